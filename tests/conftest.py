@@ -1,0 +1,84 @@
+"""Fixtures for the tests that drive the real programs against a real control plane."""
+
+import contextlib
+
+import pytest
+
+from support.cluster import Cluster
+from support.control_plane import ControlPlane
+from support.programs import Reapd
+
+DAEMONS = pytest.StashKey[list]()
+
+
+@pytest.fixture(scope="session")
+def control_plane():
+    """One for each pytest process. No controller in it judges nodes or removes their pods: tests decide that."""
+    with contextlib.closing(ControlPlane()) as plane:
+        yield plane
+
+
+@pytest.fixture
+def cluster(control_plane):
+    """An empty cluster."""
+    control_plane.wipe()
+    return Cluster(control_plane)
+
+
+@pytest.fixture(scope="session")
+def other_control_plane():
+    with contextlib.closing(ControlPlane(controllers=None)) as plane:
+        yield plane
+
+
+@pytest.fixture
+def other_cluster(other_control_plane):
+    """A second empty cluster, without controllers: it has pods and nodes, but workloads get no pods."""
+    other_control_plane.wipe()
+    return Cluster(other_control_plane)
+
+
+@pytest.fixture
+def private_cluster():
+    """Makes clusters that a test may break, as with plane.stop_api(). Each costs several CPU seconds.
+
+    `controllers` is "workload", "all" or None.
+    """
+    with contextlib.ExitStack() as planes:
+
+        def make(controllers=None):
+            return Cluster(planes.enter_context(contextlib.closing(ControlPlane(controllers))))
+
+        yield make
+
+
+@pytest.fixture
+def make_reapd(request):
+    """Makes installations of reapd: for a kubeconfig, or with no cluster. Each has its reapctl as `.ctl`."""
+    made = request.node.stash[DAEMONS] = []
+    with contextlib.ExitStack() as daemons:
+
+        def make(kubeconfig=None):
+            made.append(daemons.enter_context(contextlib.closing(Reapd(kubeconfig))))
+            return made[-1]
+
+        yield make
+
+
+@pytest.fixture
+def reapd(cluster, make_reapd):
+    """Not yet started. The test fails if it crashes, upsets a sanitizer or does not exit with 0 on SIGTERM."""
+    return make_reapd(cluster.kubeconfig)
+
+
+@pytest.fixture
+def reapctl(reapd):
+    return reapd.ctl
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    report = (yield).get_result()
+    if report.failed and report.when == "call":
+        for daemon in item.stash.get(DAEMONS, []):
+            report.sections.append(("reapd's log", daemon.log()[-20000:]))

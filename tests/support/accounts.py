@@ -1,0 +1,51 @@
+"""The rights with which the tests run reapd."""
+
+READ = ["get", "list", "watch"]
+
+RIGHTS = {
+    ("", "namespaces"): READ,
+    ("", "nodes"): [*READ, "create", "patch", "delete"],
+    ("", "pods"): [*READ, "delete"],
+    ("", "pods/log"): ["get"],
+    ("", "persistentvolumes"): READ,
+    ("", "persistentvolumeclaims"): READ,
+    ("", "events"): ["create", "patch"],
+    ("events.k8s.io", "events"): ["create", "patch"],
+    ("apps", "deployments"): [*READ, "patch"],
+    ("apps", "statefulsets"): [*READ, "patch"],
+    ("apps", "replicasets"): READ,
+    ("batch", "cronjobs"): [*READ, "patch"],
+    ("batch", "jobs"): READ,
+    ("autoscaling", "horizontalpodautoscalers"): READ,
+    ("coordination.k8s.io", "leases"): [*READ, "create", "update"],
+    ("storage.k8s.io", "volumeattachments"): READ,
+    ("crashloop-operator.lauger.de", "crashlooppolicies"): READ,
+    ("crashloop-operator.lauger.de", "crashlooppolicies/status"): ["patch", "update"],
+}
+
+RBAC = "/apis/rbac.authorization.k8s.io/v1"
+
+
+def rules(without=()):
+    """`without` holds resources ("nodes") or single rights ("delete nodes") to leave out."""
+    found = []
+    for (group, resource), verbs in RIGHTS.items():
+        kept = [verb for verb in verbs if resource not in without and f"{verb} {resource}" not in without]
+        if kept:
+            found.append({"apiGroups": [group], "resources": [resource], "verbs": kept})
+    return found
+
+
+def grant(api, user, granted, namespace=None):
+    """Gives a user rights, everywhere or in one namespace."""
+    kind, prefix = ("Role", f"{RBAC}/namespaces/{namespace}") if namespace else ("ClusterRole", RBAC)
+    metadata = {"name": f"lab-{user}"}
+    api.post(f"{prefix}/{kind.lower()}s", {"metadata": metadata, "rules": granted})
+    binding = {"roleRef": {"kind": kind, **metadata}, "subjects": [{"kind": "User", "name": user}]}
+    api.post(f"{prefix}/{kind.lower()}bindings", {"metadata": metadata, **binding})
+
+
+def has_right(api, user, rule, namespace=None):
+    right = {"group": rule["apiGroups"][0], "resource": rule["resources"][0], "verb": rule["verbs"][0]}
+    review = {"spec": {"user": user, "resourceAttributes": {**right, "namespace": namespace}}}
+    return api.post("/apis/authorization.k8s.io/v1/subjectaccessreviews", review)["status"]["allowed"]

@@ -1,0 +1,120 @@
+"""A real etcd, kube-apiserver and kube-controller-manager, through tools/lab/control-plane."""
+
+import itertools
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from support import accounts
+from support.api import Api, Etcd
+from support.log_server import LogServer
+from support.paths import ROOT
+from support.timing import wait_until
+
+CONTROLLER_OPTIONS = {"workload": ["--workload-controllers"], "all": ["--controllers"], None: []}
+SYSTEM_NAMESPACES = {"default", "kube-system", "kube-public", "kube-node-lease"}
+OWNER_KEYS = tuple(f"/registry/{kind}s/" for kind in ("deployment", "replicaset", "statefulset", "cronjob", "job"))
+
+# The API server's own bookkeeping, which it goes on writing between tests.
+SERVER_KEYS = tuple(
+    f"/registry/{prefix}"
+    for prefix in (
+        "configmaps/kube-system/extension-apiserver-",
+        "configmaps/kube-system/kube-apiserver-",
+        "flowschemas/",
+        "ipaddresses/",
+        "leases/kube-system/apiserver-",
+        "prioritylevelconfigurations/",
+        "ranges/",
+        "servicecidrs/",
+        "services/specs/default/kubernetes",
+    )
+)
+
+
+class ControlPlane:
+    """`controllers` is "workload" (those that make and collect pods), "all" (the scheduler too) or None."""
+
+    def __init__(self, controllers="workload"):
+        self.controllers = controllers
+        self.directory = Path(tempfile.mkdtemp(prefix="reapd-lab-"))
+        self.admin_kubeconfig = Path(self._script("up", *CONTROLLER_OPTIONS[controllers]))
+        self.url = (self.directory / "api.url").read_text().strip()
+        self.audit_log = self.directory / "audit.log"
+        self.api = Api(self.url, self.directory)
+        self.etcd = Etcd((self.directory / "etcd.url").read_text().strip())
+        self.log_server = LogServer(self.directory / "server.crt", self.directory / "server.key")
+        self._account_numbers = itertools.count(1)
+        wait_until(lambda: len(self.api.list("/api/v1/namespaces")) == len(SYSTEM_NAMESPACES))
+        self.reapd_kubeconfig = self._enroll_reapd()
+        if controllers:
+            self.wait_for_controllers()
+        self._clean_revision, self._clean_values = self.etcd.changed_since(0)
+
+    def _script(self, command, *arguments):
+        done = subprocess.run(
+            [ROOT / "tools/lab/control-plane", command, self.directory, *arguments],
+            env={**os.environ, "LAB_OWNER": str(os.getpid())},
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == 0, f"control-plane {command} failed:\n{done.stderr}"
+        return done.stdout.strip()
+
+    def _enroll_reapd(self):
+        """The one place that decides with which account the tests run reapd."""
+        return self.account(accounts.rules(), user="reapd")
+
+    def account(self, rules, namespaces=None, user=None):
+        """The kubeconfig of a new user with those RBAC rules, everywhere or in some namespaces."""
+        user = user or f"user-{next(self._account_numbers)}"
+        kubeconfig = Path(self._script("user", user))
+        for namespace in (namespaces or [None]) if rules else []:
+            accounts.grant(self.api, user, rules, namespace)
+            wait_until(lambda namespace=namespace: accounts.has_right(self.api, user, rules[0], namespace))
+        return kubeconfig
+
+    def wait_for_controllers(self):
+        """Returns once the controller manager has answered a change, and so has had time for earlier ones."""
+        labels = {"app": "probe"}
+        template = {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "app", "image": "probe"}]}}
+        spec = {"replicas": 0, "selector": {"matchLabels": labels}, "template": template}
+        collection = "/apis/apps/v1/namespaces/default/replicasets"
+        self.api.post(collection, {"metadata": {"name": "probe"}, "spec": spec})
+        wait_until(lambda: "observedGeneration" in self.api.get(f"{collection}/probe")["status"], timeout=120)
+        self.api.delete(f"{collection}/probe")
+
+    def _undo_changes(self, prefixes):
+        """True if there were any."""
+        _, changed = self.etcd.changed_since(self._clean_revision)
+        undo = {
+            key: self._clean_values.get(key)
+            for key, value in changed.items()
+            if key.startswith(prefixes) and not key.startswith(SERVER_KEYS) and value != self._clean_values.get(key)
+        }
+        self.etcd.write(undo)
+        return bool(undo)
+
+    def wipe(self):
+        """Puts etcd back as it was at the start. Finalizers and grace periods make the API far slower."""
+        # Owners go first, or their controllers would make new pods in the middle of the next test.
+        while self.controllers and self._undo_changes(OWNER_KEYS):
+            self.wait_for_controllers()
+        wait_until(lambda: not self._undo_changes("/registry/"))
+        self.log_server.reset()
+
+    def stop_api(self):
+        self._script("stop-api")
+        self.api.close()
+
+    def start_api(self):
+        self._script("start-api")
+
+    def close(self):
+        self.log_server.close()
+        self.api.close()
+        self.etcd.close()
+        self._script("down")
+        shutil.rmtree(self.directory, ignore_errors=True)
