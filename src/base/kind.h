@@ -1,0 +1,44 @@
+/* kind.h: the kinds of object that reapd reads, and their names. */
+#pragma once
+
+#include <stdbool.h>
+
+typedef enum Kind {
+    KIND_NONE,
+    KIND_NAMESPACE,
+    KIND_NODE,
+    KIND_POD,
+    KIND_DEPLOYMENT,
+    KIND_STATEFUL_SET,
+    KIND_CRON_JOB,
+    KIND_REPLICA_SET,
+    KIND_JOB,
+    KIND_AUTOSCALER,
+    KIND_VOLUME,
+    KIND_ATTACHMENT,
+    KIND_LEASE,
+    KIND_COUNT,
+} Kind;
+
+/* A set of an enum's values: kinds, actions, results or guards. */
+typedef unsigned Mask;
+#define BIT(value) (1U << (value))
+
+#define WORKLOAD_KINDS (BIT(KIND_DEPLOYMENT) | BIT(KIND_STATEFUL_SET) | BIT(KIND_CRON_JOB))
+
+typedef struct KindInfo {
+    const char *name;        /* Deployment */
+    const char *label;       /* deploy, as history prints it; also pod, node, sts, cj */
+    const char *resource;    /* deployments */
+    const char *group;       /* apps, or "" */
+    const char *api_version; /* apps/v1 */
+    bool namespaced;
+} KindInfo;
+
+const KindInfo *kind_info(Kind kind); /* for KIND_NONE every name is NULL */
+/* Any spelling that kubectl takes: Deployment, deploy, deployments.apps. KIND_NONE if unknown. */
+Kind kind_parse(const char *text);
+
+static inline bool kind_is_workload(Kind kind) {
+    return BIT(kind) & WORKLOAD_KINDS;
+}

@@ -1,0 +1,76 @@
+/* text.h: strings, lists of strings, and making untrusted text safe for where it goes. */
+#pragma once
+
+#include <stdarg.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+/* NULL equals only NULL. */
+static inline bool streq(const char *a, const char *b) {
+    return a == b || (a && b && strcmp(a, b) == 0);
+}
+
+static inline bool isempty(const char *text) {
+    return !text || !*text;
+}
+
+static inline const char *or_else(const char *text, const char *fallback) {
+    return isempty(text) ? fallback : text;
+}
+
+static inline const char *plural(int64_t count) {
+    return count == 1 ? "" : "s";
+}
+
+/* Both take a NULL text. startswith returns what follows the prefix, or NULL. */
+const char *startswith(const char *text, const char *prefix);
+bool endswith(const char *text, const char *suffix);
+
+char *xstrdup(const char *text); /* NULL stays NULL */
+char *xstrndup(const char *text, size_t length);
+char *xasprintf(const char *format, ...) PRINTF(1, 2);
+char *xvasprintf(const char *format, va_list arguments) PRINTF(1, 0);
+
+/* Replaces a heap string. The arguments may refer to the old one. */
+void text_set(char **text, const char *value);
+void text_setf(char **text, const char *format, ...) PRINTF(2, 3);
+
+/* Returns CODE, a negative errno, and replaces *error (if asked for) with a sentence for the operator. */
+int fail(char **error, int code, const char *format, ...) PRINTF(3, 4);
+
+/* The whole text must be a decimal integer. */
+int parse_integer(const char *text, int64_t *ret);
+
+/* Valid UTF-8 with every control character (C0, DEL, C1, bidirectional overrides) and bad byte spelled out. */
+char *text_printable(const char *text);
+/* Valid UTF-8 of at most LIMIT bytes: NUL and bad bytes become U+FFFD, and no character is cut. */
+char *text_utf8(const void *bytes, size_t size, size_t limit);
+/* For one path segment or query value. */
+char *text_url_encode(const char *text);
+
+/* A growing byte string. Zero is empty; data is NULL or NUL-terminated. */
+typedef struct Buffer {
+    char *data;
+    size_t size, capacity;
+} Buffer;
+
+void buffer_add(Buffer *buffer, const void *bytes, size_t size);
+void buffer_printf(Buffer *buffer, const char *format, ...) PRINTF(2, 3);
+void buffer_drop(Buffer *buffer, size_t size); /* from the front */
+char *buffer_take(Buffer *buffer);             /* never NULL; leaves the buffer empty */
+void buffer_done(Buffer *buffer);
+#define CLEANUP_BUFFER CLEANUP(buffer_done)
+
+/* A NULL-terminated list of heap strings. NULL is the empty list. */
+size_t strv_length(char *const *list);
+bool strv_contains(char *const *list, const char *text);
+bool strv_equal(char *const *a, char *const *b);
+void strv_add(char ***list, const char *text);
+char **strv_copy(char *const *list);
+char **strv_split(const char *text, const char *separators); /* drops empty words */
+char *strv_join(char *const *list, const char *separator);
+void strv_free(char **list);
+DEFINE_CLEANUP(char **, strv_free)
+#define CLEANUP_STRV CLEANUP(strv_freep)
+#define STRV_FOREACH(item, list) for (char *const *item = (list); (item) && *(item); (item)++)

@@ -1,0 +1,16 @@
+/* notes.h: small JSON values that outlive the process, by cluster, topic and key. The cluster "" is the daemon. */
+#pragma once
+
+#include "base/json.h"
+#include "store/store.h"
+
+int store_each_note(Store *store, const char *cluster, const char *topic,
+                    void (*visit)(void *userdata, const char *key, json_object *value), void *userdata);
+int store_get_note(Store *store, const char *cluster, const char *topic, const char *key, json_object **ret);
+
+/* Inside a job. A NULL value deletes the note. */
+int store_put_note(Store *store, const char *cluster, const char *topic, const char *key, json_object *value);
+
+/* The same with the next commit, insisting. Takes VALUE over; a later value for the same key replaces one that is
+ * still queued. Does nothing under STORE_READ. */
+void store_remember(Store *store, const char *cluster, const char *topic, const char *key, json_object *value);

@@ -1,0 +1,50 @@
+/* store.h: the database in the state directory, and its one commit a turn.
+ * It has one writer, which holds a lock on the directory. Readers never migrate, and never create a file. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+
+typedef struct Store Store;
+
+typedef enum StoreMode {
+    STORE_WRITE,     /* -EBUSY if another process has the lock */
+    STORE_READ,      /* a database that does not exist reads as empty */
+    STORE_TEMPORARY, /* in memory, for a replay; the directory is not used */
+} StoreMode;
+
+/* A database from a newer release is refused untouched. */
+int store_open(const char *directory, StoreMode mode, Store **ret, char **error);
+void store_close(Store *store); /* tries once more to write what is queued, then fails the rest */
+DEFINE_CLEANUP(Store *, store_close)
+
+/* A change that waits for the next commit. Embedded in its owner; all writes happen inside one. */
+typedef struct StoreJob StoreJob;
+struct StoreJob {
+    /* Inside the transaction. Runs again if that is rolled back and retried. */
+    int (*write)(Store *store, StoreJob *job);
+    /* Optional. RESULT 0: it is durable. May free the job, or queue jobs. */
+    void (*done)(StoreJob *job, int result);
+    /* A job that insists stays queued until it is written or the store closes. Others get one commit's answer. */
+    bool insists;
+    bool queued;
+    TAILQ_ENTRY(StoreJob) queue;
+};
+
+/* Jobs are written in the order queued. Queueing a queued job does nothing. Under STORE_READ jobs fail, from the
+ * loop, with -EROFS. */
+void store_queue(Store *store, StoreJob *job);
+void store_unqueue(Store *store, StoreJob *job); /* calls nothing back */
+int store_flush(Store *store);                   /* commits now */
+bool store_idle(const Store *store);             /* nothing is queued */
+
+/* NULL, or why no new action may begin: the disk is full or read-only. A small reserve is given up so that
+ * outcomes, pause and restore can still be written. The store keeps trying, and calls CHANGED either way. */
+const char *store_trouble(const Store *store);
+void store_on_trouble(Store *store, void (*changed)(void *userdata), void *userdata);
+
+/* Prunes records older than RETENTION (0 is never), now and from time to time, in small steps. What is held or
+ * unknown stays. */
+void store_set_retention(Store *store, Usec retention);

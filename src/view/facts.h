@@ -1,0 +1,199 @@
+/* facts.h: what reapd keeps of an object. Facts never change: an update replaces them, so hold a Uid, not a
+ * pointer, across turns of the loop. Times are as the cluster wrote them, and 0 if absent. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "base/atom.h"
+#include "base/clock.h"
+#include "base/kind.h"
+#include "base/selector.h"
+#include "base/uid.h"
+
+#define IGNORE_KEY "reapd/ignore"
+#define INTENT_KEY "reapd/intent"
+#define OFF_KEY "reapd/off"       /* on a node that reapd tainted: "confirmed" or "fenced" */
+#define OFF_AT_KEY "reapd/off-at" /* RFC 3339 */
+#define MARK_REASON_KEY "crashloop-operator.lauger.de/scaled-down-reason"
+#define MARK_AT_KEY "crashloop-operator.lauger.de/scaled-down-at"
+#define MARK_BY_KEY "crashloop-operator.lauger.de/scaled-down-by"
+#define MARK_REPLICAS_KEY "crashloop-operator.lauger.de/previous-replicas"
+#define OUT_OF_SERVICE_TAINT "node.kubernetes.io/out-of-service"
+
+/* Unix time, small enough to keep several for each pod. */
+typedef uint32_t Seconds;
+
+static inline Usec usec_of(Seconds seconds) {
+    return seconds * SECOND;
+}
+
+typedef struct Object Object;
+
+/* The controller that an object names. It need not exist, nor be of a kind that reapd reads. */
+typedef struct Owner {
+    Uid uid;
+    Atom kind, name;
+    LIST_HEAD(, Object) children;
+} Owner;
+
+struct Object {
+    Uid uid;
+    Atom namespace;
+    const char *name;
+    const char *version; /* resourceVersion; kept for nodes, workloads, and pods that have detail */
+    Labels labels;
+    Owner *owner;
+    LIST_ENTRY(Object) siblings;
+    Seconds created, deleted; /* deleted is deletionTimestamp */
+    uint8_t kind;             /* Kind */
+    uint8_t sweep;            /* the view's own */
+    bool ignored;             /* reapd/ignore, as label or annotation */
+    bool damaged;             /* only the metadata could be decoded; the rest is zero */
+};
+
+/* Each struct below starts with its Object. A Namespace or ReplicaSet is a bare Object. */
+
+typedef enum RunState {
+    RUN_NONE,
+    RUN_WAITING,
+    RUN_RUNNING,
+    RUN_TERMINATED,
+} RunState;
+
+typedef struct Run {
+    RunState state;
+    Atom reason, message; /* the message is cut at 1 KiB */
+    int32_t exit_code;
+    Seconds started, finished;
+} Run;
+
+typedef struct Container {
+    Atom name, image; /* the image as the spec names it */
+    Run now, last;
+    int32_t restarts;
+    bool init, sidecar; /* a sidecar is also init */
+    bool starting;      /* `started` is present and false */
+} Container;
+
+typedef enum RestartPolicy {
+    RESTART_ALWAYS,
+    RESTART_ON_FAILURE,
+    RESTART_NEVER,
+} RestartPolicy;
+
+/* Only for a pod that is terminating, is unfinished and not ready, or has a container that waits or has restarted. */
+typedef struct PodDetail {
+    Container *containers; /* those with a status: regular ones, then init containers */
+    size_t n_containers;
+    RestartPolicy restart_policy;
+    char **finalizers;
+} PodDetail;
+
+typedef struct Pod {
+    Object object;
+    Atom node; /* where it is bound; for an unbound pod that stores_data, the host that its nodeSelector names */
+    LIST_ENTRY(Pod) neighbours;
+    PodDetail *detail;
+    /* From ContainersReady if that is False, else Ready if that is False, else whichever is True. */
+    Seconds ready_changed;
+    bool ready : 1;
+    bool finished : 1;    /* phase Succeeded or Failed, so evicted too */
+    bool mirror : 1;      /* of a static pod */
+    bool daemon : 1;      /* any owner reference is a DaemonSet */
+    bool persistent : 1;  /* has a claim, a generic ephemeral volume or an inline network disk */
+    bool stores_data : 1; /* a part of Longhorn or Rook that keeps data on its node */
+} Pod;
+
+/* The annotations of a scale-down, by reapd or by crashloop-operator. */
+typedef struct Marks {
+    Atom reason, at, by, intent;
+    int32_t previous_replicas; /* -1 if absent or not a count */
+} Marks;
+
+/* A Deployment, StatefulSet or CronJob. */
+typedef struct Workload {
+    Object object;
+    int64_t generation;
+    uint64_t template;     /* a hash of the pod (or job) template as it was encoded */
+    Atom images;           /* "app=web:2 proxy=envoy:1", init containers last */
+    Atom selector;         /* of its pods, as a labelSelector; NULL for a CronJob */
+    Atom replicas_manager; /* the field manager that last set replicas, or suspend */
+    Marks *marks;          /* NULL unless it has a reason annotation */
+    int32_t replicas;      /* 1 if unset, and for a CronJob */
+    bool stopped;          /* no replicas, or suspended */
+    bool stopped_by_reapd; /* "reapd" is among the managers of that field */
+    bool rolled_out;       /* its controller reports every pod on this template, or has never reported */
+    bool deletes_volumes;  /* whenScaled: Delete, and it has claim templates */
+    bool critical;         /* its priority class is system-*-critical */
+    bool keda;             /* KEDA's label, annotation or field manager is on it */
+} Workload;
+
+typedef struct Job {
+    Object object;
+    bool succeeded;
+} Job;
+
+typedef struct Autoscaler {
+    Object object;
+    Kind target_kind;
+    Atom target_name;
+    bool keda; /* owned by a ScaledObject, or labelled or named as KEDA does */
+} Autoscaler;
+
+typedef enum Readiness {
+    READY_ABSENT,
+    READY_TRUE,
+    READY_FALSE,
+    READY_UNKNOWN,
+} Readiness;
+
+typedef struct Taint {
+    Atom key, value, effect;
+    Seconds added;
+} Taint;
+
+typedef struct Node {
+    Object object;
+    Labels annotations;
+    Taint *taints;
+    size_t n_taints;
+    char **finalizers, **pod_cidrs;
+    Atom provider_id;
+    Readiness ready;
+    Seconds ready_changed, heartbeat;
+    bool cordoned;
+} Node;
+
+/* A PersistentVolume. */
+typedef struct Volume {
+    Object object;
+    bool bound;
+    Selector **terms; /* its required node affinity: a node must match one */
+    size_t n_terms;
+    char **node_names; /* from matchFields on metadata.name */
+} Volume;
+
+/* A VolumeAttachment. */
+typedef struct Attachment {
+    Object object;
+    Atom node;
+} Attachment;
+
+typedef struct Lease {
+    Object object;
+    Seconds renewed;
+} Lease;
+
+/* Each gives NULL for NULL or another kind. */
+#define DEFINE_CAST(function, type, kinds)                                                                             \
+    static inline const type *function(const Object *object) {                                                         \
+        return object && (BIT(object->kind) & (kinds)) ? (const type *)object : NULL;                                  \
+    }
+DEFINE_CAST(as_pod, Pod, BIT(KIND_POD))
+DEFINE_CAST(as_workload, Workload, WORKLOAD_KINDS)
+DEFINE_CAST(as_job, Job, BIT(KIND_JOB))
+DEFINE_CAST(as_autoscaler, Autoscaler, BIT(KIND_AUTOSCALER))
+DEFINE_CAST(as_node, Node, BIT(KIND_NODE))
+DEFINE_CAST(as_volume, Volume, BIT(KIND_VOLUME))
+DEFINE_CAST(as_attachment, Attachment, BIT(KIND_ATTACHMENT))
+DEFINE_CAST(as_lease, Lease, BIT(KIND_LEASE))
