@@ -1,0 +1,74 @@
+/* cluster.h: one cluster's parts, as everything that judges and acts sees them. src/fleet makes and ends them. */
+#pragma once
+
+#include "report/report.h"
+#include "track/episodes.h"
+#include "track/identity.h"
+#include "track/pause.h"
+#include "track/quota.h"
+#include "view/feed.h"
+
+typedef enum RunMode {
+    MODE_DAEMON,
+    MODE_ONCE,   /* lists, acts on what is due, and watches nothing */
+    MODE_MANUAL, /* reapctl without the daemon: only what the operator orders */
+    MODE_REPLAY, /* no server: the view is fed from a recording, and actions are only recorded */
+} RunMode;
+
+typedef struct Agenda Agenda;
+typedef struct Actions Actions;
+typedef struct Fleet Fleet;
+
+typedef struct Cluster {
+    char *name;
+    Fleet *fleet;
+    RunMode mode;
+    bool read_only; /* reapd --dry-run */
+
+    /* Replaced on reload: keep none of these across turns of the loop. */
+    const Config *settings;
+    const ClusterConfig *config;
+    const Policy **policies; /* those that are enabled and apply here */
+    size_t n_policies;
+
+    Store *store;
+    Reporter *reporter;
+    Pauses *pauses;
+
+    KubeClient *client; /* NULL in a replay, as is feed */
+    Feed *feed;
+    View *view;
+    Tracker *tracker;
+    Episodes *episodes;
+    Quotas *quotas;
+    Identity *identity;
+    Agenda *agenda;
+    Actions *actions;
+
+    Census census;       /* zero while the nodes cannot be read */
+    char *wrong_cluster; /* why the name points to another cluster than before, or NULL */
+    Usec replay_time;
+    /* Optional: whether this host may act by itself at this instant. Asked before each automatic write. */
+    bool (*leads)(const struct Cluster *cluster);
+    /* Optional: every object of the view has been judged. */
+    void (*evaluated)(struct Cluster *cluster);
+} Cluster;
+
+Usec cluster_now(const Cluster *cluster);  /* the API server's time, for thresholds; 0 before its first reply */
+Usec cluster_wall(const Cluster *cluster); /* this host's time, for records and pauses */
+bool cluster_leads(const Cluster *cluster);
+bool cluster_dry_run(const Cluster *cluster, const Policy *policy);
+bool cluster_has_policy(const Cluster *cluster, PolicyType type);
+
+/* The kinds that its policies need to follow. */
+Mask cluster_kinds(const Cluster *cluster);
+/* Every kind that it follows has been read, or has failed. */
+bool cluster_settled(const Cluster *cluster);
+/* NULL if KINDS are current in NAMESPACE (NULL is everywhere); else why not. Lent until the next call. */
+const char *cluster_stale(const Cluster *cluster, Mask kinds, const char *namespace);
+/* With Namespaces set, reapd does without nodes that it may not read; mass-failure is then off. */
+bool cluster_lacks_nodes(const Cluster *cluster);
+size_t cluster_unhealthy_limit(const Cluster *cluster, size_t nodes);
+
+/* Names the cluster and the time in RECORD, and reports it. */
+void cluster_report(Cluster *cluster, Record *record);

@@ -1,0 +1,19 @@
+/* judge.h: gathers the facts about one object and puts them to every policy. It changes nothing, and explain,
+ * replay, dry runs and real runs all come through it. */
+#pragma once
+
+#include "act/cluster.h"
+#include "rules/verdict.h"
+
+typedef struct JudgeOptions {
+    const View *fresh; /* the object and its pods as they were read anew; NULL is the cluster's view */
+    bool quota_paid;   /* this action has already spent its part of the rate limit */
+    Checks *checks;    /* receives every check of every policy */
+} JudgeOptions;
+
+/* OBJECT is a workload, pod or node. */
+Verdict judge(const Cluster *cluster, const Object *object, JudgeOptions options);
+
+/* The rate limit that an action under POLICY spends. */
+char *quota_key(const Policy *policy, ActionType action);
+Rate quota_rate(const Policy *policy, ActionType action);

@@ -1,0 +1,51 @@
+/* fleet.h: every configured cluster, made, reconfigured and ended together. One cluster's trouble is its own. */
+#pragma once
+
+#include "act/act.h"
+#include "act/agenda.h"
+#include "base/loop.h"
+
+struct Fleet {
+    RunMode mode;
+    bool read_only;
+    Config *config;
+    Store *store;
+    Reporter *reporter;
+    Pauses *pauses;
+    Cluster **clusters; /* in name order; a reload may end any of them, so keep names across turns */
+    size_t n_clusters;
+    char *reload_error; /* why the last reload was refused, or NULL */
+    Timer pause_timer;
+};
+
+typedef struct FleetOptions {
+    RunMode mode;
+    bool read_only;
+} FleetOptions;
+
+/* Takes CONFIG over, and borrows STORE. Under MODE_MANUAL nothing is read until fleet_follow or an order, and a
+ * store opened with STORE_READ will do for explain. Under MODE_REPLAY there is no cluster until fleet_add_replay. */
+int fleet_new(Config *config, Store *store, FleetOptions options, Fleet **ret, char **error);
+void fleet_free(Fleet *fleet);
+DEFINE_CLEANUP(Fleet *, fleet_free)
+
+/* Reads the configuration again and applies it, telling the service manager; or changes nothing. Clusters whose
+ * connection is unchanged are not listed again. */
+int fleet_reload(Fleet *fleet, const char *actor, char **error);
+void fleet_stop(Fleet *fleet);       /* begins nothing more */
+bool fleet_idle(const Fleet *fleet); /* nothing is left to judge, write or report */
+
+Cluster *fleet_find(const Fleet *fleet, const char *name);
+/* MODE_MANUAL: lists the cluster, so that judge works once agenda_idle. Otherwise it does nothing. */
+void fleet_follow(Cluster *cluster);
+/* MODE_REPLAY: a cluster with the settings of that name, or the defaults. Set replay_time before each view_put,
+ * view_remove and agenda_run; actions become `dry-run` records in the store. */
+int fleet_add_replay(Fleet *fleet, const char *name, Cluster **ret);
+
+/* Each makes a record, and SAVED (see report.h) tells when that and the change are on disk. fleet_resume ends every
+ * pause within SCOPE; if there is none it returns -ENOENT and calls nothing back. */
+void fleet_pause(Fleet *fleet, const Pause *pause, ReportSaved saved, void *userdata);
+int fleet_resume(Fleet *fleet, const PauseScope *scope, const char *actor, ReportSaved saved, void *userdata);
+
+/* Takes the cluster that the name now points to as the right one. Needs its namespaces to have been read. */
+int fleet_accept(Cluster *cluster, const char *actor, char **error);

@@ -1,0 +1,21 @@
+/* health.h: how a cluster and the fleet are doing, for status, metrics and alerts. */
+#pragma once
+
+#include "fleet/fleet.h"
+
+typedef struct Health {
+    bool connected; /* the API server answers */
+    bool fresh;     /* everything that the policies need is current */
+    Usec view_age;  /* 0 while fresh; NEVER if it never was */
+    char *error;    /* why it is not fresh */
+    char **warnings;
+} Health;
+
+Health cluster_health(const Cluster *cluster);
+void health_done(Health *health);
+
+/* Stateful pods on nodes that are not Ready and not known to be off. Returns their number; VISIT may be NULL. */
+size_t cluster_stranded(const Cluster *cluster, void (*visit)(void *userdata, const Pod *pod), void *userdata);
+
+char **fleet_warnings(const Fleet *fleet); /* about the daemon as a whole */
+char *fleet_summary(const Fleet *fleet);   /* one line, for the service manager */

@@ -1,0 +1,43 @@
+/* verdict.h: what a policy makes of one object, and the checks that led there. */
+#pragma once
+
+#include "config/config.h"
+
+/* In order of weight: of several policies' verdicts the heaviest stands. */
+typedef enum Outcome {
+    OUTCOME_IGNORED,
+    OUTCOME_HEALTHY,
+    OUTCOME_WAITING,
+    OUTCOME_HELD,
+    OUTCOME_WITHHELD,
+    OUTCOME_DUE,
+} Outcome;
+
+const char *outcome_name(Outcome outcome);
+
+typedef struct Verdict {
+    Outcome outcome;
+    const Policy *policy; /* NULL if none applies */
+    ActionType action;    /* what is, or will be, due */
+    const char *reason;   /* lent by the facts */
+    bool dry_run;
+    Guard guard;
+    Usec due;           /* when the action is, or was, due; NEVER if time alone will not make it so */
+    Usec recheck;       /* when time alone could change the verdict */
+    char finding[320];  /* why it is due, or else the first check that it failed */
+    char obstacle[640]; /* why the guard withholds it, and what would lift that */
+} Verdict;
+
+typedef struct Check {
+    const Policy *policy;
+    const char *name;       /* the setting or guard, where there is one */
+    bool passed;            /* it does not stand in the action's way */
+    char *observed, *limit; /* limit may be NULL */
+} Check;
+
+typedef struct Checks {
+    Check *items;
+    size_t count;
+} Checks;
+
+void checks_done(Checks *checks);

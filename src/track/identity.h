@@ -1,0 +1,19 @@
+/* identity.h: which cluster a name's history came from, told by the UIDs of namespaces that never go away. */
+#pragma once
+
+#include "store/store.h"
+#include "view/view.h"
+
+typedef struct Identity Identity;
+
+int identity_new(Store *store, const char *cluster, Identity **ret);
+void identity_free(Identity *identity);
+
+/* The namespaces that identify a cluster: WATCHED (the Namespaces setting) if set, else kube-system. */
+char *const *identity_namespaces(char *const *watched);
+
+/* NULL unless VIEW is of another cluster than the one remembered; then a sentence with both UIDs. */
+char *identity_mismatch(const Identity *identity, const View *view, char *const *watched);
+/* Remembers VIEW's cluster. Unless it is the same as before, forgets the old one. */
+void identity_accept(Identity *identity, const View *view, char *const *watched);
+bool identity_same(const Identity *a, const Identity *b); /* two names for one cluster */

@@ -1,0 +1,33 @@
+/* node.h: how long a node has been as it is, and whether it is known to be off. Pure functions. */
+#pragma once
+
+#include "view/facts.h"
+
+typedef struct NodeMemory {
+    Uid uid;
+    Readiness ready;
+    Seconds transition;
+    Usec since;       /* it has had that readiness since */
+    Usec empty_since; /* it has been watched, Ready and empty, since; or 0 */
+    bool came_back;   /* its kubelet has spoken since the out-of-service taint was added */
+} NodeMemory;
+
+/* OLD is zero at first sight. */
+NodeMemory node_memory_advance(NodeMemory old, const Node *node, Usec now);
+
+const Taint *node_taint(const Node *node, const char *key);
+bool node_is_unhealthy(const Node *node); /* a missing Ready condition is not */
+bool node_is_fenced(const Node *node);
+/* The out-of-service taint says so, whoever added it, and the kubelet has been silent ever since. */
+bool node_is_off(const Node *node, const NodeMemory *memory);
+
+bool pod_is_workload(const Pod *pod); /* it makes its node used */
+bool pod_is_stateful(const Pod *pod); /* two running copies of it can corrupt data */
+
+/* All the nodes at a glance. */
+typedef struct Census {
+    size_t total, unhealthy;
+    size_t recent;    /* the unhealthy ones that turned so within a day */
+    size_t limit;     /* MaxUnhealthy, as a count */
+    Usec quiet_until; /* the end of the wait after a mass failure; NEVER during one */
+} Census;

@@ -1,0 +1,25 @@
+/* quota.h: how much of each rate limit is spent. A window opens with the first action after the last one closed. */
+#pragma once
+
+#include "base/json.h"
+#include "store/store.h"
+
+typedef struct Quota {
+    Usec opened;
+    int64_t spent;
+} Quota;
+
+typedef struct Quotas Quotas;
+
+int quotas_new(Store *store, const char *cluster, Quotas **ret);
+void quotas_free(Quotas *quotas);
+
+/* Zero once the window has closed. */
+Quota quotas_get(const Quotas *quotas, const char *key, Usec window, Usec now);
+/* Returns when the window opened, which a refund needs. */
+Usec quotas_spend(Quotas *quotas, const char *key, Usec window, Usec now);
+void quotas_refund(Quotas *quotas, const char *key, Usec opened);
+
+/* For sharing with a standby. A merge keeps the later window, and the higher count of the same one. */
+json_object *quotas_to_json(const Quotas *quotas);
+void quotas_merge(Quotas *quotas, json_object *json);

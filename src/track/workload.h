@@ -1,0 +1,91 @@
+/* workload.h: a workload's own history: when it was healthy, when it failed, and who stopped and started it. */
+#pragma once
+
+#include "store/record.h"
+#include "track/pod.h"
+
+/* A pod that counts towards its workload: not terminating, not finished, and not on an unreachable node. */
+typedef struct Replica {
+    const Pod *pod;
+    PodMemory memory;
+    bool current; /* false for the pods of a CronJob's older Jobs */
+} Replica;
+
+typedef struct Replicas {
+    Replica *items;
+    size_t count, left_out;
+    bool damaged;
+    const Job *newest_job;
+} Replicas;
+
+void replicas_done(Replicas *replicas);
+
+/* What counts as failing in the history: whatever any policy watches for. */
+typedef struct FailureSigns {
+    char **wait_reasons, **exit_reasons;
+    int64_t restart_threshold;
+    Usec restart_window;
+} FailureSigns;
+
+typedef struct WorkloadMemory {
+    Uid uid;
+    Kind kind;
+    Atom namespace;
+
+    int64_t generation;
+    uint64_t template;
+    Usec template_since; /* 0 if it had this template at first sight */
+    Atom images;
+
+    uint64_t healthy_template; /* the last with which every replica stayed Ready */
+    uint64_t ran_template;     /* the last with which a replica was Ready at all, so its images could be pulled */
+    Atom healthy_images;
+    int32_t healthy_replicas;
+
+    Usec failing_since;
+    Atom failing_reason;
+    Atom failing_registry; /* if it cannot pull */
+
+    Record *hold; /* the scale-down or suspension that is in force */
+    bool changed_while_held;
+    uint64_t spent_marks; /* a hash of annotations whose hold is over */
+
+    Usec restored_at;
+    Uid old_job;       /* the newest Job when it was restored */
+    Usec comebacks[2]; /* when a manager last brought it back unchanged, newest first */
+    Atom comeback_manager;
+} WorkloadMemory;
+
+/* Whether it is known to have worked as it is now defined. */
+bool workload_worked_before(const WorkloadMemory *memory);
+/* Whether someone has set replicas or suspend since HOLD was written. */
+bool workload_left_hold(const Workload *workload, const Record *hold);
+/* Held as far as its annotations tell: by another host, by crashloop-operator, or before the database was lost.
+ * MEMORY may be NULL. */
+bool workload_is_adopted(const Workload *workload, const WorkloadMemory *memory);
+
+/* Takes over the records that an observation leads to. */
+typedef void (*HistorySink)(void *userdata, Record *record);
+
+typedef struct Observation {
+    const Workload *workload;
+    const Replicas *replicas;
+    const FailureSigns *signs;
+    Usec now;
+    bool covered; /* some policy looks after it; otherwise only a hold's end is recorded */
+    HistorySink sink;
+    void *userdata;
+} Observation;
+
+/* Returns whether the memory needs saving, and in *ret_next when time alone could change it. */
+bool workload_memory_advance(WorkloadMemory *memory, const Observation *seen, Usec *ret_next);
+/* WORKLOAD is as it was last seen, and NEWEST_JOB may be NULL. */
+void workload_memory_end_hold(WorkloadMemory *memory, const Workload *workload, const Job *newest_job, Usec now);
+Record *workload_released_record(const Record *hold, const char *message);
+void workload_memory_free(WorkloadMemory *memory);
+
+json_object *workload_memory_to_json(const WorkloadMemory *memory);
+WorkloadMemory *workload_memory_from_json(Uid uid, json_object *json);
+
+/* A record about OBJECT, with no cluster yet. */
+Record *record_about(const Object *object, ActionType action, Result result);
