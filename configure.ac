@@ -22,6 +22,7 @@ PKG_CHECK_MODULES([DEPS], [
     libpcre2-8
     libprotobuf-c
     libsystemd >= 249
+    libxxhash >= 0.8.0
     sqlite3 >= 3.34
     yaml-0.1
 ])

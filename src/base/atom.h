@@ -10,6 +10,7 @@ Atom atom_get_bytes(const void *bytes, size_t size);
 Atom atom_ref(Atom atom);
 void atom_unref(Atom atom);
 void atom_set(Atom *slot, const char *text);
+size_t atom_count(void); /* of distinct atoms in use, by which a test sees a leak */
 
 /* "key\0value\0key\0value\0" as one atom, so an empty key ends it. NULL is no labels. */
 typedef Atom Labels;

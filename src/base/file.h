@@ -7,6 +7,8 @@
 
 /* Gives UTF-8 with \n line ends, whatever the editor wrote: CRLF, a byte-order mark, UTF-16. Refuses NUL bytes. */
 int file_read_text(const char *path, size_t limit, char **ret, char **error);
+/* The same for bytes that are in memory. NAME is for the error. */
+int text_decode(const char *name, const void *bytes, size_t size, char **ret, char **error);
 /* Replaces PATH in one step, durably. */
 int file_write(const char *path, const void *bytes, size_t size, mode_t mode, char **error);
 /* PATH as seen from the directory that holds FILE. */

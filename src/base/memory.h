@@ -32,7 +32,7 @@
 #define ELEMENTSOF(array) (sizeof(array) / sizeof((array)[0]))
 #define CONTAINER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 #define ARRAY_FOREACH(item, array, count)                                                                              \
-    for (__typeof__(&(array)[0]) item = (array); (item) && (item) < (array) + (count); (item)++)
+    for (__typeof__((array)[0]) *item = (array); (item) && (item) < (array) + (count); (item)++)
 
 #define NEW(type) ((type *)xcalloc(1, sizeof(type)))
 

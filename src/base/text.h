@@ -6,6 +6,11 @@
 
 #include "base/memory.h"
 
+#define WHITESPACE " \t\n\r"
+#define DIGITS "0123456789"
+#define LOWER_CASE "abcdefghijklmnopqrstuvwxyz"
+#define ALPHANUMERIC "ABCDEFGHIJKLMNOPQRSTUVWXYZ" LOWER_CASE DIGITS
+
 /* NULL equals only NULL. */
 static inline bool streq(const char *a, const char *b) {
     return a == b || (a && b && strcmp(a, b) == 0);
@@ -21,6 +26,10 @@ static inline const char *or_else(const char *text, const char *fallback) {
 
 static inline const char *plural(int64_t count) {
     return count == 1 ? "" : "s";
+}
+
+static inline bool consists_of(const char *text, const char *characters) {
+    return text[strspn(text, characters)] == '\0';
 }
 
 /* Both take a NULL text. startswith returns what follows the prefix, or NULL. */
@@ -42,6 +51,11 @@ int fail(char **error, int code, const char *format, ...) PRINTF(3, 4);
 /* The whole text must be a decimal integer. */
 int parse_integer(const char *text, int64_t *ret);
 
+/* Cuts white space off the end in place, and returns the first character that is none. */
+char *text_trim(char *text);
+
+/* The length of the first character of SIZE (at least 1) bytes, or 0 if they do not start with valid UTF-8. */
+size_t utf8_decode(const void *bytes, size_t size, uint32_t *ret);
 /* Valid UTF-8 with every control character (C0, DEL, C1, bidirectional overrides) and bad byte spelled out. */
 char *text_printable(const char *text);
 /* Valid UTF-8 of at most LIMIT bytes: NUL and bad bytes become U+FFFD, and no character is cut. */
@@ -56,6 +70,7 @@ typedef struct Buffer {
 } Buffer;
 
 void buffer_add(Buffer *buffer, const void *bytes, size_t size);
+void buffer_add_text(Buffer *buffer, const char *text);
 void buffer_printf(Buffer *buffer, const char *format, ...) PRINTF(2, 3);
 void buffer_drop(Buffer *buffer, size_t size); /* from the front */
 char *buffer_take(Buffer *buffer);             /* never NULL; leaves the buffer empty */
@@ -70,6 +85,7 @@ void strv_add(char ***list, const char *text);
 char **strv_copy(char *const *list);
 char **strv_split(const char *text, const char *separators); /* drops empty words */
 char *strv_join(char *const *list, const char *separator);
+void strv_sort(char **list);
 void strv_free(char **list);
 DEFINE_CLEANUP(char **, strv_free)
 #define CLEANUP_STRV CLEANUP(strv_freep)

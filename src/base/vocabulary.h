@@ -63,6 +63,14 @@ typedef enum Guard {
     GUARD_COUNT,
 } Guard;
 
+/* The guards that Allow= can lift, by the rule that meets them. */
+#define LIFTABLE_FOR_WORKLOADS                                                                                         \
+    (BIT(GUARD_OPERATOR_OWNED) | BIT(GUARD_CRITICAL) | BIT(GUARD_CONTESTED) | BIT(GUARD_SHARED_FAILURE))
+#define LIFTABLE_FOR_PODS BIT(GUARD_VOLUME_ATTACHED)
+#define LIFTABLE_FOR_NODES                                                                                             \
+    (BIT(GUARD_CONTROL_PLANE) | BIT(GUARD_CONTROL_PLANE_FENCE) | BIT(GUARD_CORDONED) | BIT(GUARD_LOCAL_VOLUMES) |      \
+     BIT(GUARD_UNFENCED))
+
 /* The name of NONE is NULL, and an unknown or NULL name parses as NONE. */
 const char *action_name(ActionType action);
 ActionType action_parse(const char *name);

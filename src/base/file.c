@@ -1,0 +1,141 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+void closep(const int *fd) {
+    int saved = errno;
+    if (*fd >= 0)
+        close(*fd);
+    errno = saved;
+}
+
+static int fail_errno(char **error, const char *verb, const char *path) {
+    int code = errno > 0 ? errno : EIO;
+    return fail(error, -code, "cannot %s %s: %s", verb, path, strerror(code));
+}
+
+static void add_utf8(Buffer *out, uint32_t code) {
+    static const uint8_t lead[] = { 0, 0xc0, 0xe0, 0xf0 };
+    size_t extra = (size_t)(code >= 0x80) + (size_t)(code >= 0x800) + (size_t)(code >= 0x10000);
+    uint8_t bytes[4];
+
+    for (size_t i = extra; i > 0; i--, code >>= 6)
+        bytes[i] = (uint8_t)(0x80 | (code & 0x3f));
+    bytes[0] = (uint8_t)(lead[extra] | code);
+    buffer_add(out, bytes, extra + 1);
+}
+
+static uint32_t utf16_unit(const uint8_t *in, bool big_endian) {
+    return (uint32_t)in[!big_endian] << 8 | in[big_endian];
+}
+
+/* Half a surrogate pair comes out as bad UTF-8, which the caller refuses. */
+static void add_utf16(Buffer *out, const uint8_t *in, size_t size) {
+    bool big_endian = in[0] == 0xfe;
+
+    for (size_t i = 0; i + 1 < size; i += 2) {
+        uint32_t code = utf16_unit(in + i, big_endian);
+        uint32_t next = i + 3 < size ? utf16_unit(in + i + 2, big_endian) : 0;
+        if ((code & 0xfc00) == 0xd800 && (next & 0xfc00) == 0xdc00) {
+            code = 0x10000 + ((code & 0x3ff) << 10 | (next & 0x3ff));
+            i += 2;
+        }
+        add_utf8(out, code);
+    }
+}
+
+int text_decode(const char *name, const void *bytes, size_t size, char **ret, char **error) {
+    CLEANUP_BUFFER Buffer converted = { 0 }, out = { 0 };
+    const char *in = bytes;
+
+    if (size >= 2 && (memcmp(in, "\xff\xfe", 2) == 0 || memcmp(in, "\xfe\xff", 2) == 0)) {
+        /* An odd last byte is the newline that a Unix tool appended, or damage. */
+        if (size % 2 != 0 && in[size - 1] != '\n')
+            return fail(error, -EILSEQ, "%s: the UTF-16 text is cut short", name);
+        add_utf16(&converted, bytes, size);
+        in = converted.data;
+        size = converted.size;
+    }
+
+    size_t line = 1;
+    for (size_t i = 0, length; i < size; i += length) {
+        uint32_t code;
+        length = utf8_decode(in + i, size - i, &code);
+        if (length == 0)
+            return fail(error, -EILSEQ, "%s:%zu: this is not UTF-8 text; save the file as UTF-8", name, line);
+        if (code == 0)
+            return fail(error, -EILSEQ, "%s:%zu: there is a NUL byte; save the file as UTF-8 text", name, line);
+
+        /* A byte-order mark can start any line of files that were joined. */
+        bool is_mark = code == 0xfeff && (out.size == 0 || out.data[out.size - 1] == '\n');
+        if (is_mark || (code == '\r' && i + 1 < size && in[i + 1] == '\n'))
+            continue;
+        line += code == '\r' || code == '\n';
+        buffer_add(&out, code == '\r' ? "\n" : in + i, length);
+    }
+    *ret = buffer_take(&out);
+    return 0;
+}
+
+int file_read_text(const char *path, size_t limit, char **ret, char **error) {
+    /* O_NONBLOCK only for the open, which would wait for ever on a FIFO that nobody writes to. */
+    CLEANUP_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    if (fd < 0 || fcntl(fd, F_SETFL, 0) < 0)
+        return fail_errno(error, "read", path);
+
+    CLEANUP_BUFFER Buffer raw = { 0 };
+    for (;;) {
+        char chunk[16384];
+        ssize_t size = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof chunk));
+        if (size < 0)
+            return fail_errno(error, "read", path);
+        if (size == 0)
+            return text_decode(path, raw.data, raw.size, ret, error);
+        if ((size_t)size > limit - raw.size)
+            return fail(error, -EFBIG, "%s is larger than the limit of %zu bytes", path, limit);
+        buffer_add(&raw, chunk, (size_t)size);
+    }
+}
+
+static bool write_all(int fd, const char *bytes, size_t size) {
+    for (size_t done = 0; done < size;) {
+        ssize_t written = TEMP_FAILURE_RETRY(write(fd, bytes + done, size - done));
+        if (written < 0)
+            return false;
+        done += (size_t)written;
+    }
+    return true;
+}
+
+int file_write(const char *path, const void *bytes, size_t size, mode_t mode, char **error) {
+    /* A dot file, so that a reader of the directory passes over it. */
+    CLEANUP_FREE char *temporary = path_beside(path, ".reapd-XXXXXX");
+    CLEANUP_CLOSE int fd = mkostemp(temporary, O_CLOEXEC);
+    if (fd < 0)
+        return fail_errno(error, "write", path);
+
+    if (!write_all(fd, bytes, size) || fchmod(fd, mode) < 0 || fsync(fd) < 0 || rename(temporary, path) < 0) {
+        int r = fail_errno(error, "write", path);
+        unlink(temporary);
+        return r;
+    }
+
+    CLEANUP_FREE char *parent = path_beside(path, ".");
+    CLEANUP_CLOSE int directory = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (directory < 0 || fsync(directory) < 0)
+        return fail_errno(error, "sync the directory of", path);
+    return 0;
+}
+
+char *path_beside(const char *file, const char *path) {
+    const char *slash = strrchr(file, '/');
+    if (*path == '/' || !slash)
+        return xstrdup(path);
+    return xasprintf("%.*s/%s", (int)(slash - file), file, path);
+}

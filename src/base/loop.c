@@ -1,0 +1,75 @@
+#include "base/loop.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/log.h"
+
+/* In microseconds. 0 would mean a quarter of a second. */
+#define TIMER_ACCURACY 1
+
+static sd_event *loop;
+
+/* These calls fail only for want of memory or descriptors. A timer that never fired would be worse than a restart. */
+static void require(int r) {
+    if (r >= 0)
+        return;
+    log_error("the event loop failed: %s", strerror(-r));
+    _exit(EXIT_FAILURE);
+}
+
+sd_event *loop_get(void) {
+    if (!loop)
+        require(sd_event_new(&loop));
+    return loop;
+}
+
+void loop_free(void) {
+    loop = sd_event_unref(loop);
+}
+
+static bool loop_finished(void) {
+    return sd_event_get_state(loop_get()) == SD_EVENT_FINISHED;
+}
+
+bool loop_run_until(bool (*done)(void *userdata), void *userdata, Usec timeout) {
+    Usec deadline = usec_add(clock_boot(), timeout);
+
+    while (!done(userdata)) {
+        Usec left = deadline - clock_boot();
+        if (left <= 0 || loop_finished())
+            return false;
+        require(sd_event_run(loop_get(), (uint64_t)MIN(left, HOUR)));
+    }
+    return true;
+}
+
+static int on_timer(UNUSED sd_event_source *source, UNUSED uint64_t now, void *userdata) {
+    const Timer *timer = userdata;
+    timer->fire(timer->userdata);
+    return 0;
+}
+
+/* Timers share their priority with input, and sd-event serves equals in the order in which they became ready. So a
+ * timer that keeps restarting itself goes to the back of the line each time. */
+void timer_start(Timer *timer, Usec delay) {
+    Usec at = usec_add(clock_boot(), MAX(delay, 0));
+
+    /* A loop that has exited takes no more timers, and clean-up code may still ask for one. */
+    if (at == NEVER || loop_finished()) {
+        timer_done(timer);
+    } else if (!timer->source) {
+        require(sd_event_add_time(loop, &timer->source, CLOCK_BOOTTIME, (uint64_t)at, TIMER_ACCURACY, on_timer, timer));
+    } else {
+        require(sd_event_source_set_time(timer->source, (uint64_t)at));
+        require(sd_event_source_set_enabled(timer->source, SD_EVENT_ONESHOT));
+    }
+}
+
+bool timer_pending(const Timer *timer) {
+    return timer->source && sd_event_source_get_enabled(timer->source, NULL) > 0;
+}
+
+void timer_done(Timer *timer) {
+    timer->source = sd_event_source_disable_unref(timer->source);
+}

@@ -1,0 +1,86 @@
+#include "base/vocabulary.h"
+
+#include "base/text.h"
+
+static const char *const actions[ACTION_COUNT] = {
+    [ACTION_SCALE_DOWN] = "scale-down",
+    [ACTION_SUSPEND] = "suspend",
+    [ACTION_FORCE_DELETE] = "force-delete",
+    [ACTION_DELETE_NODE] = "delete-node",
+    [ACTION_REMOVE_FINALIZERS] = "remove-finalizers",
+    [ACTION_FENCE] = "fence",
+    [ACTION_CONFIRM_OFF] = "confirm-off",
+    [ACTION_TAINT] = "taint",
+    [ACTION_UNTAINT] = "untaint",
+    [ACTION_POWER_ON] = "power-on",
+    [ACTION_RESTORE] = "restore",
+    [ACTION_PAUSE] = "pause",
+    [ACTION_RESUME] = "resume",
+    [ACTION_CONFIGURE] = "configure",
+    [ACTION_FAILING] = "failing",
+    [ACTION_RECOVERED] = "recovered",
+    [ACTION_CHANGED] = "changed",
+    [ACTION_RELEASED] = "released",
+};
+
+static const char *const results[RESULT_COUNT] = {
+    [RESULT_DONE] = "done",     [RESULT_DRY_RUN] = "dry-run", [RESULT_WITHHELD] = "withheld",
+    [RESULT_FAILED] = "failed", [RESULT_UNKNOWN] = "unknown",
+};
+
+static const char *const guards[GUARD_COUNT] = {
+    [GUARD_DELETES_VOLUMES] = "deletes-volumes",
+    [GUARD_OPERATOR_OWNED] = "operator-owned",
+    [GUARD_CRITICAL] = "critical",
+    [GUARD_CONTESTED] = "contested",
+    [GUARD_SHARED_FAILURE] = "shared-failure",
+    [GUARD_FINALIZER] = "finalizer",
+    [GUARD_VOLUME_ATTACHED] = "volume-attached",
+    [GUARD_MIRROR_POD] = "mirror-pod",
+    [GUARD_CONTROL_PLANE] = "control-plane",
+    [GUARD_CONTROL_PLANE_FENCE] = "control-plane-fence",
+    [GUARD_CORDONED] = "cordoned",
+    [GUARD_LOCAL_VOLUMES] = "local-volumes",
+    [GUARD_UNFENCED] = "unfenced",
+    [GUARD_PROMETHEUS] = "prometheus",
+    [GUARD_MASS_FAILURE] = "mass-failure",
+    [GUARD_STALE_VIEW] = "stale-view",
+    [GUARD_WRONG_CLUSTER] = "wrong-cluster",
+    [GUARD_RATE_LIMIT] = "rate-limit",
+    [GUARD_PAUSED] = "paused",
+};
+
+static unsigned index_of(const char *const *names, unsigned count, const char *name) {
+    for (unsigned i = 1; i < count; i++)
+        if (streq(names[i], name))
+            return i;
+    return 0;
+}
+
+const char *action_name(ActionType action) {
+    return action < ACTION_COUNT ? actions[action] : NULL;
+}
+
+ActionType action_parse(const char *name) {
+    return (ActionType)index_of(actions, ACTION_COUNT, name);
+}
+
+const char *result_name(Result result) {
+    return result < RESULT_COUNT ? results[result] : NULL;
+}
+
+Result result_parse(const char *name) {
+    return (Result)index_of(results, RESULT_COUNT, name);
+}
+
+const char *guard_name(Guard guard) {
+    return guard < GUARD_COUNT ? guards[guard] : NULL;
+}
+
+Guard guard_parse(const char *name) {
+    return (Guard)index_of(guards, GUARD_COUNT, name);
+}
+
+bool guard_liftable(Guard guard) {
+    return BIT(guard) & (LIFTABLE_FOR_WORKLOADS | LIFTABLE_FOR_PODS | LIFTABLE_FOR_NODES);
+}
