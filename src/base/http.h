@@ -17,6 +17,7 @@ typedef struct HttpReply {
     int status;        /* 0 if no whole reply came */
     const char *error; /* why not; never holds the URL */
     bool sent;         /* false only if the request certainly never left */
+    bool timed_out;
     const char *content_type;
     const char *body; /* NUL-terminated; empty if it was streamed */
     size_t size;
@@ -28,11 +29,17 @@ typedef struct HttpRequest {
     const char *url;
     char *const *headers;
     const char *body; /* a request with a body is never sent twice */
-    Usec timeout;
-    size_t limit; /* of a body that is not streamed; 0 is 16 MiB */
+    Usec timeout;     /* of the whole request; 0 is 30 s */
+    Usec patience;    /* optional: the longest silence; for a watch, only before its headers */
+    /* A request that times out ends the watches on the same server, and later requests use a new connection. */
+    bool watch;    /* long, and mostly idle */
+    bool may_hang; /* its timeout says nothing about the connection */
+    size_t limit;  /* of a body that is not streamed; 0 is 16 MiB */
     /* Optional: takes a 2xx body piece by piece, first with SIZE 0 when the headers are in. A negative result ends
      * the request. It runs inside libcurl, so it must not start or cancel requests. */
     int (*stream)(void *userdata, const HttpReply *head, const char *bytes, size_t size);
+    /* Optional: asked, inside libcurl, just before the body leaves. False ends the request unsent. */
+    bool (*may_send)(void *userdata);
     void (*done)(void *userdata, const HttpReply *reply);
     void *userdata;
 } HttpRequest;
@@ -42,6 +49,8 @@ typedef struct HttpCall HttpCall;
 
 HttpClient *http_client_new(const HttpOptions *options);
 void http_client_free(HttpClient *client); /* cancels its calls */
+/* Later requests use these options on new connections. Running ones go on. */
+void http_client_configure(HttpClient *client, const HttpOptions *options);
 
 /* Copies the request. The call is freed after done, or by http_cancel, which calls nothing back. */
 HttpCall *http_start(HttpClient *client, const HttpRequest *request);

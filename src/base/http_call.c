@@ -1,0 +1,214 @@
+#include "base/http_call.h"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <strings.h>
+
+#define DEFAULT_LIMIT ((size_t)16 << 20)
+#define ERROR_PAGE_LIMIT ((size_t)64 << 10)
+#define WATCH_BUFFER_SIZE 2048L
+#define UPLOAD_BUFFER_SIZE 16384L
+
+/* The kernel gives up on a dead path after 25 s, whether or not there is something to send. */
+#define KEEPALIVE_IDLE_SECONDS 15L
+#define KEEPALIVE_INTERVAL_SECONDS 5L
+#define UNACKNOWLEDGED_MILLISECONDS 25000U
+
+static bool succeeded(const HttpCall *call) {
+    return call->reply.status / 100 == 2;
+}
+
+static int on_resolve(UNUSED void *resolver, UNUSED void *reserved, void *userdata) {
+    HttpCall *call = userdata;
+    call->resolving = true;
+    return 0;
+}
+
+static curl_socket_t open_socket(void *userdata, UNUSED curlsocktype purpose, struct curl_sockaddr *address) {
+    HttpCall *call = userdata;
+    call->resolving = false;
+    if (call->phase == HTTP_ENDED || call->body_sent > 0)
+        return CURL_SOCKET_BAD;
+
+    int fd = socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+    if (fd < 0)
+        return CURL_SOCKET_BAD;
+    setsockopt(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &(unsigned){ UNACKNOWLEDGED_MILLISECONDS }, sizeof(unsigned));
+    return fd;
+}
+
+static size_t read_body(char *into, UNUSED size_t one, size_t room, void *userdata) {
+    HttpCall *call = userdata;
+    if (call->phase == HTTP_ENDED)
+        return CURL_READFUNC_ABORT;
+    if (call->body_sent == 0 && call->request.may_send && !call->request.may_send(call->request.userdata)) {
+        text_set(&call->error, "the request was withdrawn before it was sent");
+        return CURL_READFUNC_ABORT;
+    }
+    size_t size = MIN(room, call->body_size - call->body_sent);
+    memcpy(into, call->body + call->body_sent, size);
+    call->body_sent += size;
+    return size;
+}
+
+/* libcurl sends a request again when a reused connection dies. It cannot without its body. */
+static int refuse_rewind(void *userdata, UNUSED curl_off_t offset, UNUSED int origin) {
+    const HttpCall *call = userdata;
+    return call->body_sent == 0 ? CURL_SEEKFUNC_OK : CURL_SEEKFUNC_FAIL;
+}
+
+static const char *header_value(const char *line, const char *name) {
+    size_t length = strlen(name);
+    if (strncasecmp(line, name, length) != 0 || line[length] != ':')
+        return NULL;
+    return line + length + 1 + strspn(line + length + 1, " \t");
+}
+
+static Usec parse_date(const char *text) {
+    time_t seconds = curl_getdate(text, NULL);
+    return seconds > 0 && seconds < NEVER / SECOND / 2 ? seconds * SECOND : 0;
+}
+
+static Usec parse_retry_after(const char *text) {
+    int64_t seconds;
+    if (parse_integer(text, &seconds) >= 0)
+        return MIN(MAX(seconds, 0), DAY / SECOND) * SECOND;
+    Usec wait = parse_date(text) - clock_wall();
+    return MIN(MAX(wait, 0), DAY);
+}
+
+static bool end_headers(HttpCall *call) {
+    long status = 0;
+    curl_easy_getinfo(call->easy, CURLINFO_RESPONSE_CODE, &status);
+    if (status < 200)
+        return true;
+    call->reply.status = (int)status;
+    call->reply.content_type = call->content_type;
+    return !call->request.stream || !succeeded(call) ||
+           call->request.stream(call->request.userdata, &call->reply, "", 0) >= 0;
+}
+
+static size_t on_header(char *bytes, UNUSED size_t one, size_t size, void *userdata) {
+    HttpCall *call = userdata;
+    if (call->phase == HTTP_ENDED)
+        return 0;
+    if (call->reply.status != 0)
+        return size;
+    call->heard_at = clock_boot();
+
+    size_t length = size;
+    while (length > 0 && strchr("\r\n \t", bytes[length - 1]))
+        length--;
+    if (length == 0)
+        return end_headers(call) ? size : 0;
+
+    CLEANUP_FREE char *line = xstrndup(bytes, length);
+    if (header_value(line, "Content-Type"))
+        text_set(&call->content_type, header_value(line, "Content-Type"));
+    else if (header_value(line, "Date"))
+        call->reply.date = parse_date(header_value(line, "Date"));
+    else if (header_value(line, "Retry-After"))
+        call->reply.retry_after = parse_retry_after(header_value(line, "Retry-After"));
+    return size;
+}
+
+static size_t on_body(char *bytes, UNUSED size_t one, size_t size, void *userdata) {
+    HttpCall *call = userdata;
+    if (call->phase == HTTP_ENDED || size == 0)
+        return 0;
+    call->heard_at = clock_boot();
+
+    if (!succeeded(call)) {
+        buffer_add(&call->received, bytes, MIN(size, ERROR_PAGE_LIMIT - call->received.size));
+        return size;
+    }
+    if (call->request.stream)
+        return call->request.stream(call->request.userdata, &call->reply, bytes, size) >= 0 ? size : 0;
+
+    size_t limit = call->request.limit ? call->request.limit : DEFAULT_LIMIT;
+    if (size > limit - call->received.size) {
+        text_setf(&call->error, "the reply is larger than %zu bytes", limit);
+        return 0;
+    }
+    buffer_add(&call->received, bytes, size);
+    return size;
+}
+
+static void set_method(HttpCall *call, const HttpRequest *request) {
+    CURL *easy = call->easy;
+    const char *method = or_else(request->method, "GET");
+    if (request->body) {
+        call->body = xstrdup(request->body);
+        call->body_size = strlen(call->body);
+        call->headers = must(curl_slist_append(call->headers, "Expect:"));
+        curl_easy_setopt(easy, CURLOPT_POST, 1L);
+        curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)call->body_size);
+        curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, UPLOAD_BUFFER_SIZE);
+        curl_easy_setopt(easy, CURLOPT_READFUNCTION, read_body);
+        curl_easy_setopt(easy, CURLOPT_READDATA, call);
+        curl_easy_setopt(easy, CURLOPT_SEEKFUNCTION, refuse_rewind);
+        curl_easy_setopt(easy, CURLOPT_SEEKDATA, call);
+    }
+    /* With no body to refuse, only a connection of its own keeps a write from being sent again. */
+    if (!streq(method, "GET") && call->body_size == 0)
+        curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT, 1L);
+    curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, method);
+}
+
+void http_call_prepare(HttpCall *call, const HttpRequest *request) {
+    CURL *easy = call->easy = must(curl_easy_init());
+    STRV_FOREACH(header, request->headers)
+        call->headers = must(curl_slist_append(call->headers, *header));
+    http_link_aim(call->link, easy, request->url, &call->headers);
+    set_method(call, request);
+
+    curl_easy_setopt(easy, CURLOPT_PRIVATE, call);
+    curl_easy_setopt(easy, CURLOPT_HTTPHEADER, call->headers);
+    curl_easy_setopt(easy, CURLOPT_USERAGENT, PACKAGE_NAME "/" PACKAGE_VERSION);
+    curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, call->curl_error);
+    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
+    curl_easy_setopt(easy, CURLOPT_TCP_KEEPIDLE, KEEPALIVE_IDLE_SECONDS);
+    curl_easy_setopt(easy, CURLOPT_TCP_KEEPINTVL, KEEPALIVE_INTERVAL_SECONDS);
+    curl_easy_setopt(easy, CURLOPT_RESOLVER_START_FUNCTION, on_resolve);
+    curl_easy_setopt(easy, CURLOPT_RESOLVER_START_DATA, call);
+    curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, open_socket);
+    curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, call);
+    curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
+    curl_easy_setopt(easy, CURLOPT_HEADERDATA, call);
+    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
+    curl_easy_setopt(easy, CURLOPT_WRITEDATA, call);
+    if (request->watch)
+        curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, WATCH_BUFFER_SIZE);
+}
+
+bool http_call_connected(const HttpCall *call) {
+    long size = 0;
+    if (call->easy)
+        curl_easy_getinfo(call->easy, CURLINFO_REQUEST_SIZE, &size);
+    return size > 0 || call->body_sent > 0 || call->reply.status != 0;
+}
+
+const char *http_call_explain(const HttpCall *call, CURLcode code) {
+    if (call->error)
+        return call->error;
+    if (code == CURLE_OK && call->reply.status != 0)
+        return NULL;
+    if (code == CURLE_OK || code == CURLE_GOT_NOTHING || code == CURLE_SEND_FAIL_REWIND ||
+        (code == CURLE_COULDNT_CONNECT && call->body_sent > 0))
+        return "the connection closed before a reply came";
+    if (code == CURLE_PARTIAL_FILE)
+        return "the connection closed in the middle of the reply";
+    if (code == CURLE_COULDNT_CONNECT) {
+        /* libcurl's own words hold the time taken, which would make every failure look like a new one. */
+        long number = 0;
+        curl_easy_getinfo(call->easy, CURLINFO_OS_ERRNO, &number);
+        if (isempty(call->link->proxy) && number != 0)
+            return strerror((int)number);
+        return isempty(call->link->proxy) ? "cannot connect" : "cannot connect to the proxy";
+    }
+    /* These two may quote a URL, and with it a secret. */
+    if (code == CURLE_URL_MALFORMAT || code == CURLE_COULDNT_RESOLVE_PROXY)
+        return curl_easy_strerror(code);
+    return or_else(call->curl_error, curl_easy_strerror(code));
+}
