@@ -19,6 +19,10 @@
 #define MARK_BY_KEY "crashloop-operator.lauger.de/scaled-down-by"
 #define MARK_REPLICAS_KEY "crashloop-operator.lauger.de/previous-replicas"
 #define OUT_OF_SERVICE_TAINT "node.kubernetes.io/out-of-service"
+#define MIRROR_KEY "kubernetes.io/config.mirror"
+#define HOSTNAME_KEY "kubernetes.io/hostname"
+#define KEDA_KEY "scaledobject.keda.sh/name"
+#define NODE_LEASE_NAMESPACE "kube-node-lease"
 
 /* Unix time, small enough to keep several for each pod. */
 typedef uint32_t Seconds;

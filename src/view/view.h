@@ -18,6 +18,13 @@ DEFINE_CLEANUP(View *, view_free)
 /* Negative if not even the object's identity can be read. */
 int view_put(View *view, Kind kind, const RawObject *raw);
 int view_remove(View *view, Kind kind, const RawObject *raw);
+/* Takes the object out as if its deletion had been seen. */
+void view_forget(View *view, Kind kind, Uid uid);
+
+/* Around a new list: the sweep removes what was marked and has not been put since. NAMESPACE limits both to the objects
+ * in it, or to the Namespace of that name; NULL is everywhere. */
+void view_mark(View *view, Kind kind, const char *namespace);
+void view_sweep(View *view, Kind kind, const char *namespace);
 
 const Set *view_all(const View *view, Kind kind); /* by Uid */
 const Object *view_get(const View *view, Kind kind, Uid uid);

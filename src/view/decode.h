@@ -1,0 +1,33 @@
+/* decode.h: an object in either encoding to a message of wire.proto, which lives only as long as its arena. */
+#pragma once
+
+#include <stdalign.h>
+
+#include "kube/reflector.h"
+#include "view/wire.pb-c.h"
+
+/* Memory that is handed out in order and freed at once. An ordinary object fits in the part on the stack. */
+typedef struct Arena {
+    char *next, *end;
+    void **blocks;
+    size_t n_blocks;
+    alignas(max_align_t) char first[64 * 1024];
+} Arena;
+
+void arena_init(Arena *arena);
+void arena_done(Arena *arena);
+
+/* NULL if the object is malformed, or a field that TYPE lists has another type. */
+void *decode(Arena *arena, const ProtobufCMessageDescriptor *type, const RawObject *raw);
+
+const ProtobufCMessageDescriptor *message_type_of(Kind kind);
+
+typedef struct JsonKey {
+    char text[64];
+} JsonKey;
+
+JsonKey json_key_of(const ProtobufCFieldDescriptor *field); /* empty for an inline field */
+size_t field_size(const ProtobufCFieldDescriptor *field);   /* of one value in a message */
+
+/* Of any message that is a whole object. Takes NULL. */
+Wire__Meta *metadata_of(const void *message);

@@ -1,0 +1,146 @@
+#include "view/feed.h"
+
+#include "base/text.h"
+
+/* One reflector, and the part of the view that it fills. */
+typedef struct Stream {
+    Feed *feed;
+    Kind kind;
+    const char *namespace; /* NULL is everywhere */
+    Reflector *reflector;
+} Stream;
+
+struct Feed {
+    KubeClient *client;
+    View *view;
+    FeedOptions options;
+    char **namespaces;
+    Stream *streams[KIND_COUNT];
+    size_t n_streams[KIND_COUNT];
+};
+
+static void on_list_begin(void *userdata) {
+    Stream *stream = userdata;
+    view_mark(stream->feed->view, stream->kind, stream->namespace);
+}
+
+static int on_put(void *userdata, const RawObject *object) {
+    Stream *stream = userdata;
+    return view_put(stream->feed->view, stream->kind, object);
+}
+
+static int on_remove(void *userdata, const RawObject *object) {
+    Stream *stream = userdata;
+    return view_remove(stream->feed->view, stream->kind, object);
+}
+
+static void on_list_end(void *userdata) {
+    Stream *stream = userdata;
+    view_sweep(stream->feed->view, stream->kind, stream->namespace);
+}
+
+static void on_changed(void *userdata) {
+    const FeedOptions *options = &((Stream *)userdata)->feed->options;
+    if (options->changed)
+        options->changed(options->userdata);
+}
+
+static void start_stream(Feed *feed, Kind kind, const char *namespace) {
+    bool single = kind == KIND_NAMESPACE && namespace;
+    CLEANUP_FREE char *path = single ? kube_path(kind, NULL, namespace) : kube_path(kind, namespace, NULL);
+    Stream *stream = &feed->streams[kind][feed->n_streams[kind]++];
+    const ReflectorOptions options = {
+        .path = path,
+        .single = single,
+        .once = feed->options.once,
+        .list_begin = on_list_begin,
+        .put = on_put,
+        .remove = on_remove,
+        .list_end = on_list_end,
+        .changed = on_changed,
+        .userdata = stream,
+    };
+
+    *stream = (Stream){ .feed = feed, .kind = kind, .namespace = namespace };
+    stream->reflector = reflector_new(feed->client, &options);
+}
+
+static void start_kind(Feed *feed, Kind kind) {
+    bool split = feed->namespaces && kind != KIND_LEASE && (kind == KIND_NAMESPACE || kind_info(kind)->namespaced);
+
+    feed->streams[kind] = xcalloc(split ? strv_length(feed->namespaces) : 1, sizeof(Stream));
+    if (split)
+        STRV_FOREACH(namespace, feed->namespaces)
+            start_stream(feed, kind, *namespace);
+    else
+        start_stream(feed, kind, kind == KIND_LEASE ? NODE_LEASE_NAMESPACE : NULL);
+}
+
+static void stop_kind(Feed *feed, Kind kind) {
+    ARRAY_FOREACH(stream, feed->streams[kind], feed->n_streams[kind])
+        reflector_free(stream->reflector);
+    free(MOVE(feed->streams[kind]));
+    feed->n_streams[kind] = 0;
+}
+
+Feed *feed_new(KubeClient *client, View *view, const FeedOptions *options) {
+    Feed *feed = NEW(Feed);
+    *feed = (Feed){ .client = client, .view = view, .options = *options };
+    STRV_FOREACH(namespace, options->namespaces)
+        if (!strv_contains(feed->namespaces, *namespace))
+            strv_add(&feed->namespaces, *namespace);
+    feed->options.namespaces = feed->namespaces;
+    return feed;
+}
+
+void feed_free(Feed *feed) {
+    if (!feed)
+        return;
+    for (Kind kind = 0; kind < KIND_COUNT; kind++)
+        stop_kind(feed, kind);
+    strv_free(feed->namespaces);
+    free(feed);
+}
+
+void feed_follow(Feed *feed, Mask kinds) {
+    for (Kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++) {
+        bool wanted = kinds & BIT(kind);
+        if (wanted && !feed->streams[kind])
+            start_kind(feed, kind);
+        else if (!wanted && feed->streams[kind]) {
+            stop_kind(feed, kind);
+            view_mark(feed->view, kind, NULL);
+            view_sweep(feed->view, kind, NULL);
+        }
+    }
+}
+
+Mask feed_kinds(const Feed *feed) {
+    Mask kinds = 0;
+    for (Kind kind = 0; kind < KIND_COUNT; kind++)
+        if (feed->streams[kind])
+            kinds |= BIT(kind);
+    return kinds;
+}
+
+static ReflectorState worse(ReflectorState a, ReflectorState b) {
+    ReflectorState state = a.error ? a : b;
+    state.settled = a.settled && b.settled;
+    state.fresh = a.fresh && b.fresh;
+    state.fresh_at = MIN(a.fresh_at, b.fresh_at);
+    return state;
+}
+
+ReflectorState feed_state(const Feed *feed, Kind kind, const char *namespace) {
+    ReflectorState worst = { .settled = true, .error = "it is not being watched" };
+    bool served = false;
+
+    ARRAY_FOREACH(stream, feed->streams[kind], feed->n_streams[kind]) {
+        if (namespace && stream->namespace && !streq(namespace, stream->namespace))
+            continue;
+        ReflectorState state = reflector_state(stream->reflector);
+        worst = served ? worse(worst, state) : state;
+        served = true;
+    }
+    return worst;
+}

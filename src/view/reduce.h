@@ -1,0 +1,60 @@
+/* reduce.h: a decoded message to the facts that reapd keeps of it. */
+#pragma once
+
+#include "base/text.h"
+#include "view/decode.h"
+#include "view/facts.h"
+
+/* What a reducer may look at besides its message. */
+typedef struct Source {
+    Kind kind;
+    const RawObject *raw;
+    Arena *arena;
+} Source;
+
+/* NULL if the object has no readable identity. Otherwise *ret_owner is its controller, or NULL, in the arena. */
+Object *reduce(const Source *source, const Wire__OwnerReference **ret_owner);
+void facts_free(Object *object); /* all but its owner, which is the view's */
+
+/* Each gives NULL if the body makes no sense. */
+Object *reduce_pod(const Wire__Pod *message);
+Object *reduce_deployment(const Source *source, const Wire__Deployment *message);
+Object *reduce_stateful_set(const Source *source, const Wire__StatefulSet *message);
+Object *reduce_cron_job(const Source *source, const Wire__CronJob *message);
+Object *reduce_job(const Wire__Job *message);
+Object *reduce_autoscaler(const Wire__Autoscaler *message);
+Object *reduce_node(const Wire__Node *message);
+Object *reduce_volume(const Wire__Volume *message);
+Object *reduce_attachment(const Wire__Attachment *message);
+Object *reduce_lease(const Wire__Lease *message);
+
+/* The zeroed struct of KIND with its Object filled in, in one allocation with its name and version. */
+void *object_new(Kind kind, const Wire__Meta *meta, bool versioned);
+
+/* A Wire__JobTemplate for a CronJob, else a Wire__PodTemplate; NULL if it is malformed. */
+void *decode_template(const Source *source, const ProtobufCBinaryData *bytes);
+const char *template_key_of(Kind kind); /* in spec */
+
+/* Whether a managedFields entry claims spec.FIELD. */
+bool manages_field(const Wire__Manager *manager, const char *field);
+
+Seconds seconds_of(const Wire__Time *time);
+Labels labels_of(Wire__Pair *const *pairs, size_t count);
+char **strv_of(char *const *texts, size_t count);
+const ProtobufCBinaryData *pairs_get(Wire__Pair *const *pairs, size_t count, const char *key);
+Atom atom_of(const ProtobufCBinaryData *bytes); /* takes NULL; valid UTF-8, cut at 1 KiB */
+bool has_owner_of_kind(const Wire__Meta *meta, const char *kind);
+/* Adds them to a selector's text. False for an unknown operator. */
+bool add_requirements(Buffer *text, Wire__Requirement *const *requirements, size_t count);
+
+static inline const ProtobufCBinaryData *label_of(const Wire__Meta *meta, const char *key) {
+    return pairs_get(meta->labels, meta->n_labels, key);
+}
+
+static inline const ProtobufCBinaryData *annotation_of(const Wire__Meta *meta, const char *key) {
+    return pairs_get(meta->annotations, meta->n_annotations, key);
+}
+
+static inline bool bytes_are(const ProtobufCBinaryData *bytes, const char *text) {
+    return bytes && bytes->len > 0 && bytes->len == strlen(text) && memcmp(bytes->data, text, bytes->len) == 0;
+}

@@ -1,0 +1,134 @@
+#include "view/reduce.h"
+
+static const Wire__Condition *condition_of(const Wire__PodStatus *status, const char *type) {
+    ARRAY_FOREACH(condition, status->conditions, status->n_conditions)
+        if (streq((*condition)->type, type))
+            return *condition;
+    return NULL;
+}
+
+static bool condition_is(const Wire__Condition *condition, const char *status) {
+    return condition && streq(condition->status, status);
+}
+
+/* The condition that says whether the pod is ready, and since when. */
+static const Wire__Condition *deciding_condition(const Wire__PodStatus *status) {
+    const Wire__Condition *containers = condition_of(status, "ContainersReady"), *all = condition_of(status, "Ready");
+    return condition_is(containers, "False") || !all ? containers : all;
+}
+
+static bool any_troubled(Wire__ContainerStatus *const *statuses, size_t count) {
+    ARRAY_FOREACH(status, statuses, count)
+        if ((*status)->restart_count > 0 || ((*status)->state && (*status)->state->waiting))
+            return true;
+    return false;
+}
+
+static bool has_disk(const Wire__PodSpec *spec) {
+    ARRAY_FOREACH(volume, spec->volumes, spec->n_volumes) {
+        const char *disk = (const char *)(*volume)->inline_disk;
+        if (!disk)
+            continue;
+        ARRAY_FOREACH(field, wire__disk__descriptor.fields, wire__disk__descriptor.n_fields)
+            if (*(Wire__Present *const *)(disk + field->offset))
+                return true;
+    }
+    return false;
+}
+
+static bool stores_data(const Wire__Meta *meta) {
+    const ProtobufCBinaryData *app = label_of(meta, "app");
+    return bytes_are(app, "longhorn-manager") || bytes_are(app, "rook-ceph-osd") || bytes_are(app, "rook-ceph-mon") ||
+           bytes_are(label_of(meta, "longhorn.io/component"), "instance-manager");
+}
+
+static Run run_of(const Wire__ContainerState *state) {
+    if (state && state->waiting)
+        return (Run){
+            .state = RUN_WAITING,
+            .reason = atom_get(state->waiting->reason),
+            .message = atom_of(&state->waiting->message),
+        };
+    if (state && state->running)
+        return (Run){ .state = RUN_RUNNING, .started = seconds_of(state->running->started_at) };
+    if (state && state->terminated)
+        return (Run){
+            .state = RUN_TERMINATED,
+            .reason = atom_get(state->terminated->reason),
+            .message = atom_of(&state->terminated->message),
+            .exit_code = state->terminated->exit_code,
+            .started = seconds_of(state->terminated->started_at),
+            .finished = seconds_of(state->terminated->finished_at),
+        };
+    return (Run){ .state = RUN_NONE };
+}
+
+static Container container_of(const Wire__ContainerStatus *status, const Wire__PodSpec *spec, bool init) {
+    Container container = {
+        .name = atom_get(status->name),
+        .now = run_of(status->state),
+        .last = run_of(status->last_state),
+        .restarts = status->restart_count,
+        .init = init,
+        .starting = status->has_started && !status->started,
+    };
+    Wire__Container *const *declared = init ? spec->init_containers : spec->containers;
+    size_t n_declared = init ? spec->n_init_containers : spec->n_containers;
+
+    ARRAY_FOREACH(candidate, declared, n_declared)
+        if (streq((*candidate)->name, status->name)) {
+            container.image = atom_get((*candidate)->image);
+            container.sidecar = init && streq((*candidate)->restart_policy, "Always");
+            break;
+        }
+    return container;
+}
+
+static PodDetail *detail_new(const Wire__Meta *meta, const Wire__PodSpec *spec, const Wire__PodStatus *status) {
+    size_t count = status->n_container_statuses + status->n_init_container_statuses;
+    PodDetail *detail = xcalloc(1, sizeof *detail + count * sizeof(Container));
+
+    detail->containers = (Container *)(detail + 1);
+    ARRAY_FOREACH(each, status->container_statuses, status->n_container_statuses)
+        detail->containers[detail->n_containers++] = container_of(*each, spec, false);
+    ARRAY_FOREACH(each, status->init_container_statuses, status->n_init_container_statuses)
+        detail->containers[detail->n_containers++] = container_of(*each, spec, true);
+
+    if (streq(spec->restart_policy, "OnFailure"))
+        detail->restart_policy = RESTART_ON_FAILURE;
+    else if (streq(spec->restart_policy, "Never"))
+        detail->restart_policy = RESTART_NEVER;
+    detail->finalizers = strv_of(meta->finalizers, meta->n_finalizers);
+    return detail;
+}
+
+Object *reduce_pod(const Wire__Pod *message) {
+    static const Wire__PodSpec no_spec;
+    static const Wire__PodStatus no_status;
+    const Wire__Meta *meta = message->metadata;
+    const Wire__PodSpec *spec = message->spec ? message->spec : &no_spec;
+    const Wire__PodStatus *status = message->status ? message->status : &no_status;
+
+    const Wire__Condition *readiness = deciding_condition(status);
+    bool ready = condition_is(readiness, "True");
+    bool finished = streq(status->phase, "Succeeded") || streq(status->phase, "Failed");
+    bool detailed = seconds_of(meta->deletion_timestamp) != 0 || (!ready && !finished) ||
+                    any_troubled(status->container_statuses, status->n_container_statuses) ||
+                    any_troubled(status->init_container_statuses, status->n_init_container_statuses);
+
+    Pod *pod = object_new(KIND_POD, meta, detailed);
+    pod->ready = ready;
+    if (ready || condition_is(readiness, "False"))
+        pod->ready_changed = seconds_of(readiness->last_transition_time);
+    pod->finished = finished;
+    pod->mirror = annotation_of(meta, MIRROR_KEY) != NULL;
+    pod->daemon = has_owner_of_kind(meta, "DaemonSet");
+    pod->persistent = has_disk(spec);
+    pod->stores_data = stores_data(meta);
+    pod->node = atom_get(spec->node_name);
+    if (!pod->node && pod->stores_data)
+        pod->node = atom_of(pairs_get(spec->node_selector, spec->n_node_selector, HOSTNAME_KEY));
+    if (detailed)
+        pod->detail = detail_new(meta, spec, status);
+    return &pod->object;
+}

@@ -1,0 +1,254 @@
+#include "view/view.h"
+
+#include <errno.h>
+
+#include "view/reduce.h"
+
+/* The pods that name one node, which need not exist. */
+typedef struct Host {
+    Atom name;
+    LIST_HEAD(, Pod) pods;
+} Host;
+
+struct View {
+    Set objects[KIND_COUNT];
+    Set names[KIND_COUNT]; /* of &object->name, for the kinds that are found by name */
+    size_t damaged[KIND_COUNT];
+    Set owners, hosts;
+    ViewChanged changed;
+    void *userdata;
+};
+
+static bool indexed_by_name(Kind kind) {
+    return kind == KIND_NODE || kind == KIND_NAMESPACE;
+}
+
+View *view_new(ViewChanged changed, void *userdata) {
+    View *view = NEW(View);
+    for (Kind kind = 0; kind < KIND_COUNT; kind++)
+        view->names[kind].key = SET_BY_STRING;
+    view->hosts.key = SET_BY_STRING;
+    view->changed = changed;
+    view->userdata = userdata;
+    return view;
+}
+
+void view_free(View *view) {
+    if (!view)
+        return;
+
+    view->changed = NULL;
+    for (Kind kind = 0; kind < KIND_COUNT; kind++) {
+        view_mark(view, kind, NULL);
+        view_sweep(view, kind, NULL);
+        set_done(&view->objects[kind], NULL);
+        set_done(&view->names[kind], NULL);
+    }
+    set_done(&view->owners, NULL);
+    set_done(&view->hosts, NULL);
+    free(view);
+}
+
+static Owner *owner_new(Uid uid, const Wire__OwnerReference *reference) {
+    Owner *owner = NEW(Owner);
+    *owner = (Owner){ .uid = uid, .kind = atom_get(reference->kind), .name = atom_get(reference->name) };
+    return owner;
+}
+
+static void owner_free(Owner *owner) {
+    atom_unref(owner->kind);
+    atom_unref(owner->name);
+    free(owner);
+}
+
+static void join_owner(View *view, Object *object, const Wire__OwnerReference *reference) {
+    Uid uid = uid_parse(reference->uid);
+    Owner *shared = set_get(&view->owners, &uid);
+    if (!shared) {
+        shared = owner_new(uid, reference);
+        set_put(&view->owners, shared);
+    }
+    LIST_INSERT_HEAD(&shared->children, object, siblings);
+
+    /* Anyone can write a reference. One that gives a known UID another kind or name must not speak for the rest. */
+    bool agrees = streq(shared->kind, reference->kind) && streq(shared->name, reference->name);
+    object->owner = agrees ? shared : owner_new(uid, reference);
+}
+
+static void release_owner(View *view, Owner *owner) {
+    Owner *shared = set_get(&view->owners, &owner->uid);
+    if (owner != shared)
+        owner_free(owner);
+    if (LIST_EMPTY(&shared->children))
+        owner_free(set_remove(&view->owners, &shared->uid));
+}
+
+static void join_host(View *view, Pod *pod) {
+    Host *host = set_get(&view->hosts, pod->node);
+    if (!host) {
+        host = NEW(Host);
+        host->name = atom_ref(pod->node);
+        set_put(&view->hosts, host);
+    }
+    LIST_INSERT_HEAD(&host->pods, pod, neighbours);
+}
+
+static void leave_host(View *view, Pod *pod) {
+    LIST_REMOVE(pod, neighbours);
+
+    Host *host = set_get(&view->hosts, pod->node);
+    if (LIST_EMPTY(&host->pods)) {
+        set_remove(&view->hosts, host->name);
+        atom_unref(host->name);
+        free(host);
+    }
+}
+
+static bool on_a_host(const Object *object) {
+    return object->kind == KIND_POD && ((const Pod *)object)->node;
+}
+
+/* BEFORE is out of its kind's set by now, and AFTER is in every index. Either may be NULL. */
+static void retire(View *view, Object *before, const Object *after) {
+    if (before) {
+        view->damaged[before->kind] -= before->damaged;
+        if (before->owner)
+            LIST_REMOVE(before, siblings);
+        if (on_a_host(before))
+            leave_host(view, (Pod *)before);
+        if (indexed_by_name(before->kind) && set_get(&view->names[before->kind], before->name) == &before->name)
+            set_remove(&view->names[before->kind], before->name);
+    }
+
+    if (view->changed)
+        view->changed(view->userdata, before, after);
+
+    if (before) {
+        if (before->owner)
+            release_owner(view, before->owner);
+        facts_free(before);
+    }
+}
+
+int view_put(View *view, Kind kind, const RawObject *raw) {
+    CLEANUP(arena_done) Arena arena;
+    arena_init(&arena);
+
+    const Wire__OwnerReference *controller = NULL;
+    Object *object = reduce(&(Source){ .kind = kind, .raw = raw, .arena = &arena }, &controller);
+    if (!object)
+        return -EBADMSG;
+
+    view->damaged[kind] += object->damaged;
+    if (controller)
+        join_owner(view, object, controller);
+    if (on_a_host(object))
+        join_host(view, (Pod *)object);
+    if (indexed_by_name(kind))
+        set_put(&view->names[kind], &object->name);
+    retire(view, set_put(&view->objects[kind], object), object);
+    return 0;
+}
+
+void view_forget(View *view, Kind kind, Uid uid) {
+    Object *object = set_remove(&view->objects[kind], &uid);
+    if (object)
+        retire(view, object, NULL);
+}
+
+int view_remove(View *view, Kind kind, const RawObject *raw) {
+    CLEANUP(arena_done) Arena arena;
+    arena_init(&arena);
+
+    const Wire__Meta *meta = metadata_of(decode(&arena, &wire__head__descriptor, raw));
+    if (!meta || isempty(meta->uid))
+        return -EBADMSG;
+    view_forget(view, kind, uid_parse(meta->uid));
+    return 0;
+}
+
+static bool in_scope(const Object *object, const char *namespace) {
+    return !namespace || streq(object->kind == KIND_NAMESPACE ? object->name : object->namespace, namespace);
+}
+
+void view_mark(View *view, Kind kind, const char *namespace) {
+    Object *object = NULL;
+    SET_FOREACH(object, &view->objects[kind])
+        if (in_scope(object, namespace))
+            object->sweep = true;
+}
+
+void view_sweep(View *view, Kind kind, const char *namespace) {
+    Object *object = NULL;
+    SET_FOREACH(object, &view->objects[kind])
+        if (object->sweep && in_scope(object, namespace))
+            view_forget(view, kind, object->uid);
+}
+
+const Set *view_all(const View *view, Kind kind) {
+    return &view->objects[kind];
+}
+
+const Object *view_get(const View *view, Kind kind, Uid uid) {
+    return set_get(&view->objects[kind], &uid);
+}
+
+/* Two objects share a name only until the sweep: the one that the list in progress has shown is the living one. */
+static bool is_newer(const Object *a, const Object *b) {
+    return a->sweep != b->sweep ? b->sweep : a->created > b->created;
+}
+
+const Object *view_find(const View *view, Kind kind, const char *namespace, const char *name) {
+    if (!name)
+        return NULL;
+    if (indexed_by_name(kind)) {
+        const char **entry = set_get(&view->names[kind], name);
+        return entry ? CONTAINER_OF(entry, Object, name) : NULL;
+    }
+
+    const Object *object = NULL, *found = NULL;
+    SET_FOREACH(object, &view->objects[kind])
+        if (streq(object->name, name) && (!object->namespace || streq(object->namespace, namespace)) &&
+            (!found || is_newer(object, found)))
+            found = object;
+    return found;
+}
+
+size_t view_damaged(const View *view, Kind kind) {
+    return view->damaged[kind];
+}
+
+const Object *view_children(const View *view, Uid owner) {
+    const Owner *shared = set_get(&view->owners, &owner);
+    return shared ? LIST_FIRST(&shared->children) : NULL;
+}
+
+const Pod *view_pods_on(const View *view, const char *node) {
+    const Host *host = node ? set_get(&view->hosts, node) : NULL;
+    return host ? LIST_FIRST(&host->pods) : NULL;
+}
+
+static const Object *parent_of(const View *view, const Object *child, Kind kind) {
+    if (!child || !child->owner || !streq(child->owner->kind, kind_info(kind)->name))
+        return NULL;
+    const Object *parent = view_get(view, kind, child->owner->uid);
+    return parent && parent->namespace == child->namespace ? parent : NULL;
+}
+
+const Workload *view_workload_of(const View *view, const Object *object) {
+    if (!object)
+        return NULL;
+    if (object->kind == KIND_REPLICA_SET)
+        return as_workload(parent_of(view, object, KIND_DEPLOYMENT));
+    if (object->kind == KIND_JOB)
+        return as_workload(parent_of(view, object, KIND_CRON_JOB));
+    if (object->kind != KIND_POD)
+        return NULL;
+
+    const Object *workload = parent_of(view, parent_of(view, object, KIND_REPLICA_SET), KIND_DEPLOYMENT);
+    if (!workload)
+        workload = parent_of(view, parent_of(view, object, KIND_JOB), KIND_CRON_JOB);
+    if (!workload)
+        workload = parent_of(view, object, KIND_STATEFUL_SET);
+    return as_workload(workload);
+}
