@@ -153,6 +153,7 @@ DEFINE_CLEANUP(Config *, config_free)
 json_object *config_describe(const Config *config);
 
 bool config_names_cluster(char *const *patterns, const char *cluster);
+int config_check_cluster_name(const char *name, char **error);
 const char *policy_type_name(PolicyType type); /* as its section is spelled */
 const char *reap_name(Reap reap);
 

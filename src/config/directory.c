@@ -1,0 +1,94 @@
+/* directory.c: which files in the drop-in and cluster directories count. */
+#include <dirent.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <sys/stat.h>
+
+#include "base/text.h"
+#include "config/draft.h"
+#include "config/form.h"
+
+DEFINE_CLEANUP(DIR *, closedir)
+
+/* What editors, package managers and careful people leave beside a file. */
+static const char *const leftovers[] = {
+    ".*",         "#*",       "~*",      "*~",       "*.bak",     "*.bak[-._0-9]*", "*.backup",      "*.old",
+    "*.orig",     "*.rej",    "*.new",   "*.tmp",    "*.sw[a-p]", "*.save",         "*.save.[0-9]*", "*.lock",
+    "*.disabled", "*.dpkg-*", "*.ucf-*", "*.rpmnew", "*.rpmsave", "*.rpmorig",
+};
+
+/* What a kubeconfig refers to, and notes about it. */
+static const char *const companions[] = { "*.crt", "*.key", "*.pem", "*.token", "*.md", "README*", "*.example" };
+
+static const char *const kubeconfig_endings[] = { ".yaml", ".yml", ".conf", ".config", ".kubeconfig", ".json" };
+
+static bool matches_any(const char *name, const char *const *patterns, size_t count) {
+    ARRAY_FOREACH(pattern, patterns, count)
+        if (fnmatch(*pattern, name, 0) == 0)
+            return true;
+    return false;
+}
+
+/* Paths, in name order. A link that leads nowhere stays in, so that reading it reports the fault. */
+static int list_files(const char *path, const char *pattern, char ***ret, char **error) {
+    CLEANUP(closedirp) DIR *directory = opendir(path);
+    CLEANUP_STRV char **files = NULL;
+    if (!directory && errno == ENOENT)
+        return 0;
+
+    for (const struct dirent *entry; directory && (errno = 0, entry = readdir(directory));) {
+        CLEANUP_FREE char *file = xasprintf("%s%s%s", path, endswith(path, "/") ? "" : "/", entry->d_name);
+        struct stat status;
+        if (fnmatch(pattern, entry->d_name, 0) == 0 && !matches_any(entry->d_name, leftovers, ELEMENTSOF(leftovers)) &&
+            (stat(file, &status) < 0 || S_ISREG(status.st_mode)))
+            strv_add(&files, file);
+    }
+    int code = errno;
+    if (code != 0)
+        return fail(error, -code, "cannot read the directory %s: %s", path, strerror(code));
+
+    strv_sort(files);
+    *ret = MOVE(files);
+    return 0;
+}
+
+int list_drop_ins(const char *path, char ***ret, char **error) {
+    CLEANUP_FREE char *directory = xasprintf("%s.d", path);
+    return list_files(directory, "*.conf", ret, error);
+}
+
+static char *cluster_of(const char *file_name) {
+    ARRAY_FOREACH(ending, kubeconfig_endings, ELEMENTSOF(kubeconfig_endings))
+        if (endswith(file_name, *ending))
+            return xstrndup(file_name, strlen(file_name) - strlen(*ending));
+    return xstrdup(file_name);
+}
+
+int draft_add_clusters(Draft *draft, const char *directory, char **error) {
+    CLEANUP_JSON json_object *file_of = json_new_object();
+    CLEANUP_STRV char **files = NULL;
+    int r = list_files(directory, "*", &files, error);
+    if (r < 0)
+        return r;
+
+    STRV_FOREACH(file, files) {
+        if (matches_any(basename(*file), companions, ELEMENTSOF(companions)))
+            continue;
+
+        CLEANUP_FREE char *name = cluster_of(basename(*file)), *shown = text_printable(*file), *cause = NULL;
+        if (form_cluster_name(name, &cause) < 0)
+            return fail(error, -EINVAL, "%s: a cluster is named after this file, and %s", shown, cause);
+        const char *twin = json_get_string(file_of, name);
+        if (twin)
+            return fail(error, -EEXIST, "%s: %s is also the cluster %s; remove or rename one", shown, twin, name);
+        json_set_string(file_of, name, *file);
+
+        Section *section = draft_section(draft, SECTION_CLUSTER, name, shown);
+        char **kubeconfig = &section->fields.cluster.kubeconfig;
+        if (!*kubeconfig)
+            *kubeconfig = xstrdup(*file);
+        else if (!streq(*kubeconfig, *file))
+            draft_warn(draft, section_place(section, "Kubeconfig"), "Kubeconfig is used in place of %s", shown);
+    }
+    return 0;
+}

@@ -1,0 +1,49 @@
+#include "config/draft.h"
+
+#include "base/text.h"
+
+Section *draft_section(Draft *draft, SectionType type, const char *name, const char *place) {
+    CLEANUP_FREE char *title = xasprintf("%s%s%s", section_type_name(type), name ? " " : "", or_else(name, ""));
+
+    draft->by_title.key = SET_BY_STRING;
+    Section *section = set_get(&draft->by_title, title);
+    if (section)
+        return section;
+
+    section = NEW(Section);
+    *section = (Section){ MOVE(title), type, xstrdup(place), json_new_object() };
+    fields_init(type, &section->fields, name);
+    set_put(&draft->by_title, section);
+    *APPEND(draft->sections, draft->n_sections) = section;
+    return section;
+}
+
+const char *section_place(const Section *section, const char *key) {
+    return or_else(json_get_string(section->places, key), section->place);
+}
+
+void draft_warn(Draft *draft, const char *place, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    CLEANUP_FREE char *warning = xvasprintf(format, arguments);
+    va_end(arguments);
+
+    text_setf(&warning, "%s: %s", place, warning);
+    strv_add(&draft->warnings, warning);
+}
+
+static void section_free(void *item) {
+    Section *section = item;
+    fields_done(section->type, &section->fields);
+    json_object_put(section->places);
+    free(section->place);
+    free(section->title);
+    free(section);
+}
+
+void draft_done(Draft *draft) {
+    set_done(&draft->by_title, section_free);
+    free(draft->sections);
+    strv_free(draft->warnings);
+    *draft = (Draft){ 0 };
+}

@@ -1,0 +1,35 @@
+/* draft.h: a configuration while it is being read, with the place where each part of it was written. */
+#pragma once
+
+#include "base/set.h"
+#include "config/settings.h"
+
+typedef struct Section {
+    char *title; /* CrashLoop web */
+    SectionType type;
+    char *place;         /* FILE:LINE of its first header */
+    json_object *places; /* the same for the last value of each key */
+    Fields fields;
+} Section;
+
+typedef struct Draft {
+    Set by_title;
+    Section **sections;
+    size_t n_sections;
+    char **warnings;
+} Draft;
+
+/* Finds or adds it. NAME is NULL for [Daemon]. */
+Section *draft_section(Draft *draft, SectionType type, const char *name, const char *place);
+/* Where KEY was set, or else where the section starts. */
+const char *section_place(const Section *section, const char *key);
+void draft_warn(Draft *draft, const char *place, const char *format, ...) PRINTF(3, 4);
+void draft_done(Draft *draft);
+
+/* read.c: the file at the absolute PATH and its drop-ins. LENIENT is as for config_load_daemon. */
+int draft_read(Draft *draft, const char *path, bool lenient, char **error);
+/* directory.c: the drop-ins of PATH in order, and the clusters that the files in DIRECTORY stand for. */
+int list_drop_ins(const char *path, char ***ret, char **error);
+int draft_add_clusters(Draft *draft, const char *directory, char **error);
+/* review.c: what no single line shows. */
+int draft_review(Draft *draft, char **error);

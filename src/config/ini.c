@@ -1,0 +1,207 @@
+#include "config/ini.h"
+
+#include <errno.h>
+#include <ini.h>
+#include <stdio.h>
+
+#include "base/text.h"
+
+#define BLANKS " \t"
+#define LIST_SEPARATORS " \t,"
+#define LIST_LIMIT 10000
+
+/* inih finds the key of each line. It cuts long lines and section names short, never reports an empty section, and
+ * knows no quotes, so headers and values are taken from the whole line here. */
+typedef struct Reader {
+    Ini ini;
+    char *rest; /* NULL at the end */
+    size_t line;
+    char *text;     /* of that line */
+    bool unclaimed; /* inih has the line, and has not called back yet */
+} Reader;
+
+/* Where the quotation that starts at AT ends, or NULL. An apostrophe inside a word starts none. */
+static const char *closing_quote(const char *start, const char *at) {
+    bool opens = (*at == '"' || *at == '\'') && (at == start || strchr(LIST_SEPARATORS "=~", at[-1]));
+    return opens ? strchr(at + 1, *at) : NULL;
+}
+
+static char *cut_comment(char *text) {
+    for (size_t i = 0; text[i]; i++) {
+        const char *end = closing_quote(text, text + i);
+        if (end) {
+            i = (size_t)(end - text);
+        } else if (i > 0 && strchr("#;", text[i]) && strchr(BLANKS, text[i - 1])) {
+            text[i] = '\0';
+            break;
+        }
+    }
+    return text_trim(text);
+}
+
+/* Passes over blank lines and comments. */
+static bool next_line(Reader *reader) {
+    while (reader->rest) {
+        reader->text = text_trim(strsep(&reader->rest, "\n"));
+        reader->line++;
+        if (*reader->text && !strchr("#;", *reader->text))
+            return true;
+    }
+    return false;
+}
+
+static void add_entry(Reader *reader, IniType type, size_t line, const char *name, const char *value) {
+    *APPEND(reader->ini.entries, reader->ini.n_entries) = (IniEntry){ type, line, xstrdup(name), xstrdup(value) };
+}
+
+static void read_header(Reader *reader) {
+    char *text = cut_comment(reader->text);
+    /* The last bracket, since a glob may hold others. */
+    char *end = strrchr(text, ']');
+    if (!end || !strchr("#;", end[1])) {
+        add_entry(reader, INI_BAD_SECTION, reader->line, NULL, "a section header must end with ] and stand alone");
+        return;
+    }
+    *end = '\0';
+    add_entry(reader, INI_SECTION, reader->line, text_trim(text + 1), NULL);
+}
+
+static char *feed_inih(char *buffer, int size, void *userdata) {
+    Reader *reader = userdata;
+
+    if (reader->unclaimed)
+        add_entry(reader, INI_BAD_LINE, reader->line, NULL,
+                  "expected Key=value or [Section]; to continue a value, end the line before with \\");
+    reader->unclaimed = false;
+
+    while (next_line(reader)) {
+        if (*reader->text == '[') {
+            read_header(reader);
+            continue;
+        }
+        /* With room to spare: a full buffer would make inih read on, as for the rest of a long line. */
+        (void)snprintf(buffer, (size_t)size, "%.*s\n", size - 3, reader->text);
+        reader->unclaimed = true;
+        return buffer;
+    }
+    return NULL;
+}
+
+static char *read_value(Reader *reader) {
+    Buffer value = { 0 };
+
+    buffer_add_text(&value, cut_comment(reader->text + strcspn(reader->text, "=:") + 1));
+    while (value.size > 0 && value.data[value.size - 1] == '\\') {
+        value.data[value.size - 1] = ' ';
+        if (next_line(reader))
+            buffer_add_text(&value, cut_comment(reader->text));
+    }
+    return buffer_take(&value);
+}
+
+static const char *value_fault(const char *value) {
+    static const char *const curly_quotes[] = { "\u2018", "\u2019", "\u201c", "\u201d", "\u201e" };
+
+    if ((*value == '"' || *value == '\'') && !closing_quote(value, value))
+        return "the quote that starts the value is not closed";
+    ARRAY_FOREACH(quote, curly_quotes, ELEMENTSOF(curly_quotes))
+        if (startswith(value, *quote))
+            return "the value starts with a typographic quote; write \" or none";
+    for (const char *at = value; *at; at++)
+        if (((unsigned char)*at < ' ' && *at != '\t') || *at == '\x7f')
+            return "the value holds a control character";
+    return strstr(value, "\u00a0") ? "the value holds a no-break space; write a plain one" : NULL;
+}
+
+static int on_key(void *userdata, UNUSED const char *section, const char *name, const char *clipped_value) {
+    Reader *reader = userdata;
+    if (!clipped_value || !*name)
+        return 0;
+    reader->unclaimed = false;
+
+    size_t line = reader->line;
+    CLEANUP_FREE char *whole = read_value(reader);
+    char *value = text_trim(whole);
+    const char *fault = value_fault(value);
+    if (fault) {
+        add_entry(reader, INI_BAD_LINE, line, NULL, fault);
+        return 1;
+    }
+
+    const char *end = closing_quote(value, value);
+    if (end && !end[1]) {
+        value[end - value] = '\0';
+        value++;
+    }
+    add_entry(reader, INI_KEY, line, name, value);
+    return 1;
+}
+
+Ini ini_from_text(const char *text) {
+    CLEANUP_FREE char *copy = xstrdup(text);
+    Reader reader = { .rest = copy };
+
+    /* A bad line is already an entry; only a failed allocation is negative. */
+    must(ini_parse_stream(feed_inih, &reader, on_key, &reader) < 0 ? NULL : &reader);
+    return reader.ini;
+}
+
+void ini_done(Ini *ini) {
+    ARRAY_FOREACH(entry, ini->entries, ini->n_entries) {
+        free(entry->name);
+        free(entry->value);
+    }
+    free(ini->entries);
+    *ini = (Ini){ 0 };
+}
+
+int ini_split_list(const char *value, char ***ret, char **error) {
+    CLEANUP_STRV char **list = NULL;
+    const char *at = value;
+
+    for (size_t count = 0; *(at += strspn(at, LIST_SEPARATORS)); count++) {
+        CLEANUP_BUFFER Buffer word = { 0 };
+        if (count == LIST_LIMIT)
+            return fail(error, -E2BIG, "the list has more than %d entries", LIST_LIMIT);
+
+        for (; *at && !strchr(LIST_SEPARATORS, *at); at++) {
+            const char *end = closing_quote(value, at);
+            if (end) {
+                buffer_add(&word, at + 1, (size_t)(end - at - 1));
+                at = end;
+            } else {
+                buffer_add(&word, at, 1);
+            }
+        }
+        if (word.size > 0)
+            strv_add(&list, word.data);
+    }
+    *ret = MOVE(list);
+    return 0;
+}
+
+char *ini_join_list(char *const *list) {
+    Buffer out = { 0 };
+
+    STRV_FOREACH(word, list) {
+        const char *equals = strchr(*word, '=');
+        int head = equals ? (int)(equals - *word) + 1 : 0;
+        const char *quote = strchr(*word, '"') ? "'" : "\"";
+        if (!strpbrk(*word, LIST_SEPARATORS "\"'"))
+            quote = "";
+        buffer_printf(&out, "%s%.*s%s%s%s", word == list ? "" : " ", head, *word, quote, *word + head, quote);
+    }
+    return buffer_take(&out);
+}
+
+char *ini_quote(const char *value) {
+    static const char *const quotes[] = { "", "\"", "'" };
+
+    ARRAY_FOREACH(quote, quotes, ELEMENTSOF(quotes)) {
+        CLEANUP_FREE char *line = xasprintf("Key=%s%s%s", *quote, value, *quote);
+        CLEANUP(ini_done) Ini ini = ini_from_text(line);
+        if (ini.n_entries == 1 && ini.entries[0].type == INI_KEY && streq(ini.entries[0].value, value))
+            return xstrdup(startswith(line, "Key="));
+    }
+    return NULL;
+}

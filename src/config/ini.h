@@ -1,0 +1,33 @@
+/* ini.h: the syntax of a configuration file. It knows no section and no key.
+ * A comment starts with # or ; at the start of a line or after a blank, outside quotes. Indentation means nothing,
+ * and a backslash at the end of a value continues it. */
+#pragma once
+
+#include "base/memory.h"
+
+typedef enum IniType {
+    INI_SECTION,     /* name: what stands between the brackets */
+    INI_KEY,         /* name and value, without its comment or the quotes around it */
+    INI_BAD_SECTION, /* value: the cause, which never quotes the line */
+    INI_BAD_LINE,    /* the same */
+} IniType;
+
+typedef struct IniEntry {
+    IniType type;
+    size_t line;
+    char *name, *value;
+} IniEntry;
+
+typedef struct Ini {
+    IniEntry *entries;
+    size_t n_entries;
+} Ini;
+
+Ini ini_from_text(const char *text);
+void ini_done(Ini *ini);
+
+/* Words are separated by blanks or commas, outside quotes. */
+int ini_split_list(const char *value, char ***ret, char **error);
+char *ini_join_list(char *const *list);
+/* VALUE as a file must have it for ini_from_text to give it back, or NULL if no file can. */
+char *ini_quote(const char *value);

@@ -1,0 +1,167 @@
+/* read.c: files into a draft, line by line. */
+#include <errno.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "config/draft.h"
+#include "config/form.h"
+#include "config/ini.h"
+#include "config/spelling.h"
+
+#define FILE_LIMIT ((size_t)4 << 20)
+#define SECTION_LIMIT 20000
+#define DEFAULT_CREDENTIALS "/run/credentials/reapd.service"
+
+typedef struct Reading {
+    Draft *draft;
+    const char *path;
+    bool lenient;
+    Section *section;
+    const char *place;
+} Reading;
+
+static int find_section_type(const char *word, char **error) {
+    CLEANUP_STRV char **names = NULL;
+
+    for (SectionType type = 0; type < SECTION_COUNT; type++) {
+        if (same_word(word, section_type_name(type)))
+            return (int)type;
+        strv_add(&names, section_type_name(type));
+    }
+    CLEANUP_FREE char *advice = spelling_advice(word, names);
+    CLEANUP_FREE char *shown = text_printable(word);
+    return fail(error, -EINVAL, "there is no section [%s]; %s", shown, advice);
+}
+
+static int check_section_name(SectionType type, const char *name, char **error) {
+    switch (type) {
+    case SECTION_DAEMON:
+        return *name ? fail(error, -EINVAL, "[Daemon] takes no name") : 0;
+    case SECTION_CLUSTER:
+        return *name ? form_cluster_name(name, error) : fail(error, -EINVAL, "write [Cluster NAME]");
+    case SECTION_FENCE:
+        return *name ? form_pattern(name, error) : fail(error, -EINVAL, "write [Fence NODE], or [Fence *] for all");
+    default:
+        return *name ? form_name(name, error) : 0;
+    }
+}
+
+static int open_section(Reading *reading, const char *header, char **error) {
+    if (strstr(header, "://"))
+        return fail(error, -EINVAL, "a section header cannot hold a URL");
+
+    CLEANUP_FREE char *word = xstrndup(header, strcspn(header, WHITESPACE));
+    CLEANUP_FREE char *rest = xstrdup(header + strlen(word));
+    char *name = text_trim(rest);
+    /* As in git's configuration: [Cluster "prod"]. */
+    if (strlen(name) > 2 && *name == '"' && endswith(name, "\"")) {
+        name[strlen(name) - 1] = '\0';
+        name++;
+    }
+
+    int type = find_section_type(word, error);
+    int r = type < 0 ? type : check_section_name((SectionType)type, name, error);
+    if (r < 0 || (reading->lenient && type != SECTION_DAEMON))
+        return r;
+    if (reading->draft->n_sections >= SECTION_LIMIT)
+        return fail(error, -E2BIG, "there are more than %d sections", SECTION_LIMIT);
+
+    Section *section = draft_section(reading->draft, (SectionType)type,
+                                     type == SECTION_DAEMON ? NULL : or_else(name, "default"), reading->place);
+    const char *line = startswith(section->place, reading->path);
+    if (type == SECTION_FENCE && startswith(line, ":") && !streq(section->place, reading->place))
+        draft_warn(reading->draft, reading->place,
+                   "[%s] is also on line %s, and the two are one section; for the same node name in another "
+                   "cluster, write it as a glob that only it matches",
+                   section->title, line + 1);
+    reading->section = section;
+    return 0;
+}
+
+static int resolve_path(const Reading *reading, const Setting *setting, char **path, char **error) {
+    const char *credential = startswith(*path, "%d/");
+    if (**path == '~' || **path == '$')
+        return fail(error, -EINVAL, "%s: ~ and $ are not expanded; write the whole path", setting->key);
+
+    if (credential) {
+        text_setf(path, "%s/%s", or_else(getenv("CREDENTIALS_DIRECTORY"), DEFAULT_CREDENTIALS), credential);
+    } else {
+        CLEANUP_FREE char *relative = *path;
+        *path = path_beside(reading->path, relative);
+    }
+    return 0;
+}
+
+static int set_key(const Reading *reading, const IniEntry *entry, char **error) {
+    Section *section = reading->section;
+    if (!section)
+        return fail(error, -EINVAL, "a key must follow a section header, such as [Daemon]");
+    const Setting *setting = setting_find(section->type, entry->name, error);
+    if (!setting)
+        return -EINVAL;
+
+    CLEANUP_FREE char *value = xstrdup(entry->value);
+    bool is_path = setting->type == &value_path || (setting->type == &value_program && strchr(value, '/'));
+    int r = is_path && *value ? resolve_path(reading, setting, &value, error) : 0;
+    if (r == 0)
+        r = setting_parse(setting, &section->fields, value, error);
+    if (r == 0)
+        json_set_string(section->places, setting->key, reading->place);
+    return r;
+}
+
+static int read_entry(Reading *reading, const IniEntry *entry, char **error) {
+    if (entry->type == INI_SECTION || entry->type == INI_BAD_SECTION)
+        reading->section = NULL;
+    if (entry->type == INI_SECTION)
+        return open_section(reading, entry->name, error);
+    if (entry->type == INI_KEY)
+        return set_key(reading, entry, error);
+    return fail(error, -EINVAL, "%s", entry->value);
+}
+
+/* Passing over one of these would lead reapctl to another daemon, or another history. */
+static bool locates_daemon(const Reading *reading, const IniEntry *entry) {
+    return reading->section && entry->type == INI_KEY &&
+           (same_word(entry->name, "StateDirectory") || same_word(entry->name, "ControlSocket"));
+}
+
+static int read_text(Reading reading, const char *text, char **error) {
+    CLEANUP(ini_done) Ini ini = ini_from_text(text);
+
+    ARRAY_FOREACH(entry, ini.entries, ini.n_entries) {
+        CLEANUP_FREE char *place = xasprintf("%s:%zu", reading.path, entry->line);
+        CLEANUP_FREE char *cause = NULL;
+        reading.place = place;
+        int r = read_entry(&reading, entry, &cause);
+        if (r < 0 && (!reading.lenient || locates_daemon(&reading, entry)))
+            return fail(error, r, "%s: %s", place, cause);
+    }
+    return 0;
+}
+
+int draft_read(Draft *draft, const char *path, bool lenient, char **error) {
+    CLEANUP_STRV char **drop_ins = NULL;
+    CLEANUP_FREE char *text = NULL;
+
+    int r = file_read_text(path, FILE_LIMIT, &text, error);
+    if (r == 0)
+        r = read_text((Reading){ draft, path, lenient }, text, error);
+    if (r < 0)
+        return r;
+
+    r = list_drop_ins(path, &drop_ins, lenient ? NULL : error);
+    if (r < 0 && !lenient)
+        return r;
+    STRV_FOREACH(drop_in, drop_ins) {
+        CLEANUP_FREE char *more = NULL;
+        r = file_read_text(*drop_in, FILE_LIMIT, &more, lenient ? NULL : error);
+        if (r < 0 && lenient)
+            continue;
+        if (r == 0)
+            r = read_text((Reading){ draft, *drop_in, lenient }, more, error);
+        if (r < 0)
+            return r;
+    }
+    return 0;
+}

@@ -1,0 +1,170 @@
+/* table.c: one row for each setting. A new one needs its row, its field in config.h and its entry in the manual. */
+#include "base/text.h"
+#include "config/form.h"
+#include "config/settings.h"
+
+#define NAME_OF(value, ...)                                                                                            \
+    static const char *const names[] = { __VA_ARGS__ };                                                                \
+    return (value) < ELEMENTSOF(names) ? names[value] : NULL
+
+static const char *level_names(unsigned value) {
+    NAME_OF(value, [LOG_ERR] = "error", [LOG_WARNING] = "warning", [LOG_NOTICE] = "notice", [LOG_INFO] = "info",
+            [LOG_DEBUG] = "debug");
+}
+
+static const char *format_names(unsigned value) {
+    NAME_OF(value, [LOG_FORMAT_AUTO] = "auto", [LOG_FORMAT_TEXT] = "text", [LOG_FORMAT_JSON] = "json");
+}
+
+static const char *correlation_names(unsigned value) {
+    NAME_OF(value, [CORRELATION_POD] = "Pod", [CORRELATION_CONTAINER] = "Container");
+}
+
+static const char *notify_names(unsigned value) {
+    NAME_OF(value, [NOTIFY_SLACK] = "slack", [NOTIFY_WEBHOOK] = "webhook");
+}
+
+static const char *reap_names(unsigned value) {
+    NAME_OF(value, [REAP_UNREACHABLE] = "unreachable", [REAP_NOT_READY] = "not-ready", [REAP_TAINTED] = "tainted",
+            [REAP_EMPTY] = "empty", [REAP_FENCED] = "fenced");
+}
+
+const char *reap_name(Reap reap) {
+    return reap_names(reap);
+}
+
+static const char *kind_names(unsigned value) {
+    return kind_info((Kind)value)->name;
+}
+
+static const char *guard_names(unsigned value) {
+    return guard_name((Guard)value);
+}
+
+static const char *action_names(unsigned value) {
+    return action_name((ActionType)value);
+}
+
+static const char *result_names(unsigned value) {
+    return result_name((Result)value);
+}
+
+#define RULES (BIT(SECTION_CRASH_LOOP) | BIT(SECTION_STUCK_PODS) | BIT(SECTION_NODES))
+
+#define DAEMON(key, type, field) BIT(SECTION_DAEMON), key, &value_##type, offsetof(DaemonConfig, field)
+#define CLUSTER(key, type, field) BIT(SECTION_CLUSTER), key, &value_##type, offsetof(ClusterConfig, field)
+#define RULE(key, type, field) RULES, key, &value_##type, offsetof(Policy, field)
+#define CRASH_LOOP(key, type, field) BIT(SECTION_CRASH_LOOP), key, &value_##type, offsetof(Policy, field)
+#define STUCK_PODS(key, type, field) BIT(SECTION_STUCK_PODS), key, &value_##type, offsetof(Policy, field)
+#define NODES(key, type, field) BIT(SECTION_NODES), key, &value_##type, offsetof(Policy, field)
+#define FENCE(key, type, field) BIT(SECTION_FENCE), key, &value_##type, offsetof(FenceConfig, field)
+#define NOTIFY(key, type, field) BIT(SECTION_NOTIFY), key, &value_##type, offsetof(NotifyConfig, field)
+
+static const Setting settings[] = {
+    { DAEMON("StateDirectory", path, state_directory), "/var/lib/reapd", .not_empty = true },
+    { DAEMON("ControlSocket", path, control_socket), "/run/reapd/control", .not_empty = true },
+    { DAEMON("ClusterDirectory", path, cluster_directory), "clusters" },
+    { DAEMON("MetricsListen", string, metrics_listen), .form = form_address },
+    { DAEMON("HistoryRetention", duration, history_retention), "180d" },
+    { DAEMON("LogLevel", choice, log_level), "info", .name = level_names },
+    { DAEMON("LogFormat", choice, log_format), "auto", .name = format_names },
+    { DAEMON("CaptureLogs", bool, capture_logs), "yes" },
+
+    { CLUSTER("Kubeconfig", path, kubeconfig) },
+    { CLUSTER("Context", string, context) },
+    { CLUSTER("Server", list, servers), .form = form_base_url },
+    { CLUSTER("Namespaces", list, namespaces), .form = form_namespace },
+    { CLUSTER("DryRun", bool, dry_run), "no" },
+    { CLUSTER("SyncPeriod", duration, sync_period), "10m", .min = MSEC },
+    { CLUSTER("MaxConcurrentActions", count, max_concurrent_actions), "4", .min = 1, .max = 1000 },
+    { CLUSTER("MaxUnhealthy", share, max_unhealthy), "20%" },
+    { CLUSTER("Events", bool, events), "yes" },
+    { CLUSTER("LeaderElect", bool, leader_elect), "no" },
+    { CLUSTER("LeaseNamespace", string, lease_namespace), "kube-system", .not_empty = true, .form = form_namespace },
+    { CLUSTER("CrashLoopPolicies", bool, crash_loop_policies), "no" },
+    { CLUSTER("PrometheusURL", string, prometheus_url), .form = form_base_url },
+    { CLUSTER("PrometheusUser", string, prometheus_user), .form = form_user },
+    { CLUSTER("PrometheusPasswordFile", path, prometheus_password_file) },
+    { CLUSTER("PrometheusTokenFile", path, prometheus_token_file) },
+    { CLUSTER("PrometheusCAFile", path, prometheus_ca_file) },
+    { CLUSTER("PrometheusSelector", string, prometheus_selector), .form = form_matchers },
+    { CLUSTER("PrometheusTimeout", duration, prometheus_timeout), "30s", .min = MSEC },
+
+    { RULE("Enabled", bool, enabled), "yes" },
+    { RULE("Clusters", list, clusters), .not_empty = true, .form = form_pattern },
+    { RULE("DryRun", bool, dry_run), "yes" },
+
+    { CRASH_LOOP("WatchReasons", list, crash_loop.watch_reasons),
+      "CrashLoopBackOff ImagePullBackOff ErrImagePull CreateContainerConfigError InvalidImageName RunContainerError",
+      .not_empty = true, .form = form_identifier },
+    { CRASH_LOOP("WatchTerminationReasons", list, crash_loop.watch_termination_reasons), .form = form_identifier },
+    { CRASH_LOOP("RestartWindow", duration, crash_loop.restart_window), "1h" },
+    { CRASH_LOOP("RestartThreshold", count, crash_loop.restart_threshold), "10", .min = 1, .max = INT32_MAX },
+    { CRASH_LOOP("DurationThreshold", duration, crash_loop.duration_threshold), "30m" },
+    { CRASH_LOOP("MinFailing", duration, crash_loop.min_failing), "5m" },
+    { CRASH_LOOP("AllReplicasFailing", bool, crash_loop.all_replicas_failing), "yes" },
+    { CRASH_LOOP("FailureCorrelation", choice, crash_loop.failure_correlation), "Pod", .name = correlation_names },
+    { CRASH_LOOP("Targets", mask, crash_loop.targets), "Deployment StatefulSet CronJob", .not_empty = true,
+      .name = kind_names, .choices = WORKLOAD_KINDS },
+    { CRASH_LOOP("NamespaceSelector", selector, crash_loop.namespace_selector) },
+    { CRASH_LOOP("ExcludeNamespaces", list, crash_loop.exclude_namespaces), "kube-system kube-public kube-node-lease",
+      .form = form_namespace },
+    { CRASH_LOOP("ExcludeWorkloadSelector", selector, crash_loop.exclude_workload_selector) },
+    { CRASH_LOOP("ReconcileInterval", duration, crash_loop.reconcile_interval), "60s", .min = MSEC },
+    { CRASH_LOOP("RestoreOnChange", bool, crash_loop.restore_on_change), "no" },
+    { CRASH_LOOP("MaxActions", rate, max_actions), "10/1h" },
+    { CRASH_LOOP("Allow", guards, allow), .name = guard_names, .choices = LIFTABLE_FOR_WORKLOADS },
+
+    { STUCK_PODS("ExtraGrace", duration, stuck_pods.extra_grace), "60s" },
+    { STUCK_PODS("OwnerKinds", list, stuck_pods.owner_kinds), "ReplicaSet Job", .form = form_identifier },
+    { STUCK_PODS("NamespaceIncludeRegex", regex, stuck_pods.namespace_include_regex) },
+    { STUCK_PODS("NamespaceExcludeRegex", regex, stuck_pods.namespace_exclude_regex), "^kube-system$" },
+    { STUCK_PODS("NamespaceIncludeSelector", selector, stuck_pods.namespace_include_selector) },
+    { STUCK_PODS("NamespaceExcludeSelector", selector, stuck_pods.namespace_exclude_selector) },
+    { STUCK_PODS("PodExcludeSelector", selector, stuck_pods.pod_exclude_selector) },
+    { STUCK_PODS("MaxActions", rate, max_actions), "200/30s" },
+    { STUCK_PODS("Allow", guards, allow), .name = guard_names, .choices = LIFTABLE_FOR_PODS },
+
+    { NODES("Reap", mask, nodes.reap), "unreachable not-ready tainted", .name = reap_names },
+    { NODES("NodeMinAge", duration, nodes.node_min_age), "30m" },
+    { NODES("DeletionTimeout", duration, nodes.deletion_timeout), "15m" },
+    { NODES("MinEmptyDuration", duration, nodes.min_empty_duration), "10m" },
+    { NODES("NodeLabelSelector", selector, nodes.node_label_selector) },
+    { NODES("ProtectionAnnotations", list, nodes.protection_annotations),
+      "karpenter.sh/do-not-disrupt=true karpenter.sh/do-not-evict=true "
+      "cluster-autoscaler.kubernetes.io/scale-down-disabled=true nodereaper.io/do-not-delete=true",
+      .form = form_annotation },
+    { NODES("ProtectionLabels", list, nodes.protection_labels), .form = form_label },
+    { NODES("UnhealthyTaints", list, nodes.unhealthy_taints), .form = form_key },
+    { NODES("EnableFinalizerCleanup", bool, nodes.enable_finalizer_cleanup), "yes" },
+    { NODES("RemovableFinalizers", list, nodes.removable_finalizers), .form = form_key },
+    { NODES("FenceAfter", delay, nodes.fence_after), "" },
+    { NODES("MaxFences", rate, nodes.max_fences), "3/10m" },
+    { NODES("MaxActions", rate, max_actions), "1/10m" },
+    { NODES("Allow", guards, allow), .name = guard_names, .choices = LIFTABLE_FOR_NODES },
+
+    { FENCE("Clusters", list, clusters), .not_empty = true, .form = form_pattern },
+    { FENCE("Agent", program, agent), .form = form_program },
+    /* Some agents take a token or a key among their options. */
+    { FENCE("Options", list, options), .secret = true, .form = form_fence_option },
+    { FENCE("PasswordFile", path, password_file) },
+    { FENCE("Timeout", duration, timeout), "2m", .min = MSEC },
+
+    { NOTIFY("Type", choice, type), "slack", .name = notify_names },
+    { NOTIFY("URL", string, url), .secret = true, .form = form_url },
+    { NOTIFY("URLFile", path, url_file) },
+    { NOTIFY("Clusters", list, clusters), .not_empty = true, .form = form_pattern },
+    { NOTIFY("Actions", mask, actions),
+      "scale-down suspend force-delete delete-node remove-finalizers fence confirm-off taint untaint power-on restore "
+      "pause resume configure",
+      .name = action_names },
+    { NOTIFY("Results", mask, results), "done dry-run withheld failed unknown", .name = result_names },
+    { NOTIFY("Remind", duration, remind), "24h" },
+};
+
+const Setting *setting_next(SectionType type, const Setting *previous) {
+    for (size_t i = previous ? (size_t)(previous - settings) + 1 : 0; i < ELEMENTSOF(settings); i++)
+        if (settings[i].sections & BIT(type))
+            return &settings[i];
+    return NULL;
+}

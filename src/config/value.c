@@ -1,0 +1,301 @@
+#include "config/value.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+
+#include "base/text.h"
+#include "config/ini.h"
+#include "config/spelling.h"
+
+#define MASK_BITS (sizeof(Mask) * CHAR_BIT)
+
+static int parse_bool(UNUSED const Setting *setting, const char *text, void *field, char **error) {
+    static const char *const words[][2] = { { "no", "yes" }, { "false", "true" }, { "off", "on" }, { "0", "1" } };
+
+    for (size_t i = 0; i < ELEMENTSOF(words); i++)
+        for (int value = 0; value < 2; value++)
+            if (strcasecmp(text, words[i][value]) == 0) {
+                *(bool *)field = value;
+                return 0;
+            }
+    return fail(error, -EINVAL, "\"%s\" is neither yes nor no", text);
+}
+
+static char *format_bool(UNUSED const Setting *setting, const void *field) {
+    return xstrdup(*(const bool *)field ? "yes" : "no");
+}
+
+const ValueType value_bool = { parse_bool, format_bool };
+
+static int parse_count(const Setting *setting, const char *text, void *field, char **error) {
+    int64_t count;
+    if (parse_integer(text, &count) < 0 || count < setting->min || count > setting->max)
+        return fail(error, -EINVAL, "\"%s\" is not a whole number from %" PRId64 " to %" PRId64, text, setting->min,
+                    setting->max);
+    *(int64_t *)field = count;
+    return 0;
+}
+
+static char *format_count(UNUSED const Setting *setting, const void *field) {
+    return xasprintf("%" PRId64, *(const int64_t *)field);
+}
+
+const ValueType value_count = { parse_count, format_count };
+
+static char *exact_duration(Usec duration) {
+    static const struct {
+        const char *name;
+        Usec size;
+    } units[] = { { "d", DAY }, { "h", HOUR }, { "m", MINUTE }, { "s", SECOND }, { "ms", MSEC }, { "us", 1 } };
+
+    if (duration == 0 || duration == NEVER)
+        return xstrdup(duration == 0 ? "0" : "");
+
+    Buffer out = { 0 };
+    ARRAY_FOREACH(unit, units, ELEMENTSOF(units)) {
+        if (duration >= unit->size)
+            buffer_printf(&out, "%" PRId64 "%s", duration / unit->size, unit->name);
+        duration %= unit->size;
+    }
+    return buffer_take(&out);
+}
+
+static int parse_duration(const Setting *setting, const char *text, void *field, char **error) {
+    Usec duration;
+    int r = duration_parse(text, &duration, error);
+    if (r < 0)
+        return r;
+    if (duration < setting->min)
+        return fail(error, -ERANGE, "\"%s\" is shorter than %s", text, format_duration(setting->min).text);
+    *(Usec *)field = duration;
+    return 0;
+}
+
+static int parse_delay(const Setting *setting, const char *text, void *field, char **error) {
+    if (*text && strcasecmp(text, "off") != 0)
+        return parse_duration(setting, text, field, error);
+    *(Usec *)field = NEVER;
+    return 0;
+}
+
+static char *format_duration_field(UNUSED const Setting *setting, const void *field) {
+    return exact_duration(*(const Usec *)field);
+}
+
+const ValueType value_duration = { parse_duration, format_duration_field };
+const ValueType value_delay = { parse_delay, format_duration_field };
+
+static int parse_rate(UNUSED const Setting *setting, const char *text, void *field, char **error) {
+    CLEANUP_FREE char *count = xstrdup(text);
+    char *window = strchr(count, '/');
+    Rate rate = { 0 };
+
+    if (window)
+        *window++ = '\0';
+    if (!streq(text, "0") &&
+        (!window || parse_integer(text_trim(count), &rate.count) < 0 || rate.count < 0 || rate.count > INT32_MAX ||
+         duration_parse(text_trim(window), &rate.window, NULL) < 0 || rate.window == 0))
+        return fail(error, -EINVAL, "\"%s\" is not a rate; write one such as 10/1h, or 0 for no limit", text);
+    /* This reads as "none", and would mean the opposite. */
+    if (window && rate.count == 0)
+        return fail(error, -EINVAL, "\"%s\" is unclear; write 0 for no limit, or DryRun=yes for no action", text);
+    *(Rate *)field = rate;
+    return 0;
+}
+
+static char *format_rate(UNUSED const Setting *setting, const void *field) {
+    const Rate *rate = field;
+    CLEANUP_FREE char *window = exact_duration(rate->window);
+    return rate->count == 0 ? xstrdup("0") : xasprintf("%" PRId64 "/%s", rate->count, window);
+}
+
+const ValueType value_rate = { parse_rate, format_rate };
+
+static int parse_share(UNUSED const Setting *setting, const char *text, void *field, char **error) {
+    Share share = { .percent = endswith(text, "%") };
+    CLEANUP_FREE char *number = xstrndup(text, strlen(text) - share.percent);
+
+    if (parse_integer(text_trim(number), &share.value) < 0 || share.value < 0 ||
+        share.value > (share.percent ? 100 : INT32_MAX))
+        return fail(error, -EINVAL, "\"%s\" is neither a count nor a whole percentage from 0%% to 100%%", text);
+    *(Share *)field = share;
+    return 0;
+}
+
+static char *format_share(UNUSED const Setting *setting, const void *field) {
+    const Share *share = field;
+    return xasprintf("%" PRId64 "%s", share->value, share->percent ? "%" : "");
+}
+
+const ValueType value_share = { parse_share, format_share };
+
+static char **names_in(const Setting *setting, Mask mask) {
+    char **names = NULL;
+    for (unsigned value = 0; value < MASK_BITS; value++)
+        if ((mask & BIT(value)) && setting->name(value))
+            strv_add(&names, setting->name(value));
+    return names;
+}
+
+static int find_choice(const Setting *setting, const char *word, char **error) {
+    Mask choices = setting->choices ? setting->choices : ~0U;
+    for (unsigned value = 0; value < MASK_BITS; value++)
+        if ((choices & BIT(value)) && setting->name(value) && same_word(word, setting->name(value)))
+            return (int)value;
+
+    CLEANUP_STRV char **names = names_in(setting, choices);
+    CLEANUP_FREE char *advice = spelling_advice(word, names);
+    return fail(error, -EINVAL, "\"%s\" is not known; %s", word, advice);
+}
+
+static int parse_choice(const Setting *setting, const char *text, void *field, char **error) {
+    int value = find_choice(setting, text, error);
+    if (value < 0)
+        return value;
+    *(unsigned *)field = (unsigned)value;
+    return 0;
+}
+
+static char *format_choice(const Setting *setting, const void *field) {
+    return xstrdup(setting->name(*(const unsigned *)field));
+}
+
+const ValueType value_choice = { parse_choice, format_choice };
+
+static int split(const Setting *setting, const char *text, char ***ret, char **error) {
+    int r = ini_split_list(text, ret, error);
+    if (r == 0 && !*ret && setting->not_empty)
+        return fail(error, -EINVAL, "the list must not be empty; leave the key out for the default");
+    return r;
+}
+
+static int parse_mask(const Setting *setting, const char *text, void *field, char **error) {
+    CLEANUP_STRV char **words = NULL;
+    int r = split(setting, text, &words, error);
+    if (r < 0)
+        return r;
+
+    Mask mask = 0;
+    STRV_FOREACH(word, words) {
+        int value = find_choice(setting, *word, error);
+        if (value < 0)
+            return value;
+        mask |= BIT(value);
+    }
+    *(Mask *)field = mask;
+    return 0;
+}
+
+static char *format_mask(const Setting *setting, const void *field) {
+    CLEANUP_STRV char **names = names_in(setting, *(const Mask *)field);
+    return strv_join(names, " ");
+}
+
+const ValueType value_mask = { parse_mask, format_mask };
+
+/* A real guard in the wrong place deserves a better answer than a spelling. */
+static int parse_guards(const Setting *setting, const char *text, void *field, char **error) {
+    const Setting any_guard = { .name = setting->name };
+    Mask mask = 0;
+
+    if (parse_mask(&any_guard, text, &mask, NULL) < 0)
+        return parse_mask(setting, text, field, error);
+    for (Guard guard = GUARD_NONE + 1; guard < GUARD_COUNT; guard++) {
+        if (!(mask & ~setting->choices & BIT(guard)))
+            continue;
+        CLEANUP_FREE char *own = format_mask(setting, &setting->choices);
+        return fail(error, -EINVAL, "\"%s\" %s; this rule can lift: %s", guard_name(guard),
+                    guard_liftable(guard) ? "guards another rule" : "can never be lifted", own);
+    }
+    *(Mask *)field = mask;
+    return 0;
+}
+
+const ValueType value_guards = { parse_guards, format_mask };
+
+static int parse_string(const Setting *setting, const char *text, void *field, char **error) {
+    if (!*text && setting->not_empty)
+        return fail(error, -EINVAL, "the value must not be empty; leave the key out for the default");
+    int r = *text && setting->form ? setting->form(text, error) : 0;
+    if (r < 0)
+        return r;
+    text_set(field, *text ? text : NULL);
+    return 0;
+}
+
+static char *format_string(UNUSED const Setting *setting, const void *field) {
+    return xstrdup(or_else(*(char *const *)field, ""));
+}
+
+const ValueType value_string = { parse_string, format_string, freep };
+const ValueType value_path = { parse_string, format_string, freep };
+const ValueType value_program = { parse_string, format_string, freep };
+
+static void clear_list(void *field) {
+    strv_free(*(char ***)field);
+}
+
+static int parse_list(const Setting *setting, const char *text, void *field, char **error) {
+    CLEANUP_STRV char **words = NULL, **list = NULL;
+    int r = split(setting, text, &words, error);
+    if (r < 0)
+        return r;
+
+    STRV_FOREACH(word, words) {
+        r = setting->form(*word, error);
+        if (r < 0)
+            return r;
+        if (!strv_contains(list, *word))
+            strv_add(&list, *word);
+    }
+    clear_list(field);
+    *(char ***)field = MOVE(list);
+    return 0;
+}
+
+static char *format_list(UNUSED const Setting *setting, const void *field) {
+    return ini_join_list(*(char **const *)field);
+}
+
+const ValueType value_list = { parse_list, format_list, clear_list };
+
+static void clear_selector(void *field) {
+    selector_free(*(Selector **)field);
+}
+
+static int parse_selector(UNUSED const Setting *setting, const char *text, void *field, char **error) {
+    Selector *selector = NULL;
+    int r = consists_of(text, WHITESPACE) ? 0 : selector_parse(text, &selector, error);
+    if (r < 0)
+        return r;
+    clear_selector(field);
+    *(Selector **)field = selector;
+    return 0;
+}
+
+static char *format_selector(UNUSED const Setting *setting, const void *field) {
+    return xstrdup(selector_text(*(Selector *const *)field));
+}
+
+const ValueType value_selector = { parse_selector, format_selector, clear_selector };
+
+static void clear_regex(void *field) {
+    regex_free(*(Regex **)field);
+}
+
+static int parse_regex(UNUSED const Setting *setting, const char *text, void *field, char **error) {
+    Regex *regex = NULL;
+    int r = *text ? regex_compile(text, &regex, error) : 0;
+    if (r < 0)
+        return r;
+    clear_regex(field);
+    *(Regex **)field = regex;
+    return 0;
+}
+
+static char *format_regex(UNUSED const Setting *setting, const void *field) {
+    return xstrdup(regex_text(*(Regex *const *)field));
+}
+
+const ValueType value_regex = { parse_regex, format_regex, clear_regex };
