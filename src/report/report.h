@@ -35,6 +35,8 @@ typedef enum Alert {
     ALERT_STRANDED_PODS,
     ALERT_STORE_TROUBLE,
     ALERT_RELOAD_REFUSED,
+    ALERT_COUNT,
 } Alert;
 
+/* CLUSTER may be NULL. Otherwise it is put before the text. */
 void report_alert(Reporter *reporter, Alert alert, const char *cluster, const char *format, ...) PRINTF(4, 5);

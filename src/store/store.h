@@ -15,7 +15,8 @@ typedef enum StoreMode {
     STORE_TEMPORARY, /* in memory, for a replay; the directory is not used */
 } StoreMode;
 
-/* A database from a newer release is refused untouched. */
+/* A database that is damaged, another program's or from a newer release is refused untouched. A writer opens even
+ * on a full or read-only disk, in trouble. A process must close its readers before it opens a writer. */
 int store_open(const char *directory, StoreMode mode, Store **ret, char **error);
 void store_close(Store *store); /* tries once more to write what is queued, then fails the rest */
 DEFINE_CLEANUP(Store *, store_close)
@@ -27,9 +28,12 @@ struct StoreJob {
     int (*write)(Store *store, StoreJob *job);
     /* Optional. RESULT 0: it is durable. May free the job, or queue jobs. */
     void (*done)(StoreJob *job, int result);
-    /* A job that insists stays queued until it is written or the store closes. Others get one commit's answer. */
+    /* A job that insists stays queued while the disk refuses, until the store closes (-ECANCELED). Others get one
+     * commit's answer. An error of a job's own ends that job alone, whether it insists or not. */
     bool insists;
     bool queued;
+    bool answered; /* the store's own, like the two below */
+    int result;
     TAILQ_ENTRY(StoreJob) queue;
 };
 
@@ -39,6 +43,7 @@ void store_queue(Store *store, StoreJob *job);
 void store_unqueue(Store *store, StoreJob *job); /* calls nothing back */
 int store_flush(Store *store);                   /* commits now */
 bool store_idle(const Store *store);             /* nothing is queued */
+size_t store_backlog(const Store *store);        /* how many jobs are */
 
 /* NULL, or why no new action may begin: the disk is full or read-only. A small reserve is given up so that
  * outcomes, pause and restore can still be written. The store keeps trying, and calls CHANGED either way. */

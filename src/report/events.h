@@ -1,0 +1,15 @@
+/* events.h: Kubernetes Events about one cluster's records. Best effort: an Event is never retried, and when too
+ * many wait, the oldest is dropped. */
+#pragma once
+
+#include "kube/client.h"
+#include "store/record.h"
+
+typedef struct EventQueue EventQueue;
+
+json_object *event_for_record(const Record *record); /* NULL if it gets none */
+
+EventQueue *event_queue_new(const char *cluster, KubeClient *client);
+void event_queue_free(EventQueue *queue); /* cancels what is in flight */
+void event_queue_add(EventQueue *queue, const Record *record);
+bool event_queue_idle(const EventQueue *queue);

@@ -1,0 +1,171 @@
+#include "report/report.h"
+
+#include <errno.h>
+
+#include "base/set.h"
+#include "base/text.h"
+#include "report/events.h"
+#include "report/journal.h"
+
+/* While the disk refuses, this many records wait for it. Beyond that only outcomes and releases do. */
+#define UNSAVED_LIMIT 2000
+
+typedef struct Report {
+    Reporter *reporter;
+    Record *record;
+    int64_t id; /* from the transaction under way */
+    ReportSaved saved;
+    void *userdata;
+    StoreJob job;
+    LIST_ENTRY(Report) link;
+} Report;
+
+typedef struct ClusterEvents {
+    char *cluster;
+    KubeClient *client;
+    EventQueue *queue;
+} ClusterEvents;
+
+struct Reporter {
+    Store *store;
+    bool quiet;
+    Set events;
+    LIST_HEAD(, Report) reports;
+    size_t n_unannounced, n_unsaved;
+};
+
+static void cluster_events_free(void *item) {
+    ClusterEvents *events = item;
+    if (!events)
+        return;
+    event_queue_free(events->queue);
+    free(events->cluster);
+    free(events);
+}
+
+void reporter_set_events(Reporter *reporter, const char *cluster, KubeClient *client) {
+    ClusterEvents *events = set_get(&reporter->events, cluster);
+    if (events && events->client == client)
+        return;
+    cluster_events_free(set_remove(&reporter->events, cluster));
+    if (!client)
+        return;
+    events = NEW(ClusterEvents);
+    *events = (ClusterEvents){ xstrdup(cluster), client, event_queue_new(cluster, client) };
+    set_put(&reporter->events, events);
+}
+
+static void announce(Reporter *reporter, const Record *record) {
+    if (reporter->quiet)
+        return;
+    journal_record(record);
+    ClusterEvents *events = record->cluster ? set_get(&reporter->events, record->cluster) : NULL;
+    if (events)
+        event_queue_add(events->queue, record);
+}
+
+static void report_free(Report *item) {
+    LIST_REMOVE(item, link);
+    record_free(item->record);
+    free(item);
+}
+
+static int write_report(Store *store, StoreJob *job) {
+    Report *item = CONTAINER_OF(job, Report, job);
+    return store_save_record(store, item->record, &item->id);
+}
+
+static void log_unsaved(const Record *record, int error) {
+    CLEANUP_FREE char *object = record_object(record);
+    log_about(LOG_ERR, record->cluster, "the record of %s for %s is only in this log, not in the history: %s",
+              action_name(record->action), object, strerror(-error));
+}
+
+static void report_retried(StoreJob *job, int result) {
+    Report *item = CONTAINER_OF(job, Report, job);
+    item->reporter->n_unsaved--;
+    if (result < 0)
+        log_unsaved(item->record, result);
+    report_free(item);
+}
+
+static void report_answered(StoreJob *job, int result) {
+    Report *item = CONTAINER_OF(job, Report, job);
+    Reporter *reporter = item->reporter;
+    Record *record = item->record;
+    reporter->n_unannounced--;
+    if (result >= 0)
+        record->id = item->id;
+    announce(reporter, record);
+    if (item->saved)
+        item->saved(item->userdata, record, result);
+
+    bool has_room = reporter->n_unsaved < UNSAVED_LIMIT || record->id > 0 || record->releases;
+    if (result < 0 && result != -ECANCELED && store_trouble(reporter->store) && has_room) {
+        json_object_put(MOVE(record->logs));
+        reporter->n_unsaved++;
+        job->insists = true;
+        job->done = report_retried;
+        store_queue(reporter->store, job);
+        return;
+    }
+    if (result < 0)
+        log_unsaved(record, result);
+    report_free(item);
+}
+
+void report(Reporter *reporter, Record *record, ReportSaved saved, void *userdata) {
+    Report *item = NEW(Report);
+    *item = (Report){
+        .reporter = reporter,
+        .record = record,
+        .saved = saved,
+        .userdata = userdata,
+        .job = { .write = write_report, .done = report_answered },
+    };
+    LIST_INSERT_HEAD(&reporter->reports, item, link);
+    reporter->n_unannounced++;
+    store_queue(reporter->store, &item->job);
+}
+
+void report_alert(Reporter *reporter, Alert alert, const char *cluster, const char *format, ...) {
+    if (reporter->quiet)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    CLEANUP_FREE char *sentence = xvasprintf(format, arguments);
+    va_end(arguments);
+    if (cluster)
+        text_setf(&sentence, "%s: %s", cluster, sentence);
+    journal_alert(alert, cluster, sentence);
+}
+
+Reporter *reporter_new(Store *store, bool quiet) {
+    Reporter *reporter = NEW(Reporter);
+    *reporter = (Reporter){ .store = store, .quiet = quiet, .events.key = SET_BY_STRING };
+    return reporter;
+}
+
+void reporter_configure(UNUSED Reporter *reporter, UNUSED const Config *config) {
+}
+
+bool reporter_idle(const Reporter *reporter) {
+    const ClusterEvents *events = NULL;
+    SET_FOREACH(events, &reporter->events)
+        if (!event_queue_idle(events->queue))
+            return false;
+    return reporter->n_unannounced == 0;
+}
+
+void reporter_free(Reporter *reporter) {
+    if (!reporter)
+        return;
+    set_done(&reporter->events, cluster_events_free);
+    if (!LIST_EMPTY(&reporter->reports))
+        (void)store_flush(reporter->store);
+    for (Report *item; (item = LIST_FIRST(&reporter->reports));) {
+        store_unqueue(reporter->store, &item->job);
+        item->job.done(&item->job, -ECANCELED);
+    }
+    free(reporter);
+}

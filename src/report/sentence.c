@@ -1,0 +1,166 @@
+/* A record in words: what happened and to what, why, and the next step. */
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "report/report.h"
+
+/* What comes before and after the object's name. An observation has no verb. */
+typedef struct Wording {
+    const char *did, *to_do, *doing, *after;
+} Wording;
+
+static const Wording wordings[ACTION_COUNT] = {
+    [ACTION_SCALE_DOWN] = { "scaled", "scale", "scaling" },
+    [ACTION_SUSPEND] = { "suspended", "suspend", "suspending" },
+    [ACTION_FORCE_DELETE] = { "force-deleted", "force-delete", "force-deleting" },
+    [ACTION_DELETE_NODE] = { "deleted", "delete", "deleting" },
+    [ACTION_REMOVE_FINALIZERS] = { "removed finalizers from", "remove finalizers from", "removing finalizers from" },
+    [ACTION_FENCE] = { "powered off", "power off", "powering off" },
+    [ACTION_CONFIRM_OFF] = { "recorded", "record", "recording", " as powered off" },
+    [ACTION_TAINT] = { "marked", "mark", "marking", " out of service" },
+    [ACTION_UNTAINT] = { "put", "put", "putting", " back in service" },
+    [ACTION_POWER_ON] = { "powered on", "power on", "powering on" },
+    [ACTION_RESTORE] = { "restored", "restore", "restoring" },
+    [ACTION_PAUSE] = { "paused actions on", "pause actions on", "pausing actions on" },
+    [ACTION_RESUME] = { "resumed actions on", "resume actions on", "resuming actions on" },
+    [ACTION_CONFIGURE] = { "changed", "change", "changing" },
+    [ACTION_FAILING] = { .after = " is failing" },
+    [ACTION_RECOVERED] = { .after = " has recovered" },
+    [ACTION_CHANGED] = { .after = " has changed" },
+    [ACTION_RELEASED] = { .after = " is no longer held" },
+};
+
+static bool names_object(const Record *record) {
+    return record->kind != KIND_NONE && !isempty(record->name);
+}
+
+char *record_object(const Record *record) {
+    const char *label = kind_info(record->kind)->label;
+    if (names_object(record) && kind_info(record->kind)->namespaced && !isempty(record->namespace))
+        return xasprintf("%s/%s/%s", record->namespace, label, record->name);
+    if (names_object(record))
+        return xasprintf("%s/%s", label, record->name);
+    if (!isempty(record->namespace))
+        return xasprintf("%s/%s", kind_info(KIND_NAMESPACE)->label, record->namespace);
+    return xstrdup("-");
+}
+
+static void add_object(Buffer *text, const Record *record) {
+    const KindInfo *kind = kind_info(record->kind);
+    if (record->action == ACTION_CONFIGURE)
+        buffer_printf(text, "the configuration");
+    else if (record->kind == KIND_NODE || record->kind == KIND_NAMESPACE)
+        buffer_printf(text, "%s %s", record->kind == KIND_NODE ? "node" : "namespace", or_else(record->name, ""));
+    else if (names_object(record))
+        buffer_printf(text, "%s %s%s%s", record->kind == KIND_POD ? "pod" : kind->name, or_else(record->namespace, ""),
+                      isempty(record->namespace) ? "" : "/", record->name);
+    else if (!isempty(record->namespace))
+        buffer_printf(text, "namespace %s", record->namespace);
+    else
+        buffer_printf(text, isempty(record->cluster) ? "all clusters" : "the whole cluster");
+}
+
+static void add_replicas(Buffer *text, const Record *record) {
+    int64_t restored = json_get_integer(record->detail, "replicas", -1);
+    if (record->action == ACTION_SCALE_DOWN && record->previous_replicas >= 0)
+        buffer_printf(text, " from %" PRId32 " replica%s to 0", record->previous_replicas,
+                      plural(record->previous_replicas));
+    else if (record->action == ACTION_SCALE_DOWN)
+        buffer_printf(text, " to 0 replicas");
+    else if (record->action == ACTION_RESTORE && restored >= 0)
+        buffer_printf(text, " to %" PRId64 " replica%s", restored, plural(restored));
+}
+
+static void add_verb(Buffer *text, const Record *record, const Wording *wording) {
+    switch (record->result) {
+    case RESULT_DRY_RUN:
+        buffer_printf(text, "would %s ", wording->to_do);
+        break;
+    case RESULT_WITHHELD:
+        buffer_printf(text, "not %s ", wording->doing);
+        break;
+    case RESULT_FAILED:
+        buffer_printf(text, "failed to %s ", wording->to_do);
+        break;
+    case RESULT_UNKNOWN:
+        buffer_printf(text, "may have %s ", wording->did);
+        break;
+    default:
+        buffer_printf(text, "%s ", wording->did);
+    }
+}
+
+/* Ends the sentence so far, and starts another. */
+static void add_sentence(Buffer *text, const char *lead, const char *rest) {
+    if (!isempty(rest))
+        buffer_printf(text, "%s %s%s", endswith(text->data, ".") ? "" : ".", lead, rest);
+}
+
+static char *command_for(const char *verb, const Record *record) {
+    Buffer command = { 0 };
+    buffer_printf(&command, "reapctl %s", verb);
+    if (names_object(record) && record->kind != KIND_NAMESPACE)
+        buffer_printf(&command, " %s/%s", kind_info(record->kind)->label, record->name);
+    const char *namespace = record->kind == KIND_NAMESPACE ? record->name : record->namespace;
+    if (!isempty(namespace))
+        buffer_printf(&command, " -n %s", namespace);
+    if (!isempty(record->cluster))
+        buffer_printf(&command, " --cluster %s", record->cluster);
+    return buffer_take(&command);
+}
+
+static char *restore_command(const Record *record, int64_t id) {
+    return id > 0 ? xasprintf("reapctl restore %" PRId64, id) : command_for("restore", record);
+}
+
+char *record_undo_command(const Record *record) {
+    if (record->result != RESULT_DONE)
+        return NULL;
+    int64_t hold = json_get_integer(record->detail, "hold", -1);
+    switch (record->action) {
+    case ACTION_SCALE_DOWN:
+    case ACTION_SUSPEND:
+        return record->held ? restore_command(record, record->id) : NULL;
+    case ACTION_DELETE_NODE:
+    case ACTION_FENCE:
+    case ACTION_CONFIRM_OFF:
+        return restore_command(record, record->id);
+    case ACTION_CHANGED:
+        return hold >= 0 ? restore_command(record, hold) : NULL;
+    case ACTION_PAUSE:
+        return command_for("resume", record);
+    default:
+        return NULL;
+    }
+}
+
+char *record_sentence(const Record *record) {
+    const Wording *wording = &wordings[record->action];
+    Buffer text = { 0 };
+    if (!isempty(record->cluster))
+        buffer_printf(&text, "%s: ", record->cluster);
+    if (wording->did)
+        add_verb(&text, record, wording);
+    add_object(&text, record);
+    add_replicas(&text, record);
+    buffer_printf(&text, "%s", or_else(wording->after, ""));
+
+    if (record->result == RESULT_DRY_RUN)
+        buffer_printf(&text, " (dry run)");
+    if (record->result == RESULT_WITHHELD && record->guard != GUARD_NONE)
+        buffer_printf(&text, " (guard %s)", guard_name(record->guard));
+    if (!isempty(record->actor) && !streq(record->actor, "reapd"))
+        buffer_printf(&text, wording->did ? ", for %s" : " (%s)", record->actor);
+    if (!isempty(record->message))
+        buffer_printf(&text, ": %s", record->message);
+
+    const char *finding = json_get_string(record->detail, "finding");
+    if (record->result != RESULT_DONE && !streq(finding, record->message))
+        add_sentence(&text, "Why it was due: ", finding);
+    if (record->result == RESULT_UNKNOWN)
+        add_sentence(&text, "", "reapd leaves it alone until it has read what became of the request");
+    add_sentence(&text, "Next: ", json_get_string(record->detail, "advice"));
+    CLEANUP_FREE char *undo = record_undo_command(record);
+    add_sentence(&text, record->action == ACTION_PAUSE ? "To resume: " : "To restore it: ", undo);
+    return buffer_take(&text);
+}

@@ -1,0 +1,42 @@
+#include "store/outbox.h"
+
+#include "store/internal.h"
+
+typedef struct NoticeWalk {
+    void (*visit)(void *userdata, int64_t id, json_object *notice);
+    void *userdata;
+} NoticeWalk;
+
+static int visit_notice(void *userdata, sqlite3_stmt *row) {
+    const NoticeWalk *walk = userdata;
+    CLEANUP_JSON json_object *notice = sql_json(row, 1);
+    if (notice)
+        walk->visit(walk->userdata, sqlite3_column_int64(row, 0), notice);
+    return 0;
+}
+
+int store_each_notice(Store *store, const char *channel, int64_t after, int64_t limit,
+                      void (*visit)(void *userdata, int64_t id, json_object *notice), void *userdata) {
+    NoticeWalk walk = { visit, userdata };
+    return sql_each(store, "SELECT id, notice FROM outbox WHERE channel = ? AND id > ? ORDER BY id LIMIT ?",
+                    VALUES(TEXT(channel), INTEGER(after), INTEGER(limit)), visit_notice, &walk);
+}
+
+int store_count_notices(Store *store, const char *channel, int64_t after, int64_t *ret) {
+    return sql_integer(store, "SELECT count(*) FROM outbox WHERE channel = ? AND id > ?",
+                       VALUES(TEXT(channel), INTEGER(after)), ret);
+}
+
+int store_add_notice(Store *store, const char *channel, json_object *notice) {
+    return sql_run(store, "INSERT INTO outbox (channel, time, notice) VALUES (?, ?, ?)",
+                   VALUES(TEXT(channel), INTEGER(clock_wall()), TEXT(json_text(notice))));
+}
+
+int store_drop_notices(Store *store, const char *channel, int64_t up_to) {
+    return sql_run(store, "DELETE FROM outbox WHERE channel = ? AND id <= ?", VALUES(TEXT(channel), INTEGER(up_to)));
+}
+
+int store_expire_notices(Store *store, Usec before) {
+    int r = sql_run(store, "DELETE FROM outbox WHERE time < ?", VALUES(INTEGER(before)));
+    return r < 0 ? r : sqlite3_changes(store->db);
+}

@@ -1,0 +1,15 @@
+/* outbox.h: notices that wait to be delivered, by the name of their channel. */
+#pragma once
+
+#include "base/json.h"
+#include "store/store.h"
+
+/* Oldest first: at most LIMIT of those after the id AFTER. The notice is lent. */
+int store_each_notice(Store *store, const char *channel, int64_t after, int64_t limit,
+                      void (*visit)(void *userdata, int64_t id, json_object *notice), void *userdata);
+int store_count_notices(Store *store, const char *channel, int64_t after, int64_t *ret);
+
+/* Inside a job. */
+int store_add_notice(Store *store, const char *channel, json_object *notice);
+int store_drop_notices(Store *store, const char *channel, int64_t up_to);
+int store_expire_notices(Store *store, Usec before); /* returns how many */
