@@ -52,7 +52,7 @@ static void call_end(HttpCall *call, const char *error) {
         text_set(&call->error, error);
         call->reply.status = 0;
     }
-    if (!call->resolving)
+    if (!call->resolving || http_call_connected(call))
         drop_transfer(call);
     if (call->link && call->link->pilot == call) {
         call->link->pilot = NULL;

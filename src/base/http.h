@@ -44,6 +44,9 @@ typedef struct HttpRequest {
     void *userdata;
 } HttpRequest;
 
+/* scheme://host:port, or NULL unless URL is a valid http or https URL. */
+char *http_origin(const char *url);
+
 typedef struct HttpClient HttpClient;
 typedef struct HttpCall HttpCall;
 

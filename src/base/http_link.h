@@ -30,9 +30,6 @@ struct HttpLink {
     bool insecure;
 };
 
-/* NULL unless URL is a valid http or https URL. */
-char *http_origin(const char *url);
-
 int http_link_new(const char *origin, const HttpOptions *options, HttpLink **ret, char **error);
 void http_link_free(HttpLink *link);
 /* Points EASY at URL by way of this link. HEADERS may gain one. */

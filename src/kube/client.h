@@ -10,10 +10,10 @@ typedef struct KubeClient KubeClient;
 typedef struct KubeCall KubeCall;
 
 typedef struct KubeOptions {
-    const char *name; /* the cluster's, for the log */
-    const char *kubeconfig, *context;
-    char *const *servers; /* to fail over to */
-    bool read_only;       /* refuses everything but GET */
+    const char *name;                 /* the cluster's, for the log */
+    const char *kubeconfig, *context; /* NULL as for kubeconfig_load */
+    char *const *servers;             /* to fail over to */
+    bool read_only;                   /* refuses everything but GET */
 } KubeOptions;
 
 /* Never fails: while the kubeconfig cannot be used, requests fail with the reason, and the file is tried again. */
@@ -34,6 +34,8 @@ typedef struct KubeReply {
     const char *error; /* NULL for 2xx; else a sentence, with the server's own message */
     bool sent;         /* false only if the request certainly never left */
     bool gone;         /* a 404 whose Status names the object, so not an unknown path or a proxy's page */
+    bool timed_out;
+    Usec retry_after;
     const char *content_type, *body;
     size_t size;
 } KubeReply;
@@ -46,8 +48,13 @@ typedef struct KubeRequest {
     json_object *body;        /* lent */
     Usec timeout;             /* 0 is 15 s */
     size_t limit;             /* of the reply; 0 is the default */
-    /* Optional: asked just before each send, which may come late (credentials, 401, 429). False ends it unsent. */
+    /* Optional: asked just before each send, which may come late (credentials, 401, 429). False ends it unsent.
+     * For a write it is asked again as the body leaves, inside libcurl, so it must not start or cancel requests. */
     bool (*may_send)(void *userdata);
+    /* Optional, and as in HttpRequest. */
+    int (*stream)(void *userdata, const HttpReply *head, const char *bytes, size_t size);
+    Usec patience;
+    bool watch;
     void (*done)(void *userdata, const KubeReply *reply);
     void *userdata;
 } KubeRequest;

@@ -3,13 +3,7 @@
 #pragma once
 
 #include "kube/client.h"
-
-/* One object as the server sent it, lent: JSON, or else its protobuf message without the envelope. */
-typedef struct RawObject {
-    json_object *json;
-    const uint8_t *bytes;
-    size_t size;
-} RawObject;
+#include "kube/stream.h"
 
 typedef struct ReflectorOptions {
     const char *path;  /* of a collection, or with `single` of one object */

@@ -1,0 +1,50 @@
+/* client_state.h: the inside of client.h, shared with its calls and with reflectors. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "base/loop.h"
+#include "kube/client.h"
+#include "kube/credentials.h"
+#include "kube/server_clock.h"
+
+typedef enum KubeNews {
+    KUBE_MOVED,     /* the kubeconfig names another server or CA: nothing read so far can be trusted */
+    KUBE_RETURNING, /* a watch is starting again after a failure, in which the cluster may have been replaced */
+} KubeNews;
+
+typedef struct KubeListener {
+    LIST_ENTRY(KubeListener) siblings;
+    void (*hear)(struct KubeListener *listener, KubeNews news); /* must not add or remove listeners */
+} KubeListener;
+
+struct KubeClient {
+    char *name, *path, *context;
+    char **spare_servers;
+    bool read_only;
+
+    Kubeconfig *config; /* the last one that could be used */
+    char *config_error; /* why the present one cannot */
+    Timer config_timer;
+    Credentials *credentials;
+
+    char **servers;
+    size_t server; /* the one in use */
+    char *shown_server;
+    HttpClient *http;
+    char *certificate; /* that http presents */
+    ServerClock clock;
+
+    LIST_HEAD(, KubeCall) calls;
+    LIST_HEAD(, KubeListener) listeners;
+};
+
+/* Reads the kubeconfig again if it has changed, which may end calls and tell listeners. */
+void kube_client_refresh(KubeClient *client);
+void kube_client_present(KubeClient *client, const Proof *proof);
+/* Moves on to the next server, unless that has happened since FAILED was in use. */
+void kube_client_fail_over(KubeClient *client, size_t failed);
+void kube_client_tell(KubeClient *client, KubeNews news);
+
+void kube_calls_wake(KubeClient *client); /* those that wait for credentials */
+void kube_calls_abandon(KubeClient *client, const char *why);

@@ -1,0 +1,94 @@
+#include "kube/kubeconfig_entry.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "base/yaml.h"
+#include "kube/pem.h"
+
+#define PEM_LIMIT ((size_t)4 << 20)
+
+void entry_fail(const Entry *entry, const char *key, const char *format, ...) {
+    if (*entry->error)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    CLEANUP_FREE char *cause = xvasprintf(format, arguments);
+    va_end(arguments);
+
+    json_object *value = key ? json_object_object_get(entry->fields, key) : NULL;
+    unsigned line = yaml_line(value) ? yaml_line(value) : yaml_line(entry->fields);
+    CLEANUP_FREE char *place = line ? xasprintf("%s:%u", entry->file, line) : xstrdup(entry->file);
+    if (entry->type)
+        text_setf(entry->error, "%s: %s \"%s\": %s", place, entry->type, entry->name, cause);
+    else
+        text_setf(entry->error, "%s: %s", place, cause);
+}
+
+static bool is_scalar(json_object *value) {
+    return value && !json_object_is_type(value, json_type_object) && !json_object_is_type(value, json_type_array);
+}
+
+const char *entry_text(const Entry *entry, const char *key) {
+    json_object *value = json_object_object_get(entry->fields, key);
+    if (value && !is_scalar(value))
+        entry_fail(entry, key, "%s must be text", key);
+    return is_scalar(value) ? or_else(json_object_get_string(value), NULL) : NULL;
+}
+
+json_object *entry_value(const Entry *entry, const char *key, json_type type) {
+    json_object *value = json_object_object_get(entry->fields, key);
+    if (!value || json_object_is_type(value, type))
+        return value;
+    const char *collection = type == json_type_array ? "a list" : "a mapping";
+    entry_fail(entry, key, "%s must be %s", key, type == json_type_boolean ? "true or false" : collection);
+    return NULL;
+}
+
+bool entry_flag(const Entry *entry, const char *key) {
+    return json_object_get_boolean(entry_value(entry, key, json_type_boolean));
+}
+
+char **entry_list(const Entry *entry, const char *key) {
+    char **list = NULL;
+    json_object *array = entry_value(entry, key, json_type_array), *item;
+    JSON_FOREACH(item, array)
+        if (is_scalar(item))
+            strv_add(&list, json_object_get_string(item));
+        else
+            entry_fail(entry, key, "each item of %s must be text", key);
+    return list;
+}
+
+char *entry_pem(const Entry *entry, const char *key) {
+    CLEANUP_FREE char *data_key = xasprintf("%s-data", key);
+    const char *name = entry_text(entry, key), *data = entry_text(entry, data_key);
+    if (name && data) {
+        entry_fail(entry, key, "%s and %s are both set; keep one", key, data_key);
+        return NULL;
+    }
+    if (streq(data, "DATA+OMITTED") || streq(data, "REDACTED")) {
+        entry_fail(entry, data_key, "%s is only a placeholder; save the file with kubectl config view --raw", data_key);
+        return NULL;
+    }
+    if (data) {
+        char *pem = strstr(data, "-----") ? NULL : base64_decode(data);
+        if (!pem)
+            entry_fail(entry, data_key, "%s is not the base64 of PEM text", data_key);
+        return pem;
+    }
+    if (!name)
+        return NULL;
+    /* An error about a file would quote its name. */
+    if (strstr(name, "-----BEGIN") || startswith(name, "LS0tLS1")) {
+        entry_fail(entry, key, "%s takes the name of a file; for the content itself use %s", key, data_key);
+        return NULL;
+    }
+
+    CLEANUP_FREE char *path = path_beside(entry->file, name);
+    CLEANUP_FREE char *error = NULL;
+    char *pem = NULL;
+    kubeconfig_depend(entry->config, path);
+    if (file_read_text(path, PEM_LIMIT, &pem, &error) < 0)
+        entry_fail(entry, key, "%s: %s", key, error);
+    return pem;
+}

@@ -1,0 +1,77 @@
+#include "kube/pem.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <openssl/err.h>
+#include <openssl/pem.h>
+#include <time.h>
+
+#include "base/text.h"
+
+DEFINE_CLEANUP(BIO *, BIO_free)
+DEFINE_CLEANUP(X509 *, X509_free)
+DEFINE_CLEANUP(EVP_PKEY *, EVP_PKEY_free)
+
+char *base64_encode(const char *text) {
+    size_t size = strlen(text);
+    char *encoded = xmalloc((size + 2) / 3 * 4 + 1);
+    EVP_EncodeBlock((unsigned char *)encoded, (const unsigned char *)text, (int)size);
+    return encoded;
+}
+
+char *base64_decode(const char *text) {
+    CLEANUP_BUFFER Buffer digits = { 0 };
+    for (; *text; text++)
+        if (*text == '-' || *text == '_')
+            buffer_add_text(&digits, *text == '-' ? "+" : "/");
+        else if (*text != '=' && !isspace((unsigned char)*text))
+            buffer_add(&digits, text, 1);
+    if (digits.size % 4 == 1)
+        return NULL;
+
+    size_t size = digits.size * 3 / 4;
+    buffer_add(&digits, "==", (4 - digits.size % 4) % 4);
+    CLEANUP_FREE char *decoded = xmalloc(digits.size + 1);
+    if (EVP_DecodeBlock((unsigned char *)decoded, (unsigned char *)digits.data, (int)digits.size) < 0 ||
+        memchr(decoded, '\0', size))
+        return NULL;
+    decoded[size] = '\0';
+    return MOVE(decoded);
+}
+
+/* Without this, OpenSSL would ask on the terminal. */
+static int no_passphrase(UNUSED char *into, UNUSED int size, UNUSED int writing, UNUSED void *userdata) {
+    return -1;
+}
+
+static X509 *read_certificate(const char *pem) {
+    CLEANUP(BIO_freep) BIO *input = must(BIO_new_mem_buf(pem, -1));
+    X509 *certificate = PEM_read_bio_X509(input, NULL, no_passphrase, NULL);
+    ERR_clear_error();
+    return certificate;
+}
+
+bool pem_has_certificate(const char *pem) {
+    CLEANUP(X509_freep) X509 *certificate = read_certificate(pem);
+    return certificate != NULL;
+}
+
+int pem_check_pair(const char *certificate_pem, const char *key_pem, Usec *ret_expiry, char **error) {
+    CLEANUP(X509_freep) X509 *certificate = read_certificate(certificate_pem);
+    struct tm expiry;
+    if (!certificate || !ASN1_TIME_to_tm(X509_get0_notAfter(certificate), &expiry))
+        return fail(error, -EINVAL, "the client certificate is not a PEM certificate");
+    if (strstr(key_pem, "BEGIN ENCRYPTED") || strstr(key_pem, "4,ENCRYPTED"))
+        return fail(error, -ENOTSUP, "the client key is encrypted, which is not supported");
+
+    CLEANUP(BIO_freep) BIO *input = must(BIO_new_mem_buf(key_pem, -1));
+    CLEANUP(EVP_PKEY_freep) EVP_PKEY *key = PEM_read_bio_PrivateKey(input, NULL, no_passphrase, NULL);
+    bool matches = key && X509_check_private_key(certificate, key);
+    ERR_clear_error();
+    if (!key)
+        return fail(error, -EINVAL, "the client key is not a PEM private key");
+    if (!matches)
+        return fail(error, -EINVAL, "the client key does not belong to the client certificate");
+    *ret_expiry = timegm(&expiry) * SECOND;
+    return 0;
+}

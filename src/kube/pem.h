@@ -1,0 +1,13 @@
+/* pem.h: base64, and checks of certificates and keys that give better errors than a failed handshake would. */
+#pragma once
+
+#include "base/clock.h"
+#include "base/memory.h"
+
+char *base64_encode(const char *text);
+/* Takes either alphabet, with or without padding and white space. NULL unless it decodes to text. */
+char *base64_decode(const char *text);
+
+bool pem_has_certificate(const char *pem);
+/* Gives the time at which the certificate expires. An error quotes nothing from the key. */
+int pem_check_pair(const char *certificate, const char *key, Usec *ret_expiry, char **error);

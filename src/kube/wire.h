@@ -1,0 +1,38 @@
+/* wire.h: just enough of protobuf's wire format to find the parts of a Kubernetes reply. No I/O. */
+#pragma once
+
+#include "base/memory.h"
+
+#define WIRE_MAGIC "k8s"
+#define WIRE_MAGIC_SIZE 4 /* with the NUL */
+
+typedef struct Bytes {
+    const uint8_t *data;
+    size_t size;
+} Bytes;
+
+typedef struct WireField {
+    uint64_t number;
+    bool delimited;
+    uint64_t integer;
+    size_t head; /* the bytes before its content */
+    size_t size; /* of its content, which need not have arrived */
+} WireField;
+
+/* 1, or 0 if more input is needed, or -EBADMSG. */
+int wire_field(Bytes input, WireField *ret);
+
+/* These read a whole message. What is absent or damaged is empty, or 0. */
+bool wire_valid(Bytes message);
+Bytes wire_bytes(Bytes message, uint64_t number);
+uint64_t wire_integer(Bytes message, uint64_t number);
+char *wire_text(Bytes message, uint64_t number); /* NULL if empty */
+
+/* Opens the magic number and envelope around an object. */
+int wire_unwrap(Bytes body, Bytes *ret_kind, Bytes *ret_object);
+
+static inline Bytes bytes_from(Bytes bytes, size_t offset) {
+    return (Bytes){ bytes.data + offset, bytes.size - offset };
+}
+
+bool bytes_are(Bytes bytes, const char *text);
