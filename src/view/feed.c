@@ -3,52 +3,57 @@
 #include "base/text.h"
 
 /* One reflector, and the part of the view that it fills. */
-typedef struct Stream {
+typedef struct Inflow {
     Feed *feed;
     Kind kind;
     const char *namespace; /* NULL is everywhere */
     Reflector *reflector;
-} Stream;
+} Inflow;
 
 struct Feed {
     KubeClient *client;
     View *view;
     FeedOptions options;
     char **namespaces;
-    Stream *streams[KIND_COUNT];
-    size_t n_streams[KIND_COUNT];
+    Inflow *inflows[KIND_COUNT];
+    size_t n_inflows[KIND_COUNT];
 };
 
 static void on_list_begin(void *userdata) {
-    Stream *stream = userdata;
-    view_mark(stream->feed->view, stream->kind, stream->namespace);
+    Inflow *inflow = userdata;
+    view_mark(inflow->feed->view, inflow->kind, inflow->namespace);
 }
 
 static int on_put(void *userdata, const RawObject *object) {
-    Stream *stream = userdata;
-    return view_put(stream->feed->view, stream->kind, object);
+    Inflow *inflow = userdata;
+    const FeedOptions *options = &inflow->feed->options;
+
+    int r = view_put(inflow->feed->view, inflow->kind, object);
+    if (r >= 0 && options->tap)
+        options->tap(options->userdata, inflow->kind, object);
+    return r;
 }
 
 static int on_remove(void *userdata, const RawObject *object) {
-    Stream *stream = userdata;
-    return view_remove(stream->feed->view, stream->kind, object);
+    Inflow *inflow = userdata;
+    return view_remove(inflow->feed->view, inflow->kind, object);
 }
 
 static void on_list_end(void *userdata) {
-    Stream *stream = userdata;
-    view_sweep(stream->feed->view, stream->kind, stream->namespace);
+    Inflow *inflow = userdata;
+    view_sweep(inflow->feed->view, inflow->kind, inflow->namespace);
 }
 
 static void on_changed(void *userdata) {
-    const FeedOptions *options = &((Stream *)userdata)->feed->options;
+    const FeedOptions *options = &((Inflow *)userdata)->feed->options;
     if (options->changed)
         options->changed(options->userdata);
 }
 
-static void start_stream(Feed *feed, Kind kind, const char *namespace) {
+static void start_inflow(Feed *feed, Kind kind, const char *namespace) {
     bool single = kind == KIND_NAMESPACE && namespace;
     CLEANUP_FREE char *path = single ? kube_path(kind, NULL, namespace) : kube_path(kind, namespace, NULL);
-    Stream *stream = &feed->streams[kind][feed->n_streams[kind]++];
+    Inflow *inflow = &feed->inflows[kind][feed->n_inflows[kind]++];
     const ReflectorOptions options = {
         .path = path,
         .single = single,
@@ -58,29 +63,29 @@ static void start_stream(Feed *feed, Kind kind, const char *namespace) {
         .remove = on_remove,
         .list_end = on_list_end,
         .changed = on_changed,
-        .userdata = stream,
+        .userdata = inflow,
     };
 
-    *stream = (Stream){ .feed = feed, .kind = kind, .namespace = namespace };
-    stream->reflector = reflector_new(feed->client, &options);
+    *inflow = (Inflow){ .feed = feed, .kind = kind, .namespace = namespace };
+    inflow->reflector = reflector_new(feed->client, &options);
 }
 
 static void start_kind(Feed *feed, Kind kind) {
     bool split = feed->namespaces && kind != KIND_LEASE && (kind == KIND_NAMESPACE || kind_info(kind)->namespaced);
 
-    feed->streams[kind] = xcalloc(split ? strv_length(feed->namespaces) : 1, sizeof(Stream));
+    feed->inflows[kind] = xcalloc(split ? strv_length(feed->namespaces) : 1, sizeof(Inflow));
     if (split)
         STRV_FOREACH(namespace, feed->namespaces)
-            start_stream(feed, kind, *namespace);
+            start_inflow(feed, kind, *namespace);
     else
-        start_stream(feed, kind, kind == KIND_LEASE ? NODE_LEASE_NAMESPACE : NULL);
+        start_inflow(feed, kind, kind == KIND_LEASE ? NODE_LEASE_NAMESPACE : NULL);
 }
 
 static void stop_kind(Feed *feed, Kind kind) {
-    ARRAY_FOREACH(stream, feed->streams[kind], feed->n_streams[kind])
-        reflector_free(stream->reflector);
-    free(MOVE(feed->streams[kind]));
-    feed->n_streams[kind] = 0;
+    ARRAY_FOREACH(inflow, feed->inflows[kind], feed->n_inflows[kind])
+        reflector_free(inflow->reflector);
+    free(MOVE(feed->inflows[kind]));
+    feed->n_inflows[kind] = 0;
 }
 
 Feed *feed_new(KubeClient *client, View *view, const FeedOptions *options) {
@@ -105,9 +110,9 @@ void feed_free(Feed *feed) {
 void feed_follow(Feed *feed, Mask kinds) {
     for (Kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++) {
         bool wanted = kinds & BIT(kind);
-        if (wanted && !feed->streams[kind])
+        if (wanted && !feed->inflows[kind])
             start_kind(feed, kind);
-        else if (!wanted && feed->streams[kind]) {
+        else if (!wanted && feed->inflows[kind]) {
             stop_kind(feed, kind);
             view_mark(feed->view, kind, NULL);
             view_sweep(feed->view, kind, NULL);
@@ -118,7 +123,7 @@ void feed_follow(Feed *feed, Mask kinds) {
 Mask feed_kinds(const Feed *feed) {
     Mask kinds = 0;
     for (Kind kind = 0; kind < KIND_COUNT; kind++)
-        if (feed->streams[kind])
+        if (feed->inflows[kind])
             kinds |= BIT(kind);
     return kinds;
 }
@@ -135,10 +140,10 @@ ReflectorState feed_state(const Feed *feed, Kind kind, const char *namespace) {
     ReflectorState worst = { .settled = true, .error = "it is not being watched" };
     bool served = false;
 
-    ARRAY_FOREACH(stream, feed->streams[kind], feed->n_streams[kind]) {
-        if (namespace && stream->namespace && !streq(namespace, stream->namespace))
+    ARRAY_FOREACH(inflow, feed->inflows[kind], feed->n_inflows[kind]) {
+        if (namespace && inflow->namespace && !streq(namespace, inflow->namespace))
             continue;
-        ReflectorState state = reflector_state(stream->reflector);
+        ReflectorState state = reflector_state(inflow->reflector);
         worst = served ? worse(worst, state) : state;
         served = true;
     }

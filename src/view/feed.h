@@ -10,6 +10,8 @@ typedef struct FeedOptions {
     char *const *namespaces;
     bool once;                       /* list, and do not watch */
     void (*changed)(void *userdata); /* some kind's state changed; runs from the loop */
+    /* Optional: sees each object that was put into the view. It may run inside libcurl. */
+    void (*tap)(void *userdata, Kind kind, const RawObject *raw);
     void *userdata;
 } FeedOptions;
 

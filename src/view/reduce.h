@@ -35,7 +35,8 @@ void *object_new(Kind kind, const Wire__Meta *meta, bool versioned);
 void *decode_template(const Source *source, const ProtobufCBinaryData *bytes);
 const char *template_key_of(Kind kind); /* in spec */
 
-/* Whether a managedFields entry claims spec.FIELD. */
+/* The field of spec that stops a workload, and whether a managedFields entry claims it. */
+const char *stop_key_of(Kind kind);
 bool manages_field(const Wire__Manager *manager, const char *field);
 
 Seconds seconds_of(const Wire__Time *time);

@@ -40,8 +40,12 @@ bool manages_field(const Wire__Manager *manager, const char *field) {
     return false;
 }
 
+const char *stop_key_of(Kind kind) {
+    return kind == KIND_CRON_JOB ? "suspend" : "replicas";
+}
+
 static void read_managers(Workload *workload, const Wire__Meta *meta) {
-    const char *field = workload->object.kind == KIND_CRON_JOB ? "suspend" : "replicas";
+    const char *field = stop_key_of(workload->object.kind);
     const Wire__Manager *latest = NULL;
 
     ARRAY_FOREACH(entry, meta->managed_fields, meta->n_managed_fields) {
