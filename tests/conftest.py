@@ -7,6 +7,8 @@ import pytest
 from support.cluster import Cluster
 from support.control_plane import ControlPlane
 from support.programs import Reapd
+from support.proxy import FaultProxy
+from support.relay import Relay
 
 DAEMONS = pytest.StashKey[list]()
 
@@ -74,6 +76,20 @@ def reapd(cluster, make_reapd):
 @pytest.fixture
 def reapctl(reapd):
     return reapd.ctl
+
+
+@pytest.fixture
+def make_proxy():
+    """Makes fault proxies in front of a cluster."""
+    with contextlib.ExitStack() as stack:
+        yield lambda cluster, **options: stack.enter_context(contextlib.closing(FaultProxy(cluster.plane, **options)))
+
+
+@pytest.fixture
+def make_relay():
+    """Makes TCP relays and tunnels in front of a cluster."""
+    with contextlib.ExitStack() as stack:
+        yield lambda cluster, **options: stack.enter_context(contextlib.closing(Relay(cluster.plane, **options)))
 
 
 @pytest.hookimpl(hookwrapper=True)
