@@ -123,7 +123,7 @@ void *object_new(Kind kind, const Wire__Meta *meta, bool versioned) {
     object->created = seconds_of(meta->creation_timestamp);
     object->deleted = seconds_of(meta->deletion_timestamp);
     object->ignored =
-        bytes_are(label_of(meta, IGNORE_KEY), "true") || bytes_are(annotation_of(meta, IGNORE_KEY), "true");
+        binary_is(label_of(meta, IGNORE_KEY), "true") || binary_is(annotation_of(meta, IGNORE_KEY), "true");
     return object;
 }
 

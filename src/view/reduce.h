@@ -56,6 +56,6 @@ static inline const ProtobufCBinaryData *annotation_of(const Wire__Meta *meta, c
     return pairs_get(meta->annotations, meta->n_annotations, key);
 }
 
-static inline bool bytes_are(const ProtobufCBinaryData *bytes, const char *text) {
+static inline bool binary_is(const ProtobufCBinaryData *bytes, const char *text) {
     return bytes && bytes->len > 0 && bytes->len == strlen(text) && memcmp(bytes->data, text, bytes->len) == 0;
 }

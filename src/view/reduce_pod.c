@@ -38,8 +38,8 @@ static bool has_disk(const Wire__PodSpec *spec) {
 
 static bool stores_data(const Wire__Meta *meta) {
     const ProtobufCBinaryData *app = label_of(meta, "app");
-    return bytes_are(app, "longhorn-manager") || bytes_are(app, "rook-ceph-osd") || bytes_are(app, "rook-ceph-mon") ||
-           bytes_are(label_of(meta, "longhorn.io/component"), "instance-manager");
+    return binary_is(app, "longhorn-manager") || binary_is(app, "rook-ceph-osd") || binary_is(app, "rook-ceph-mon") ||
+           binary_is(label_of(meta, "longhorn.io/component"), "instance-manager");
 }
 
 static Run run_of(const Wire__ContainerState *state) {
