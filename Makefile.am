@@ -28,6 +28,7 @@ include src/rules/Makemodule.am
 include src/report/Makemodule.am
 include src/act/Makemodule.am
 include src/fleet/Makemodule.am
+include src/recording/Makemodule.am
 include src/control/Makemodule.am
 include src/reapd/Makemodule.am
 include src/reapctl/Makemodule.am

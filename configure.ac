@@ -25,6 +25,7 @@ PKG_CHECK_MODULES([DEPS], [
     libxxhash >= 0.8.0
     sqlite3 >= 3.34
     yaml-0.1
+    zlib
 ])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN([cmocka is missing: make check will fail])])
 

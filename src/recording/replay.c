@@ -1,0 +1,174 @@
+#include "recording/replay.h"
+
+#include <errno.h>
+
+#include "base/text.h"
+#include "fleet/fleet.h"
+#include "recording/tape.h"
+
+/* Without bookmarks, nothing tells where the first lists end. */
+#define FIRST_LISTS SECOND
+
+typedef struct Replay {
+    TapeReader *tape;
+    Cluster *cluster;
+    Usec complete_from; /* as the daemon does, judge nothing on a partial picture; NEVER while it is one */
+    char **lacks;
+    size_t events;
+} Replay;
+
+static bool is_bookmark(const TapeEvent *event) {
+    return event->type == EVENT_BOOKMARK && streq(json_get_string(event->object, "kind"), BOOKMARK_KIND);
+}
+
+static const char *cluster_name(const Config *config, const TapeEvent *first) {
+    const char *recorded = NULL;
+    if (is_bookmark(first))
+        recorded = json_get_string(json_get_object(first->object, "metadata"), "name");
+
+    ARRAY_FOREACH(cluster, config->clusters, config->n_clusters)
+        if (config->n_clusters == 1 || streq(cluster->name, recorded))
+            return cluster->name;
+    return or_else(recorded, "recording");
+}
+
+/* Judges all that comes due before TIME, each at its own moment, and then moves the clock there. */
+static void advance(Replay *state, Usec time) {
+    Cluster *cluster = state->cluster;
+
+    for (Usec next = MAX(cluster->replay_time, state->complete_from); next < time;) {
+        cluster->replay_time = next;
+        next = agenda_run(cluster->agenda);
+        next = MAX(next, cluster->replay_time + MSEC);
+    }
+    cluster->replay_time = time;
+}
+
+static void apply_bookmark(Replay *state, const TapeEvent *event) {
+    bool complete = json_get_bool(event->object, "complete");
+    if (complete && state->complete_from > event->at)
+        agenda_review(state->cluster->agenda);
+    state->complete_from = complete ? event->at : NEVER;
+
+    json_object *resource = NULL;
+    JSON_FOREACH(resource, json_get_array(event->object, "lacks"))
+        if (json_object_is_type(resource, json_type_string) &&
+            !strv_contains(state->lacks, json_object_get_string(resource)))
+            strv_add(&state->lacks, json_object_get_string(resource));
+}
+
+/* KIND_NONE for a kind that reapd does not read, such as another API group's Job. */
+static Kind kind_of(json_object *object) {
+    const char *name = json_get_string(object, "kind"), *version = json_get_string(object, "apiVersion");
+
+    for (Kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++) {
+        if (!streq(name, kind_info(kind)->name))
+            continue;
+        const char *slash = version ? strchr(version, '/') : NULL;
+        CLEANUP_FREE char *group = slash ? xstrndup(version, (size_t)(slash - version)) : xstrdup("");
+        return !version || streq(group, kind_info(kind)->group) ? kind : KIND_NONE;
+    }
+    return KIND_NONE;
+}
+
+static bool is_watched(const Cluster *cluster, Kind kind, json_object *object) {
+    if (!cluster->config->namespaces || (kind != KIND_NAMESPACE && !kind_info(kind)->namespaced))
+        return true;
+    const char *key = kind == KIND_NAMESPACE ? "name" : "namespace";
+    return strv_contains(cluster->config->namespaces, json_get_string(json_get_object(object, "metadata"), key));
+}
+
+static int apply(Replay *state, const TapeEvent *event, char **error) {
+    if (is_bookmark(event))
+        apply_bookmark(state, event);
+    if (event->type == EVENT_BOOKMARK || event->type == EVENT_ERROR)
+        return 0;
+    if (isempty(json_get_string(event->object, "kind")))
+        return tape_fail(state->tape, error, "the object has no kind");
+
+    state->events++;
+    Kind kind = kind_of(event->object);
+    if (kind == KIND_NONE || !is_watched(state->cluster, kind, event->object))
+        return 0;
+
+    const RawObject raw = { .json = event->object };
+    View *view = state->cluster->view;
+    if ((event->type == EVENT_DELETED ? view_remove(view, kind, &raw) : view_put(view, kind, &raw)) < 0)
+        return tape_fail(state->tape, error, "the object's metadata is malformed, or lacks its name, namespace or uid");
+    return 0;
+}
+
+/* EVENT is the first. END is NEVER to stop with the last. */
+static int play(Replay *state, TapeEvent event, Usec end, char **error) {
+    Cluster *cluster = state->cluster;
+    int r = 1;
+
+    cluster->replay_time = event.at;
+    state->complete_from = event.at + FIRST_LISTS;
+    while (r > 0 && event.at <= end) {
+        advance(state, event.at);
+        r = apply(state, &event, error);
+        if (r >= 0)
+            r = tape_read(state->tape, &event, error);
+    }
+    if (r < 0)
+        return r;
+
+    if (end != NEVER)
+        advance(state, end);
+    if (state->complete_from != NEVER)
+        agenda_run(cluster->agenda);
+    else
+        log_warning("the cluster could not be read at the end of the recording, so nothing was judged there");
+    return 0;
+}
+
+static void warn_of_limits(const Replay *state) {
+    const Cluster *cluster = state->cluster;
+
+    if (state->lacks) {
+        CLEANUP_FREE char *kinds = strv_join(state->lacks, ", ");
+        log_warning("the recording lacks %s, which reapd was not allowed to read; the replay saw none", kinds);
+    }
+    if (cluster->n_policies == 0)
+        log_warning("no rule of this configuration applies to the cluster %s; --cluster names another", cluster->name);
+}
+
+int replay(Config *config, const ReplayOptions *options, Store *store, Replayed *ret, char **error) {
+    CLEANUP(fleet_freep) Fleet *fleet = NULL;
+    int r = fleet_new(config, store, (FleetOptions){ .mode = MODE_REPLAY }, &fleet, error);
+    if (r < 0)
+        return r;
+
+    CLEANUP(tape_closep) TapeReader *tape = NULL;
+    TapeEvent first = { 0 };
+    r = tape_open(options->path, &tape, error);
+    if (r >= 0)
+        r = tape_read(tape, &first, error);
+    if (r <= 0)
+        return r < 0 ? r : fail(error, -ENODATA, "%s holds no events", options->path);
+
+    Usec end = options->duration > 0 ? usec_add(first.at, options->duration) : NEVER;
+    if (options->until > 0)
+        end = options->until;
+    if (end < first.at)
+        return fail(error, -ERANGE, "%s begins only at %s", options->path, format_time(first.at).text);
+
+    Replay state = { .tape = tape };
+    r = fleet_add_replay(fleet, or_else(options->cluster, cluster_name(fleet->config, &first)), &state.cluster);
+    if (r < 0)
+        return fail(error, r, "cannot set up the replay: %s", strerror(-r));
+
+    r = play(&state, first, end, error);
+    if (r >= 0)
+        warn_of_limits(&state);
+    strv_free(state.lacks);
+    if (r < 0)
+        return r;
+
+    r = store_flush(store);
+    if (r < 0)
+        return fail(error, r, "cannot keep the replay's records: %s", strerror(-r));
+    *ret = (Replayed){ .events = state.events, .from = first.at, .to = state.cluster->replay_time };
+    return 0;
+}
