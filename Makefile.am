@@ -20,6 +20,7 @@ EXTRA_DIST = LICENSE
 
 include src/base/Makemodule.am
 include src/config/Makemodule.am
+include src/import/Makemodule.am
 include src/kube/Makemodule.am
 include src/view/Makemodule.am
 include src/store/Makemodule.am

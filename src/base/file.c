@@ -139,3 +139,8 @@ char *path_beside(const char *file, const char *path) {
         return xstrdup(path);
     return xasprintf("%.*s/%s", (int)(slash - file), file, path);
 }
+
+char *path_absolute(const char *path) {
+    CLEANUP_FREE char *directory = *path == '/' ? NULL : getcwd(NULL, 0);
+    return directory ? xasprintf("%s/%s", streq(directory, "/") ? "" : directory, path) : xstrdup(path);
+}

@@ -13,6 +13,8 @@ int text_decode(const char *name, const void *bytes, size_t size, char **ret, ch
 int file_write(const char *path, const void *bytes, size_t size, mode_t mode, char **error);
 /* PATH as seen from the directory that holds FILE. */
 char *path_beside(const char *file, const char *path);
+/* PATH as seen from the current directory. Links are not resolved. */
+char *path_absolute(const char *path);
 
 void closep(const int *fd);
 #define CLEANUP_CLOSE CLEANUP(closep)

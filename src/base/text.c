@@ -76,6 +76,11 @@ int parse_integer(const char *text, int64_t *ret) {
     return 0;
 }
 
+bool word_in(const char *word, const char *words) {
+    CLEANUP_STRV char **list = strv_split(words, " ");
+    return strv_contains(list, word);
+}
+
 char *text_trim(char *text) {
     text += strspn(text, WHITESPACE);
     for (size_t length = strlen(text); length > 0 && strchr(WHITESPACE, text[length - 1]); length--)

@@ -51,6 +51,9 @@ int fail(char **error, int code, const char *format, ...) PRINTF(3, 4);
 /* The whole text must be a decimal integer. */
 int parse_integer(const char *text, int64_t *ret);
 
+/* Whether WORD is one of the blank-separated WORDS. */
+bool word_in(const char *word, const char *words);
+
 /* Cuts white space off the end in place, and returns the first character that is none. */
 char *text_trim(char *text);
 

@@ -1,9 +1,7 @@
 #include "config/config.h"
 
-#include <errno.h>
 #include <fnmatch.h>
 #include <openssl/evp.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -53,12 +51,7 @@ static Config *config_from_draft(Draft *draft, const char *path) {
 }
 
 static int load(const char *given, bool daemon_only, Config **ret, char **error) {
-    CLEANUP_FREE char *path = *given == '/' ? xstrdup(given) : getcwd(NULL, 0);
-    if (!path)
-        return fail(error, -ENOENT, "cannot read %s: the current directory is gone", given);
-    if (*given != '/')
-        text_setf(&path, "%s/%s", streq(path, "/") ? "" : path, given);
-
+    CLEANUP_FREE char *path = path_absolute(given);
     CLEANUP(draft_done) Draft draft = { 0 };
     char **clusters = &draft_section(&draft, SECTION_DAEMON, NULL, path)->fields.daemon.cluster_directory;
     CLEANUP_FREE char *preset = *clusters;

@@ -28,11 +28,6 @@ static const struct {
       "is how Karpenter drains a node and ends its machine; without it the machine keeps running" },
 };
 
-static bool listed(const char *words, const char *word) {
-    CLEANUP_STRV char **list = strv_split(words, " ");
-    return strv_contains(list, word);
-}
-
 /* Entries are compared exactly, and the set is open, so only a near miss of a KNOWN one is worth a word. */
 static void review_list(Draft *draft, const Section *section, const char *key, char *const *list, const char *known) {
     CLEANUP_STRV char **choices = strv_split(known, " ");
@@ -40,7 +35,7 @@ static void review_list(Draft *draft, const Section *section, const char *key, c
     STRV_FOREACH(entry, list) {
         const char *warning = NULL;
         ARRAY_FOREACH(trap, traps, ELEMENTSOF(traps))
-            if (streq(trap->key, key) && listed(trap->entries, *entry))
+            if (streq(trap->key, key) && word_in(*entry, trap->entries))
                 warning = trap->warning;
 
         const char *nearest = nearest_word(*entry, choices);

@@ -93,7 +93,7 @@ char *setting_format(const Setting *setting, const void *fields) {
     return setting->type->format(setting, (const char *)fields + setting->offset);
 }
 
-static bool is_rule(SectionType type) {
+bool section_is_rule(SectionType type) {
     return type >= SECTION_CRASH_LOOP && type <= SECTION_NODES;
 }
 
@@ -101,7 +101,7 @@ void fields_init(SectionType type, void *fields, const char *name) {
     memset(fields, 0, sections[type].size);
     if (type != SECTION_DAEMON)
         *(char **)fields = xstrdup(name);
-    if (is_rule(type))
+    if (section_is_rule(type))
         ((Policy *)fields)->type = (PolicyType)(type - SECTION_CRASH_LOOP);
 
     for (const Setting *setting = NULL; (setting = setting_next(type, setting));)
@@ -116,7 +116,7 @@ void fields_done(SectionType type, void *fields) {
 
     if (type != SECTION_DAEMON)
         freep(fields);
-    if (is_rule(type))
+    if (section_is_rule(type))
         free(((Policy *)fields)->object_uid);
     memset(fields, 0, sections[type].size);
 }

@@ -24,6 +24,7 @@ typedef union Fields {
 } Fields;
 
 const char *section_type_name(SectionType type);
+bool section_is_rule(SectionType type);
 SectionType policy_section(PolicyType type);
 
 /* The setting of that section after PREVIOUS, which starts as NULL. */

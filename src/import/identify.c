@@ -1,0 +1,103 @@
+/* identify.c: which original each source is for. */
+#include <errno.h>
+
+#include "base/text.h"
+#include "config/spelling.h"
+#include "import/original.h"
+
+#define ITEM_LIMIT 5000
+#define ALL_ORIGINALS (BIT(N_ORIGINALS) - 1)
+
+const Original *const originals[N_ORIGINALS] = {
+    [CRASHLOOP_OPERATOR] = &crashloop_operator,
+    [TERMINATING_POD_REAPER] = &terminating_pod_reaper,
+    [NODE_REAPER] = &node_reaper,
+};
+
+static Mask named_in(const char *text) {
+    Mask named = 0;
+    for (size_t i = 0; i < N_ORIGINALS; i++)
+        if (text && strcasestr(text, originals[i]->name))
+            named |= BIT(i);
+    return named;
+}
+
+/* The originals that know every setting that any of them knows. */
+static Mask candidates_for(const Source *source) {
+    Mask candidates = ALL_ORIGINALS;
+
+    ARRAY_FOREACH(item, source->items, source->n_items) {
+        Mask knowing = 0;
+        for (size_t i = 0; i < N_ORIGINALS; i++)
+            if (option_of(originals[i], item))
+                knowing |= BIT(i);
+        if (knowing)
+            candidates &= knowing;
+    }
+    return candidates;
+}
+
+static bool is_single(Mask mask) {
+    return __builtin_popcount(mask) == 1;
+}
+
+static Mask identify(const Source *source) {
+    return is_single(named_in(source->hint)) ? named_in(source->hint) : candidates_for(source);
+}
+
+static int parse_from(const char *from, Mask *ret, char **error) {
+    CLEANUP_STRV char **names = NULL;
+
+    for (size_t i = 0; i < N_ORIGINALS; i++) {
+        if (same_word(from, originals[i]->name)) {
+            *ret = BIT(i);
+            return 0;
+        }
+        strv_add(&names, originals[i]->name);
+    }
+    CLEANUP_FREE char *advice = spelling_advice(from, names);
+    return fail(error, -EINVAL, "--from %s is not known; %s", from, advice);
+}
+
+static bool is_empty(const Source *source) {
+    return source->n_items == 0 && !source->is_chart && !source->unread && !named_in(source->hint);
+}
+
+/* A file that could belong to several goes with the others, if they
+ * agree, as an overlay of values does. Nothing else is guessed: the reapers read DRY_RUN in opposite ways. */
+int sort_sources(const Inputs *inputs, const char *name, Source *sorted, char **error) {
+    Mask from = 0, certain = 0;
+    int r = name ? parse_from(name, &from, error) : 0;
+    if (r < 0)
+        return r;
+
+    ARRAY_FOREACH(source, inputs->sources, inputs->n_sources)
+        if (is_single(identify(*source)))
+            certain |= identify(*source);
+
+    ARRAY_FOREACH(each, inputs->sources, inputs->n_sources) {
+        const Source *source = *each;
+        Mask which = identify(source);
+        bool is_sidecar = source->is_container && !is_single(which) && certain;
+        if (is_sidecar || (is_empty(source) && (!from || certain)))
+            continue;
+        if (!is_single(which))
+            which = from ? from : which & certain;
+        if (!is_single(which))
+            return fail(error, -EINVAL,
+                        "%s: %s; say which with --from crashloop-operator, terminating-pod-reaper or "
+                        "nodereaper",
+                        source->place,
+                        identify(source) ? "this does not show which program it is for"
+                                         : "this mixes several programs' settings");
+
+        Source *target = &sorted[__builtin_ctz(which)];
+        if (target->is_container && source->is_container)
+            return fail(error, -EINVAL, "%s: the same program also runs at %s; import one at a time", source->place,
+                        target->place);
+        source_merge(target, source);
+        if (target->n_items > ITEM_LIMIT)
+            return fail(error, -E2BIG, "%s: there are more than %d settings", source->place, ITEM_LIMIT);
+    }
+    return 0;
+}
