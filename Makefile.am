@@ -16,7 +16,11 @@ check_PROGRAMS =
 TESTS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = LICENSE
+EXTRA_DIST =
+
+# Starts a sed command that puts configure's paths into a template.
+fill_in = $(AM_V_GEN)$(MKDIR_P) $(@D) && $(SED) \
+	$(foreach name,bindir sbindir sysconfdir docdir PACKAGE_VERSION,-e 's|@$(name)@|$($(name))|g')
 
 include src/base/Makemodule.am
 include src/config/Makemodule.am
@@ -34,3 +38,15 @@ include src/control/Makemodule.am
 include src/reapd/Makemodule.am
 include src/reapctl/Makemodule.am
 include tests/unit/Makemodule.am
+include systemd/Makemodule.am
+include etc/Makemodule.am
+include man/Makemodule.am
+
+doc_DATA = $(wildcard $(srcdir)/README.md $(srcdir)/docs/*.md)
+
+# The tarball holds all that git tracks. It carries that list, so that it can make a tarball itself.
+dist-hook:
+	if test -e $(srcdir)/.git; then git -C $(srcdir) ls-files; else cat $(srcdir)/MANIFEST; fi >$(distdir)/MANIFEST
+	tar -C $(srcdir) -cf $(distdir)/tracked.tar -T - <$(distdir)/MANIFEST
+	tar -C $(distdir) -xf $(distdir)/tracked.tar --skip-old-files --no-same-owner
+	rm $(distdir)/tracked.tar

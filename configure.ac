@@ -43,5 +43,13 @@ AS_IF([test "$enable_sanitizers" = yes],
       [SANITIZER_CFLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"])
 AC_SUBST([SANITIZER_CFLAGS])
 
+AC_ARG_WITH([systemdunitdir], [AS_HELP_STRING([--with-systemdunitdir=DIR], [units @<:@PREFIX/lib/systemd/system@:>@])],
+            [], [with_systemdunitdir='${prefix}/lib/systemd/system'])
+AC_SUBST([systemdunitdir], [$with_systemdunitdir])
+AC_ARG_WITH([zshcompletiondir],
+            [AS_HELP_STRING([--with-zshcompletiondir=DIR], [zsh completion @<:@DATADIR/zsh/site-functions@:>@])],
+            [], [with_zshcompletiondir='${datadir}/zsh/site-functions'])
+AC_SUBST([zshcompletiondir], [$with_zshcompletiondir])
+
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
