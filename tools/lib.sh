@@ -18,6 +18,7 @@ build_packages=(
     libsqlite3-dev:sqlite-devel
     libssl-dev:openssl-devel
     libsystemd-dev:systemd-devel
+    libxxhash-dev:xxhash-devel
     libyaml-dev:libyaml-devel
     zlib1g-dev:zlib-devel
 )
