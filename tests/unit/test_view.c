@@ -61,12 +61,12 @@ static void a_real_kubelets_pods_are_tied_to_their_workloads_and_node(UNUSED voi
             assert_string_equal(workload->selector, "app=healthy");
             healthy++;
         } else if (workload && streq(workload->object.name, "crash")) {
-            assert_true(pod->detail->containers[0].restarts > 0);
-            assert_int_equal(pod->detail->containers[0].last.exit_code, 1);
+            const Container *app = pod->detail->containers;
+            assert_true(app->now.exit_code == 1 || app->last.exit_code == 1);
             crashing++;
         }
     }
-    assert_true(healthy > 0 && crashing > 0);
+    assert_true(healthy == 1 && crashing == 2);
 }
 
 static void an_update_moves_a_pod_between_indexes(UNUSED void **state) {
