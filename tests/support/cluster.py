@@ -70,6 +70,21 @@ class Cluster:
             self.namespace(name)
         return self.plane.account(accounts.rules(without), namespaces)
 
+    # What is left
+
+    def down(self):
+        """The names of the workloads that are at zero or suspended."""
+        paths = ("/apis/apps/v1/deployments", "/apis/apps/v1/statefulsets", "/apis/batch/v1/cronjobs")
+        found = [workload for path in paths for workload in self.api.list(path)]
+        stopped = [each for each in found if each["spec"].get("replicas") == 0 or each["spec"].get("suspend")]
+        return {each["metadata"]["name"] for each in stopped}
+
+    def pod_names(self):
+        return {pod["metadata"]["name"] for pod in self.api.list("/api/v1/pods")}
+
+    def node_names(self):
+        return {node["metadata"]["name"] for node in self.api.list("/api/v1/nodes")}
+
     # Objects
 
     def create(self, collection, body, handle=Object, manager="lab"):

@@ -1,13 +1,18 @@
 """Runs the real reapd and reapctl, in a directory of their own."""
 
+import contextlib
+import fcntl
 import json
 import os
 import re
+import select
 import shutil
 import signal
 import socket
+import struct
 import subprocess
 import tempfile
+import termios
 import textwrap
 import threading
 from pathlib import Path
@@ -217,6 +222,25 @@ class Reapctl:
         check_exit(f"reapctl {' '.join(words)}", done.returncode, done.stderr + done.stdout, status)
         return done
 
+    def run_in_terminal(self, *arguments, typed="", columns=200, status=0):
+        """What a terminal of that width shows."""
+        __tracebackhide__ = True
+        words = [word for argument in arguments for word in _name_arguments(argument)]
+        ours, theirs = os.openpty()
+        fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
+        env = environment(**self._reapd.env, TERM="dumb")
+        shown = b""
+        with subprocess.Popen([REAPCTL, *words], env=env, stdin=theirs, stdout=theirs, stderr=theirs) as process:
+            os.close(theirs)
+            os.write(ours, typed.encode())
+            with contextlib.suppress(OSError):  # EIO is a terminal's end of file
+                while select.select([ours], [], [], 60)[0] and (chunk := os.read(ours, 65536)):
+                    shown += chunk
+            os.close(ours)
+        text = shown.decode(errors="replace").replace("\r\n", "\n")
+        check_exit(f"reapctl {' '.join(words)}", process.returncode, text, status)
+        return text
+
     def json(self, *arguments, **options):
         __tracebackhide__ = True
         return json.loads(self.run(*arguments, "--json", **options).stdout)
@@ -232,6 +256,23 @@ class Reapctl:
 
     def verdict(self, *arguments):
         return self.explain(*arguments)["verdict"]
+
+    def wait_verdict(self, target, verdict, guard=None):
+        """The explanation, once a running daemon has come to that verdict."""
+        __tracebackhide__ = True
+        found = {}
+
+        def reached():
+            # The daemon may not have heard of the object yet.
+            done = self.run("explain", target, "--json", status=None)
+            found.update(json.loads(done.stdout) if done.returncode == 0 else {"error": done.stderr})
+            return (found.get("verdict"), found.get("guard")) == (verdict, guard)
+
+        try:
+            wait_until(reached, what=f"the verdict {verdict} on {target}")
+        except AssertionError as error:
+            raise AssertionError(f"{error}; the last was {found}") from None
+        return found
 
     def status(self, name=ini.CLUSTER):
         """One cluster's part of `status`."""

@@ -1,0 +1,106 @@
+"""reapctl confirm-off: the operator states that a dead node has no power."""
+
+from support import ini, wait_until
+
+OUT_OF_SERVICE = "node.kubernetes.io/out-of-service=nodeshutdown:NoExecute"
+
+
+def test_a_node_whose_kubelet_is_alive_is_refused(cluster, reapd, reapctl):
+    reapd.start(ini.stuck_pods())
+    for node in (
+        cluster.node("ready"),
+        cluster.node("complaining").not_ready(),
+        cluster.node("just-back").unreachable().heartbeat(),
+    ):
+        assert "kubelet" in reapctl.run("confirm-off", node.name, "--yes", status=1).stderr
+    assert cluster.written() == []
+
+
+def test_it_taints_the_node_and_lifts_the_guards_that_wait_for_it(cluster, reapd, reapctl):
+    node = cluster.node("metal-1").taint("dedicated", "db")
+    pod = cluster.stuck_pod("shop/uploads", node=node, claims=[cluster.claim("shop/uploads")])
+    cluster.statefulset("shop/db", node=node).healthy()
+    node.unreachable(since="5m")
+    reapd.start(ini.stuck_pods(), ini.nodes())
+    reapctl.wait_verdict(pod, "withheld", "volume-attached")
+    stranded = {(each["name"], each["node"]) for each in reapctl.status()["stranded"]}
+    assert stranded == {("uploads", "metal-1"), ("db-0", "metal-1")}
+    assert "confirm-off metal-1" in reapctl.run("status").stdout
+
+    reapctl.run("confirm-off", "metal-1", "--dry-run", "--yes")
+    assert cluster.written() == []
+
+    reapctl.run("confirm-off", "metal-1", "--yes")
+    assert {OUT_OF_SERVICE, "dedicated=db:NoSchedule"} <= set(node.taints())
+    assert [record["result"] for record in reapctl.history(node, action="confirm-off")] == ["done"]
+    wait_until(lambda: not pod.exists())
+
+    reapd.restart(ini.nodes(DeletionTimeout="1m"))
+    wait_until(lambda: not node.exists())
+
+
+def test_it_asks_first_takes_a_selector_and_overrides_a_pause_and_a_mass_failure(cluster, reapd, reapctl):
+    rack = [node.unreachable() for node in cluster.nodes(2, labels={"rack": "4"})]
+    elsewhere = cluster.node("elsewhere").unreachable()
+    reapd.start(ini.nodes())
+    reapctl.run("pause")
+
+    assert "metal-2" in reapctl.run_in_terminal("confirm-off", "-l", "rack=4", typed="n\n", status=None)
+    assert cluster.written() == []
+
+    reapctl.run("confirm-off", "-l", "rack=4", "--yes")
+    assert [OUT_OF_SERVICE in node.taints() for node in (*rack, elsewhere)] == [True, True, False]
+
+
+def test_the_taint_goes_once_the_node_is_back_and_its_old_pods_and_attachments_are_gone(cluster, reapd, reapctl):
+    node = cluster.node("metal-1")
+    claim = cluster.claim("shop/data", attached_to=node)
+    pod = cluster.stuck_pod("shop/db-0", owner="StatefulSet", node=node, claims=[claim])
+    node.unreachable(since="5m")
+    reapd.start(ini.stuck_pods(), ini.nodes())
+    reapctl.run("confirm-off", "metal-1", "--yes")
+    reapd.stop()
+
+    node.ready()
+    reapd.once()
+    assert OUT_OF_SERVICE in node.taints()
+
+    pod.delete(grace=0)
+    reapd.once()
+    assert OUT_OF_SERVICE in node.taints()
+
+    reapd.start()
+    claim.attachment.delete()
+    wait_until(lambda: reapctl.history(node, action="untaint", result="done"))
+    assert node.taints() == []
+
+    # It was off once. That says nothing about the next time that it falls silent.
+    newcomer = cluster.pod("shop/uploads", owner="ReplicaSet", node=node, claims=[claim]).healthy()
+    node.unreachable(since=0)
+    reapctl.wait_verdict(node, "waiting")
+    reapctl.wait_verdict(newcomer.terminating(), "withheld", "volume-attached")
+
+
+def test_a_taint_that_someone_else_added_is_not_removed(cluster, reapd):
+    cluster.node("metal-1").taint("node.kubernetes.io/out-of-service", "nodeshutdown", "NoExecute")
+    reapd.once()
+    assert cluster.written() == []
+
+
+def test_kubernetes_then_moves_a_stateful_pod_off_the_node(private_cluster, make_reapd):
+    cluster = private_cluster("all")
+    dead = cluster.node("metal-1")
+    [old] = cluster.statefulset("shop/db").pods()
+    wait_until(lambda: old.get()["spec"].get("nodeName") == "metal-1")
+    dead.unreachable(since="5m")
+    cluster.node("metal-2")
+    reapd = make_reapd(cluster.kubeconfig)
+    reapd.start(ini.nodes())
+
+    reapd.ctl.run("confirm-off", "metal-1", "--yes")
+
+    def moved():
+        cluster.find_node("metal-2").heartbeat()
+        return (cluster.api.find(old.path) or {"spec": {}})["spec"].get("nodeName") == "metal-2"
+
+    wait_until(moved, timeout=90)

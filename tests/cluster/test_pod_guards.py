@@ -1,0 +1,72 @@
+"""What keeps a stuck pod from being force-deleted."""
+
+from support import ini, wait_until
+
+
+def test_a_pod_that_finalizers_hold_is_reported_until_they_go(cluster, reapd, reapctl):
+    pod = cluster.stuck_pod("shop/api", finalizers=["example.com/backup"])
+    reapd.start(ini.stuck_pods(Allow="volume-attached"))
+
+    [record] = wait_until(lambda: reapctl.history(result="withheld"))
+    assert record["guard"] == "finalizer"
+    assert "example.com/backup" in record["message"]
+    assert cluster.written() == []
+
+    pod.set_finalizers()
+    wait_until(lambda: not pod.exists())
+
+
+def test_the_job_tracking_finalizer_on_a_dead_node_stays_and_the_remedy_is_given(cluster, reapd, reapctl):
+    node = cluster.node("metal-1")
+    job = cluster.job(
+        "shop/migrate", {"podReplacementPolicy": "Failed"}, node=node, pod_spec={"restartPolicy": "Never"}
+    )
+    [pod] = job.pods()
+    pod.healthy().terminating()
+    node.unreachable()
+
+    reapd.once(ini.stuck_pods())
+
+    assert cluster.written() == []
+    assert pod.finalizers() == ["batch.kubernetes.io/job-tracking"]
+    [record] = reapctl.history(result="withheld")
+    assert record["guard"] == "finalizer"
+    assert "batch.kubernetes.io/job-tracking" in record["message"]
+    assert "confirm-off" in record["message"]
+
+
+def test_a_pod_with_a_volume_stays_on_a_node_that_may_still_run(cluster, reapd, reapctl):
+    alive, silent, broken = cluster.nodes(3)
+    for name, node in (("on-alive", alive), ("on-silent", silent), ("on-broken", broken)):
+        cluster.stuck_pod(f"shop/{name}", node=node, claims=[cluster.claim(f"shop/{name}")])
+    cluster.stuck_pod("shop/stateless", node=silent, pod_spec={"volumes": [{"name": "tmp", "emptyDir": {}}]})
+    silent.unreachable()
+    broken.not_ready()
+
+    reapd.once(ini.stuck_pods())
+    assert cluster.pod_names() == {"on-silent", "on-broken"}
+    assert reapctl.guards() == {"on-silent": "volume-attached", "on-broken": "volume-attached"}
+    assert "confirm-off metal-2" in reapctl.history("pod/on-silent")[0]["message"]
+
+    reapd.once(ini.stuck_pods(Allow="volume-attached"))
+    assert cluster.pod_names() == set()
+
+
+def test_without_the_right_to_read_nodes_a_pod_with_a_volume_stays(cluster, make_reapd):
+    cluster.stuck_pod("shop/db", claims=[cluster.claim("shop/data")])
+    cluster.stuck_pod("shop/api")
+    reapd = make_reapd(cluster.account(namespaces=["shop"]))
+
+    reapd.once(ini.stuck_pods(), ini.cluster(Namespaces="shop"))
+
+    assert cluster.pod_names() == {"db"}
+    [record] = reapd.ctl.history(result="withheld")
+    assert record["guard"] == "volume-attached"
+    assert "nodes" in record["message"]
+
+
+def test_the_mirror_of_a_static_pod_is_left_alone(cluster, reapd, reapctl):
+    cluster.mirror_pod("shop/vip", cluster.node("metal-1")).terminating()
+    reapd.once(ini.stuck_pods(OwnerKinds="", Allow="volume-attached"))
+    assert cluster.written() == []
+    assert reapctl.guards() == {"vip": "mirror-pod"}

@@ -1,0 +1,63 @@
+"""Undoing the removal of a node."""
+
+import pytest
+
+from support import ini
+
+
+@pytest.fixture
+def removed(cluster, reapd):
+    spec = {"podCIDR": "198.51.100.0/24", "podCIDRs": ["198.51.100.0/24"]}
+    node = cluster.node("metal-7", labels={"rack": "4"}, annotations={"example.com/bmc": "slot 9"}, spec=spec)
+    node.taint("dedicated", "db").unreachable()
+    reapd.once(ini.nodes())
+    assert not node.exists()
+    cluster.forget_requests()
+    return node
+
+
+def test_a_removed_node_is_made_again_and_the_operator_is_told_about_the_kubelet(cluster, reapd, reapctl, removed):
+    reapctl.run("restore", "node/metal-7", "--dry-run")
+    assert cluster.written() == []
+
+    assert "kubelet" in reapctl.run("restore", "node/metal-7").stdout
+
+    node = cluster.find_node("metal-7")
+    assert (node.labels()["rack"], node.annotations()["example.com/bmc"]) == ("4", "slot 9")
+    assert node.get()["spec"]["podCIDRs"] == ["198.51.100.0/24"]
+    assert "dedicated=db:NoSchedule" in node.taints()
+    assert not any("unreachable" in taint for taint in node.taints())
+    assert reapctl.history("--held") == []
+
+    reapd.once(ini.nodes(MaxActions=0))
+    assert cluster.written() == ["create nodes metal-7"]
+
+
+def test_a_node_that_has_registered_again_gets_back_what_it_lost(cluster, reapd, reapctl, removed):
+    node = cluster.node("metal-7", age=0, labels={"kernel": "new"}).taint("example.com/new")
+    reapd.once()
+
+    reapctl.run("restore", node)
+
+    assert node.exists()
+    assert (node.labels()["rack"], node.labels()["kernel"]) == ("4", "new")
+    assert node.annotations()["example.com/bmc"] == "slot 9"
+    assert sorted(node.taints()) == ["dedicated=db:NoSchedule", "example.com/new:NoSchedule"]
+    assert node.get()["spec"]["podCIDRs"] == ["198.51.100.0/24"]
+
+
+def test_a_pod_range_that_the_node_has_been_given_since_stays(cluster, reapctl, removed):
+    node = cluster.node("metal-7", age=0, spec={"podCIDR": "203.0.113.0/24"})
+    reapctl.run("restore", node)
+    assert (node.labels()["rack"], node.get()["spec"]["podCIDR"]) == ("4", "203.0.113.0/24")
+
+
+def test_a_pod_range_that_another_node_now_has_is_not_given_out_twice(cluster, reapctl, removed):
+    cluster.node("metal-8", spec={"podCIDR": "198.51.100.0/24"})
+    reapctl.run("restore", "node/metal-7")
+    assert "podCIDR" not in cluster.find_node("metal-7").get()["spec"]
+
+
+def test_a_node_that_reapd_never_removed_cannot_be_restored(cluster, reapctl, removed):
+    reapctl.run("restore", "node/metal-8", status=1)
+    assert cluster.written() == []
