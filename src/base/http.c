@@ -24,6 +24,8 @@ static void drop_transfer(HttpCall *call) {
         return;
     curl_multi_remove_handle(call->link->multi, call->easy);
     curl_easy_cleanup(MOVE(call->easy));
+    if (call->multiplexed)
+        http_link_nudge(call->link);
 }
 
 static void call_free(HttpCall *call) {

@@ -6,7 +6,8 @@
 
 #define DEFAULT_LIMIT ((size_t)16 << 20)
 #define ERROR_PAGE_LIMIT ((size_t)64 << 10)
-#define WATCH_BUFFER_SIZE 2048L
+#define BUFFER_SIZE 4096L
+#define BULK_BUFFER_SIZE 65536L
 #define UPLOAD_BUFFER_SIZE 16384L
 
 /* The kernel gives up on a dead path after 25 s, whether or not there is something to send. */
@@ -77,6 +78,12 @@ static Usec parse_retry_after(const char *text) {
     return MIN(MAX(wait, 0), DAY);
 }
 
+static void note_delivery(HttpCall *call) {
+    call->heard_at = clock_boot();
+    if (call->multiplexed)
+        http_link_nudge(call->link);
+}
+
 static bool end_headers(HttpCall *call) {
     long status = 0;
     curl_easy_getinfo(call->easy, CURLINFO_RESPONSE_CODE, &status);
@@ -84,6 +91,8 @@ static bool end_headers(HttpCall *call) {
         return true;
     call->reply.status = (int)status;
     call->reply.content_type = call->content_type;
+    if (call->request.watch && succeeded(call))
+        call->deadline = usec_add(clock_boot(), call->request.timeout);
     return !call->request.stream || !succeeded(call) ||
            call->request.stream(call->request.userdata, &call->reply, "", 0) >= 0;
 }
@@ -94,7 +103,8 @@ static size_t on_header(char *bytes, UNUSED size_t one, size_t size, void *userd
         return 0;
     if (call->reply.status != 0)
         return size;
-    call->heard_at = clock_boot();
+    call->multiplexed |= size > strlen("HTTP/2") && memcmp(bytes, "HTTP/2", strlen("HTTP/2")) == 0;
+    note_delivery(call);
 
     size_t length = size;
     while (length > 0 && strchr("\r\n \t", bytes[length - 1]))
@@ -116,7 +126,7 @@ static size_t on_body(char *bytes, UNUSED size_t one, size_t size, void *userdat
     HttpCall *call = userdata;
     if (call->phase == HTTP_ENDED || size == 0)
         return 0;
-    call->heard_at = clock_boot();
+    note_delivery(call);
 
     if (!succeeded(call)) {
         buffer_add(&call->received, bytes, MIN(size, ERROR_PAGE_LIMIT - call->received.size));
@@ -143,7 +153,6 @@ static void set_method(HttpCall *call, const HttpRequest *request) {
         call->headers = must(curl_slist_append(call->headers, "Expect:"));
         curl_easy_setopt(easy, CURLOPT_POST, 1L);
         curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)call->body_size);
-        curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, UPLOAD_BUFFER_SIZE);
         curl_easy_setopt(easy, CURLOPT_READFUNCTION, read_body);
         curl_easy_setopt(easy, CURLOPT_READDATA, call);
         curl_easy_setopt(easy, CURLOPT_SEEKFUNCTION, refuse_rewind);
@@ -178,8 +187,8 @@ void http_call_prepare(HttpCall *call, const HttpRequest *request) {
     curl_easy_setopt(easy, CURLOPT_HEADERDATA, call);
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, call);
-    if (request->watch)
-        curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, WATCH_BUFFER_SIZE);
+    curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, request->bulk ? BULK_BUFFER_SIZE : BUFFER_SIZE);
+    curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, UPLOAD_BUFFER_SIZE);
 }
 
 bool http_call_connected(const HttpCall *call) {

@@ -21,7 +21,7 @@ struct HttpCall {
 
     /* An ended call keeps its transfer while a name is being resolved, since removing it would wait for that. */
     CURL *easy;
-    bool resolving;
+    bool resolving, multiplexed;
     struct curl_slist *headers;
     char curl_error[CURL_ERROR_SIZE];
 

@@ -160,13 +160,14 @@ static void send_with(KubeCall *call, const Proof *proof) {
     call->server = client->server;
     call->serial = proof->serial;
     call->sent_at = clock_boot();
-    Usec timeout = call->deadline - call->sent_at;
+    Usec timeout = call->request.watch ? call->request.timeout : call->deadline - call->sent_at;
     call->http = http_start(client->http, &(HttpRequest){ .method = call->method,
                                                           .url = url,
                                                           .headers = headers,
                                                           .body = call->body,
                                                           .timeout = MAX(timeout, MSEC),
                                                           .patience = call->request.patience,
+                                                          .bulk = call->request.bulk,
                                                           .watch = call->request.watch,
                                                           .may_hang = is_relayed(call),
                                                           .limit = call->request.limit,

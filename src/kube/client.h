@@ -54,7 +54,7 @@ typedef struct KubeRequest {
     /* Optional, and as in HttpRequest. */
     int (*stream)(void *userdata, const HttpReply *head, const char *bytes, size_t size);
     Usec patience;
-    bool watch;
+    bool bulk, watch;
     void (*done)(void *userdata, const KubeReply *reply);
     void *userdata;
 } KubeRequest;

@@ -14,7 +14,7 @@
 
 #define SHORTEST_WATCH (60 * SECOND)
 #define LONGEST_WATCH (90 * SECOND)
-#define WATCH_SLACK (5 * SECOND)
+#define WATCH_SLACK (10 * SECOND) /* a busy server ends a watch some seconds late */
 #define RENEWAL_GRACE (3 * SECOND)
 #define CATCH_UP SECOND
 #define CATCH_UP_QUIET (250 * MSEC)
@@ -46,7 +46,7 @@ struct Reflector {
     char *version; /* that the owner has reached; NULL until a list is whole */
     char *list_version, *next_page;
     char *backlog_version; /* that a resumed watch has to catch up with; NULL if it has nothing to */
-    Usec backoff, patience;
+    Usec backoff, patience, watch_timeout;
     Usec accepted_at, heard_at, watch_ends_at;
 
     ReflectorState state;
@@ -145,6 +145,8 @@ static int accept_reply(Reflector *reflector, const char *content_type) {
         return fail(&reflector->stream.error, -EBADMSG, "bad reply: asked for %s, and got %.64s", reflector->resource,
                     or_else(content_type, "something without a Content-Type"));
 
+    if (reflector->step == STEP_WATCH)
+        reflector->watch_ends_at = reflector->accepted_at + reflector->watch_timeout;
     if (reflector->step == STEP_LIST && !reflector->next_page)
         begin_list(reflector);
     else if (reflector->step == STEP_WATCH && reflector->backlog_version)
@@ -217,7 +219,7 @@ static void end_probe(Reflector *reflector) {
 
 static void end_watch(Reflector *reflector) {
     /* The server also ends a watch that has fallen behind, and when it shuts down. */
-    if (!reflector_state(reflector).fresh || clock_boot() - reflector->accepted_at < SHORTEST_WATCH - 2 * WATCH_SLACK) {
+    if (!reflector_state(reflector).fresh || clock_boot() - reflector->accepted_at < SHORTEST_WATCH - WATCH_SLACK) {
         retry_later(reflector, 0, "the watch was closed early", 0);
         return;
     }
@@ -299,17 +301,17 @@ static void start_step(void *userdata) {
                                   .object = on_object,
                                   .userdata = reflector };
     Usec watch_time = random_between(SHORTEST_WATCH / SECOND, LONGEST_WATCH / SECOND) * SECOND;
-    if (watch)
-        reflector->watch_ends_at = clock_boot() + watch_time + WATCH_SLACK;
+    reflector->watch_timeout = watch_time + WATCH_SLACK;
 
     CLEANUP_FREE char *path = step_path(reflector, watch_time);
     reflector->call =
         kube_request(reflector->client, &(KubeRequest){ .path = path,
                                                         .accept = options->json ? JSON : PROTOBUF ", " JSON,
-                                                        .timeout = watch ? watch_time + WATCH_SLACK : PAGE_TIMEOUT,
+                                                        .timeout = watch ? reflector->watch_timeout : PAGE_TIMEOUT,
                                                         .patience = shape == STREAM_LIST && reflector->step == STEP_LIST
                                                                         ? reflector->patience
                                                                         : FIRST_PATIENCE,
+                                                        .bulk = reflector->next_page != NULL,
                                                         .watch = watch,
                                                         .stream = on_bytes,
                                                         .done = on_done,

@@ -12,10 +12,12 @@ A match is a function of an Exchange. So is a fault, which runs in place of Exch
 
 import contextlib
 import email.utils
+import functools
 import http.client
 import http.server
 import json
 import re
+import select
 import socket
 import ssl
 import tempfile
@@ -123,6 +125,7 @@ class Exchange:
         self.begin(response.status, response.getheaders())
         while data := response.read1(65536):
             self.send(data)
+        response.close()
         self.end()
 
     def cut(self):
@@ -268,6 +271,15 @@ class Rule:
         self.times = self.hits
 
 
+@functools.cache
+def _client_context(directory, user):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.load_verify_locations(directory / "ca.crt")
+    if user:
+        context.load_cert_chain(directory / f"{user}.crt", directory / f"{user}.key")
+    return context
+
+
 class _Handler(http.server.BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -275,15 +287,13 @@ class _Handler(http.server.BaseHTTPRequestHandler):
 
     def upstream(self):
         """Connects with the certificate that the client showed, so that its rights stay the same."""
-        plane = self.server.plane
-        if self._upstream:
-            self._upstream.close()
-        context = ssl.create_default_context(cafile=plane.directory / "ca.crt")
-        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-        if certificate := self.connection.getpeercert():
-            user = dict(part[0] for part in certificate["subject"])["commonName"]
-            context.load_cert_chain(plane.directory / f"{user}.crt", plane.directory / f"{user}.key")
-        self._upstream = http.client.HTTPSConnection(urlparse(plane.url).netloc, context=context)
+        if not self._upstream:
+            plane = self.server.plane
+            subject = dict(part[0] for part in (self.connection.getpeercert() or {}).get("subject", ()))
+            context = _client_context(plane.directory, subject.get("commonName"))
+            self._upstream = http.client.HTTPSConnection(urlparse(plane.url).netloc, context=context)
+        elif self._upstream.sock and select.select([self._upstream.sock], [], [], 0)[0]:
+            self._upstream.close()  # the server has hung up; it opens again by itself
         return self._upstream
 
     def handle(self):
@@ -322,6 +332,7 @@ class FaultProxy(http.server.ThreadingHTTPServer):
         self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self._tls.load_cert_chain(plane.directory / "server.crt", plane.directory / "server.key")
         self._tls.load_verify_locations(plane.directory / "ca.crt")
+        self._tls.set_ecdh_curve("prime256v1")  # the cheapest, since reapd opens a connection for each watch
         self._tls.verify_mode = ssl.CERT_OPTIONAL
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
