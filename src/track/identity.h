@@ -13,7 +13,7 @@ void identity_free(Identity *identity);
 char *const *identity_namespaces(char *const *watched);
 
 /* NULL unless VIEW is of another cluster than the one remembered; then a sentence with both UIDs. */
-char *identity_mismatch(const Identity *identity, const View *view, char *const *watched);
+char *identity_mismatch(const Identity *identity, const View *view);
 /* Remembers VIEW's cluster. Unless it is the same as before, forgets the old one. */
 void identity_accept(Identity *identity, const View *view, char *const *watched);
 bool identity_same(const Identity *a, const Identity *b); /* two names for one cluster */

@@ -7,9 +7,10 @@ typedef struct NodeMemory {
     Uid uid;
     Readiness ready;
     Seconds transition;
-    Usec since;       /* it has had that readiness since */
-    Usec empty_since; /* it has been watched, Ready and empty, since; or 0 */
-    bool came_back;   /* its kubelet has spoken since the out-of-service taint was added */
+    Usec since;        /* it has had that readiness since */
+    Usec empty_since;  /* it has been watched, Ready and empty, since; or 0 */
+    Usec declared_off; /* when the out-of-service taint was added, if that is known */
+    bool came_back;    /* its kubelet has spoken since */
 } NodeMemory;
 
 /* OLD is zero at first sight. */
@@ -21,8 +22,9 @@ bool node_is_fenced(const Node *node);
 /* The out-of-service taint says so, whoever added it, and the kubelet has been silent ever since. */
 bool node_is_off(const Node *node, const NodeMemory *memory);
 
-bool pod_is_workload(const Pod *pod); /* it makes its node used */
-bool pod_is_stateful(const Pod *pod); /* two running copies of it can corrupt data */
+bool pod_is_workload(const Pod *pod);           /* it makes its node used */
+const Pod *first_workload_pod(const Pod *pods); /* among a node's pods */
+bool pod_is_stateful(const Pod *pod);           /* two running copies of it can corrupt data */
 
 /* All the nodes at a glance. */
 typedef struct Census {

@@ -36,7 +36,7 @@ const WorkloadMemory *tracker_workload(const Tracker *tracker, Uid uid); /* NULL
 const Set *tracker_failing(const Tracker *tracker);                      /* of WorkloadMemory */
 const Set *tracker_workloads(const Tracker *tracker);                    /* of WorkloadMemory */
 void tracker_begin_hold(Tracker *tracker, const Record *hold);
-void tracker_end_hold(Tracker *tracker, const Workload *workload, Usec now);
+void tracker_end_hold(Tracker *tracker, const Record *restore, Usec now);
 
 /* LIMIT is MaxUnhealthy as a count. Needs a current view of the nodes. */
 Census tracker_take_census(Tracker *tracker, size_t limit, Usec now);

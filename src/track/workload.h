@@ -2,23 +2,7 @@
 #pragma once
 
 #include "store/record.h"
-#include "track/pod.h"
-
-/* A pod that counts towards its workload: not terminating, not finished, and not on an unreachable node. */
-typedef struct Replica {
-    const Pod *pod;
-    PodMemory memory;
-    bool current; /* false for the pods of a CronJob's older Jobs */
-} Replica;
-
-typedef struct Replicas {
-    Replica *items;
-    size_t count, left_out;
-    bool damaged;
-    const Job *newest_job;
-} Replicas;
-
-void replicas_done(Replicas *replicas);
+#include "track/replicas.h"
 
 /* What counts as failing in the history: whatever any policy watches for. */
 typedef struct FailureSigns {
@@ -51,7 +35,7 @@ typedef struct WorkloadMemory {
     uint64_t spent_marks; /* a hash of annotations whose hold is over */
 
     Usec restored_at;
-    Uid old_job;       /* the newest Job when it was restored */
+    Uid old_job;       /* its newest Job while it was suspended */
     Usec comebacks[2]; /* when a manager last brought it back unchanged, newest first */
     Atom comeback_manager;
 } WorkloadMemory;
@@ -79,8 +63,8 @@ typedef struct Observation {
 
 /* Returns whether the memory needs saving, and in *ret_next when time alone could change it. */
 bool workload_memory_advance(WorkloadMemory *memory, const Observation *seen, Usec *ret_next);
-/* WORKLOAD is as it was last seen, and NEWEST_JOB may be NULL. */
-void workload_memory_end_hold(WorkloadMemory *memory, const Workload *workload, const Job *newest_job, Usec now);
+/* MARKS are the annotations that stay on it, if any. */
+void workload_memory_end_hold(WorkloadMemory *memory, const Marks *marks, Usec now);
 Record *workload_released_record(const Record *hold, const char *message);
 void workload_memory_free(WorkloadMemory *memory);
 

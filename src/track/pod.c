@@ -1,0 +1,123 @@
+#include "track/pod.h"
+
+#include "base/text.h"
+
+/* Kubelet's longest back-off is five minutes, and a run that is part of the failure lasts under one. */
+#define LONGEST_CYCLE (5 * MINUTE + STABLE_READY)
+/* A container that ran this long is restarted at once, with no back-off. */
+#define BACK_OFF_RESET (10 * MINUTE)
+
+Usec believable_time(Seconds reported, const Object *object, Usec now) {
+    if (!reported)
+        return now;
+    return MIN(usec_of(MAX(reported, object->created)), now);
+}
+
+static Usec run_length(const Run *run) {
+    /* A process that could not be started has no start time. */
+    return run->started && run->finished > run->started ? usec_of(run->finished - run->started) : 0;
+}
+
+static const Run *latest_exit(const Container *container) {
+    if (container->now.state == RUN_TERMINATED)
+        return &container->now;
+    return container->last.state == RUN_TERMINATED ? &container->last : NULL;
+}
+
+static bool will_restart(const Pod *pod, const Container *container) {
+    if (container->sidecar)
+        return true;
+    if (pod->detail->restart_policy == RESTART_NEVER)
+        return false;
+    return container->now.exit_code != 0 || (!container->init && pod->detail->restart_policy == RESTART_ALWAYS);
+}
+
+const char *container_wait_reason(const Pod *pod, const Container *container) {
+    if (container->now.state == RUN_WAITING)
+        return container->now.reason;
+    if (container->now.state == RUN_TERMINATED && container->restarts > 0 && will_restart(pod, container) &&
+        run_length(&container->now) < BACK_OFF_RESET)
+        return "CrashLoopBackOff";
+    return NULL;
+}
+
+const char *container_exit_reason(const Container *container) {
+    if ((container->init && !container->sidecar) || container->starting || container->now.state == RUN_TERMINATED)
+        return NULL;
+    return container->last.state == RUN_TERMINATED ? container->last.reason : NULL;
+}
+
+int32_t pod_restarts(const Pod *pod) {
+    int32_t most = 0;
+    CONTAINER_FOREACH(container, pod)
+    most = MAX(most, container->restarts);
+    return most;
+}
+
+/* The latest exit of a container that has been restarted, or NULL. */
+static const Run *pod_last_exit(const Pod *pod) {
+    const Run *last = NULL;
+    CONTAINER_FOREACH(container, pod) {
+        const Run *run = container->restarts > 0 ? latest_exit(container) : NULL;
+        if (run && (!last || run->finished > last->finished))
+            last = run;
+    }
+    return last;
+}
+
+/* The pod was Ready while nobody looked. Its restarts tell whether that was only a moment. */
+static bool kept_looping(const PodMemory *old, const Pod *pod, Usec now) {
+    if (now - old->noted_at < STABLE_READY)
+        return true;
+    const Run *last = pod_last_exit(pod);
+    int64_t restarts = (int64_t)pod_restarts(pod) - old->restarts;
+    return last && run_length(last) < STABLE_READY && restarts > 0 &&
+           now - old->noted_at <= (restarts + 1) * LONGEST_CYCLE;
+}
+
+static Usec failure_start(const PodMemory *old, const Pod *before, const Pod *pod, Usec now) {
+    Usec reported = believable_time(pod->ready_changed, &pod->object, now);
+
+    if (old->ready_since)
+        return now - old->ready_since < STABLE_READY ? old->unready_since : now;
+    if (!old->unready_since)
+        return before && before->ready ? now : reported;
+    if (pod->ready_changed <= old->transition)
+        return old->unready_since;
+    /* Without an earlier transition it was only waiting for a node. */
+    if (old->transition && kept_looping(old, pod, now))
+        return old->unready_since;
+    return MAX(reported, old->noted_at);
+}
+
+PodMemory pod_memory_advance(PodMemory old, const Pod *before, const Pod *pod, Usec now, Usec exit_gap) {
+    PodMemory memory = old;
+    memory.uid = pod->object.uid;
+
+    if (!pod->ready) {
+        memory.unready_since = failure_start(&old, before, pod, now);
+        memory.ready_since = 0;
+    } else if (old.unready_since && !old.ready_since)
+        memory.ready_since = before ? now : believable_time(pod->ready_changed, &pod->object, now);
+
+    if (memory.ready_since && now - memory.ready_since >= STABLE_READY)
+        memory.unready_since = memory.ready_since = 0;
+
+    const Run *last = pod_last_exit(pod);
+    if (last && last->finished > old.last_exit) {
+        if (!old.exits_since || usec_of(last->finished - old.last_exit) > exit_gap)
+            memory.exits_since = believable_time(last->finished, &pod->object, now);
+        memory.last_exit = last->finished;
+    }
+
+    memory.noted_at = now;
+    memory.transition = pod->ready_changed;
+    memory.restarts = pod_restarts(pod);
+    return memory;
+}
+
+bool pod_memory_needed(const PodMemory *memory, Usec now, Usec exit_gap) {
+    if (memory->unready_since && (!memory->ready_since || now - memory->ready_since < STABLE_READY))
+        return true;
+    return memory->exits_since && now - usec_of(memory->last_exit) < exit_gap;
+}

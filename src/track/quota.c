@@ -1,0 +1,83 @@
+#include "track/quota.h"
+
+#include "base/text.h"
+#include "store/notes.h"
+
+#define TOPIC "quota"
+
+struct Quotas {
+    Store *store;
+    char *cluster;
+    json_object *by_key; /* {KEY: {opened, spent}}, as it is stored and shared */
+};
+
+static Quota quota_from_json(json_object *json) {
+    return (Quota){ .opened = json_get_integer(json, "opened", 0), .spent = json_get_integer(json, "spent", 0) };
+}
+
+static void put(Quotas *quotas, const char *key, Quota quota) {
+    json_object *json = json_set(quotas->by_key, key, json_new_object());
+    json_set_integer(json, "opened", quota.opened);
+    json_set_integer(json, "spent", quota.spent);
+    store_remember(quotas->store, quotas->cluster, TOPIC, key, json_object_get(json));
+}
+
+static void load(void *userdata, const char *key, json_object *json) {
+    json_set(userdata, key, json_object_get(json));
+}
+
+int quotas_new(Store *store, const char *cluster, Quotas **ret) {
+    CLEANUP_JSON json_object *by_key = json_new_object();
+    int r = store_each_note(store, cluster, TOPIC, load, by_key);
+    if (r < 0)
+        return r;
+    *ret = NEW(Quotas);
+    **ret = (Quotas){ .store = store, .cluster = xstrdup(cluster), .by_key = MOVE(by_key) };
+    return 0;
+}
+
+void quotas_free(Quotas *quotas) {
+    if (!quotas)
+        return;
+    json_object_put(quotas->by_key);
+    free(quotas->cluster);
+    free(quotas);
+}
+
+Quota quotas_get(const Quotas *quotas, const char *key, Usec window, Usec now) {
+    Quota quota = quota_from_json(json_get_object(quotas->by_key, key));
+    return quota.spent > 0 && now < usec_add(quota.opened, window) ? quota : (Quota){ 0 };
+}
+
+Usec quotas_spend(Quotas *quotas, const char *key, Usec window, Usec now) {
+    Quota quota = quotas_get(quotas, key, window, now);
+    if (quota.spent++ == 0)
+        quota.opened = now;
+    put(quotas, key, quota);
+    return quota.opened;
+}
+
+void quotas_refund(Quotas *quotas, const char *key, Usec opened) {
+    Quota quota = quota_from_json(json_get_object(quotas->by_key, key));
+    if (quota.opened != opened || quota.spent == 0)
+        return;
+    quota.spent--;
+    put(quotas, key, quota);
+}
+
+json_object *quotas_to_json(const Quotas *quotas) {
+    json_object *copy = NULL;
+    json_object_deep_copy(quotas->by_key, &copy, NULL);
+    return must(copy);
+}
+
+void quotas_merge(Quotas *quotas, json_object *json) {
+    if (!json_object_is_type(json, json_type_object))
+        return;
+    json_object_object_foreach(json, key, value) {
+        Quota ours = quota_from_json(json_get_object(quotas->by_key, key));
+        Quota theirs = quota_from_json(value);
+        if (theirs.opened > ours.opened || (theirs.opened == ours.opened && theirs.spent > ours.spent))
+            put(quotas, key, theirs);
+    }
+}

@@ -1,0 +1,22 @@
+/* replicas.h: the pods that count towards a workload. */
+#pragma once
+
+#include "track/pod.h"
+
+/* A pod that is not terminating, not finished, and not on an unreachable node. */
+typedef struct Replica {
+    const Pod *pod;
+    PodMemory memory;
+    bool current; /* false for the pods of a CronJob's older Jobs */
+} Replica;
+
+typedef struct Replicas {
+    Replica *items;
+    size_t count, left_out;
+    bool damaged; /* one of them could not be decoded */
+    const Job *newest_job;
+} Replicas;
+
+static inline void replicas_done(Replicas *replicas) {
+    free(replicas->items);
+}

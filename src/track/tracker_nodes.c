@@ -1,0 +1,92 @@
+/* The memory of nodes, and of the last mass failure. */
+#include <errno.h>
+
+#include "track/tracker_private.h"
+
+#define TOPIC "cluster"
+#define KEY "mass-failure"
+/* Workloads need this long to find their dependencies again after the nodes return. */
+#define QUIET_PERIOD (30 * MINUTE)
+
+int tracker_load_census(Tracker *tracker) {
+    CLEANUP_JSON json_object *json = NULL;
+    int r = store_get_note(tracker->store, tracker->cluster, TOPIC, KEY, &json);
+    tracker->mass_failure_peak = (size_t)json_get_integer(json, "peak", 0);
+    tracker->quiet_until = json_get_integer(json, "quiet_until", 0);
+    return r == -ENOENT ? 0 : r;
+}
+
+NodeMemory tracker_node(const Tracker *tracker, const Node *node, Usec now) {
+    const NodeMemory *old = set_get(&tracker->nodes, &node->object.uid);
+    return node_memory_advance(old ? *old : (NodeMemory){ 0 }, node, now);
+}
+
+void tracker_note_node(Tracker *tracker, const Node *before, const Node *after, Usec now) {
+    if (!after) {
+        free(set_remove(&tracker->nodes, &before->object.uid));
+        return;
+    }
+    NodeMemory *memory = NEW(NodeMemory);
+    *memory = tracker_node(tracker, after, now);
+    free(set_put(&tracker->nodes, memory));
+}
+
+/* Even a pod that is gone again before the node is next judged ends its emptiness. */
+void tracker_note_tenant(Tracker *tracker, const Pod *pod) {
+    if (!pod->node || !pod_is_workload(pod))
+        return;
+    const Object *node = view_find(tracker->view, KIND_NODE, NULL, pod->node);
+    NodeMemory *memory = node ? set_get(&tracker->nodes, &node->uid) : NULL;
+    if (memory)
+        memory->empty_since = 0;
+}
+
+void tracker_note_gap(Tracker *tracker) {
+    NodeMemory *memory;
+    SET_FOREACH(memory, &tracker->nodes)
+        memory->empty_since = 0;
+}
+
+void tracker_observe_node(Tracker *tracker, const Node *node, Usec now) {
+    NodeMemory *memory = set_get(&tracker->nodes, &node->object.uid);
+    if (node->ready != READY_TRUE || first_workload_pod(view_pods_on(tracker->view, node->object.name)))
+        memory->empty_since = 0;
+    else if (!memory->empty_since)
+        memory->empty_since = now;
+}
+
+Census tracker_count_nodes(const Tracker *tracker, const View *source, size_t limit, Usec now) {
+    Census census = { .limit = limit };
+    const Node *node;
+    SET_FOREACH(node, view_all(source, KIND_NODE)) {
+        census.total++;
+        /* One that cannot be read may be down too. */
+        if (!node_is_unhealthy(node) && !node->object.damaged)
+            continue;
+        census.unhealthy++;
+        if (now - tracker_node(tracker, node, now).since < DAY)
+            census.recent++;
+    }
+
+    if (census.recent > limit)
+        census.quiet_until = NEVER;
+    else if (tracker->mass_failure_peak > limit)
+        census.quiet_until = tracker->quiet_until == NEVER ? now + QUIET_PERIOD : tracker->quiet_until;
+    return census;
+}
+
+Census tracker_take_census(Tracker *tracker, size_t limit, Usec now) {
+    Census census = tracker_count_nodes(tracker, tracker->view, limit, now);
+
+    size_t peak = census.quiet_until > now ? MAX(tracker->mass_failure_peak, census.recent) : 0;
+    Usec quiet_until = peak ? census.quiet_until : 0;
+    if (peak != tracker->mass_failure_peak || quiet_until != tracker->quiet_until) {
+        tracker->mass_failure_peak = peak;
+        tracker->quiet_until = quiet_until;
+        json_object *json = json_new_object();
+        json_set_integer(json, "peak", (int64_t)peak);
+        json_set_integer(json, "quiet_until", quiet_until);
+        store_remember(tracker->store, tracker->cluster, TOPIC, KEY, json);
+    }
+    return census;
+}

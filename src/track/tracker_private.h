@@ -1,0 +1,32 @@
+/* tracker_private.h: shared by the tracker's files, one for each kind of memory. */
+#pragma once
+
+#include "base/text.h"
+#include "store/notes.h"
+#include "track/tracker.h"
+
+struct Tracker {
+    Store *store;
+    char *cluster;
+    const View *view;
+    FailureSigns signs;
+
+    Set pods, nodes, workloads;
+    Set failing, unsaved; /* parts of workloads */
+    StoreJob save;
+    bool changed_since_write;
+
+    size_t mass_failure_peak; /* the most nodes that were newly unhealthy at once */
+    Usec quiet_until;
+};
+
+int tracker_load_pods(Tracker *tracker);
+void tracker_note_pod(Tracker *tracker, const Pod *before, const Pod *after, Usec now);
+void tracker_sweep_pods(Tracker *tracker, Usec now, TrackerSees sees, void *userdata);
+
+int tracker_load_census(Tracker *tracker);
+void tracker_note_node(Tracker *tracker, const Node *before, const Node *after, Usec now);
+void tracker_note_tenant(Tracker *tracker, const Pod *pod);
+
+int tracker_load_workloads(Tracker *tracker);
+void tracker_close_workloads(Tracker *tracker);

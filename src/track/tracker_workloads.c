@@ -1,0 +1,148 @@
+/* The memory of workloads. Holds are not saved with it: the records that are held are the truth about those. */
+#include "track/tracker_private.h"
+
+#define TOPIC "workload"
+
+static void index_failing(Tracker *tracker, WorkloadMemory *memory) {
+    if (memory->failing_since)
+        set_put(&tracker->failing, memory);
+    else
+        set_remove(&tracker->failing, &memory->uid);
+}
+
+/* One job for all, so that a first list does not hold the JSON of every workload at once. */
+static int write_unsaved(Store *store, StoreJob *job) {
+    Tracker *tracker = CONTAINER_OF(job, Tracker, save);
+    tracker->changed_since_write = false;
+    const WorkloadMemory *memory;
+    SET_FOREACH(memory, &tracker->unsaved) {
+        CLEANUP_JSON json_object *json = workload_memory_to_json(memory);
+        int r = store_put_note(store, tracker->cluster, TOPIC, format_uid(memory->uid).text, json);
+        if (r < 0)
+            return r;
+    }
+    return 0;
+}
+
+static void wrote_unsaved(StoreJob *job, int result) {
+    Tracker *tracker = CONTAINER_OF(job, Tracker, save);
+    /* Another job's callback may have changed a workload since the commit. */
+    if (tracker->changed_since_write && result >= 0)
+        store_queue(tracker->store, job);
+    else
+        set_done(&tracker->unsaved, NULL);
+}
+
+static void save(Tracker *tracker, WorkloadMemory *memory) {
+    index_failing(tracker, memory);
+    set_put(&tracker->unsaved, memory);
+    tracker->changed_since_write = true;
+    store_queue(tracker->store, &tracker->save);
+}
+
+static WorkloadMemory *memory_of(Tracker *tracker, Uid uid, Kind kind, const char *namespace) {
+    WorkloadMemory *memory = set_get(&tracker->workloads, &uid);
+    if (!memory) {
+        memory = NEW(WorkloadMemory);
+        *memory = (WorkloadMemory){ .uid = uid, .kind = kind, .namespace = atom_get(namespace) };
+        set_put(&tracker->workloads, memory);
+    }
+    return memory;
+}
+
+static void load_workload(void *userdata, const char *key, json_object *json) {
+    Tracker *tracker = userdata;
+    WorkloadMemory *memory = workload_memory_from_json(uid_parse(key), json);
+    if (!kind_is_workload(memory->kind) || set_get(&tracker->workloads, &memory->uid)) {
+        workload_memory_free(memory);
+        return;
+    }
+    set_put(&tracker->workloads, memory);
+    index_failing(tracker, memory);
+}
+
+static int load_hold(void *userdata, const Record *record) {
+    WorkloadMemory *memory = memory_of(userdata, uid_parse(record->uid), record->kind, record->namespace);
+    if (!memory->hold)
+        memory->hold = record_copy(record);
+    return 0;
+}
+
+int tracker_load_workloads(Tracker *tracker) {
+    tracker->save = (StoreJob){ .write = write_unsaved, .done = wrote_unsaved, .insists = true };
+
+    int r = store_each_note(tracker->store, tracker->cluster, TOPIC, load_workload, tracker);
+    if (r < 0)
+        return r;
+    const RecordFilter held = {
+        .cluster = tracker->cluster,
+        .actions = BIT(ACTION_SCALE_DOWN) | BIT(ACTION_SUSPEND),
+        .held = true,
+    };
+    return store_each_record(tracker->store, &held, load_hold, tracker);
+}
+
+static void free_memory(void *memory) {
+    workload_memory_free(memory);
+}
+
+void tracker_close_workloads(Tracker *tracker) {
+    store_unqueue(tracker->store, &tracker->save);
+    const WorkloadMemory *memory;
+    SET_FOREACH(memory, &tracker->unsaved)
+        store_remember(tracker->store, tracker->cluster, TOPIC, format_uid(memory->uid).text,
+                       workload_memory_to_json(memory));
+    set_done(&tracker->unsaved, NULL);
+    set_done(&tracker->failing, NULL);
+    set_done(&tracker->workloads, free_memory);
+}
+
+Usec tracker_observe_workload(Tracker *tracker, Observation *seen) {
+    const Object *object = &seen->workload->object;
+    WorkloadMemory *memory = memory_of(tracker, object->uid, object->kind, object->namespace);
+    Usec next = NEVER;
+    seen->signs = &tracker->signs;
+    if (workload_memory_advance(memory, seen, &next))
+        save(tracker, memory);
+    return next;
+}
+
+void tracker_forget_workload(Tracker *tracker, Uid uid, TrackerSees sees, HistorySink sink, void *userdata) {
+    WorkloadMemory *memory = set_get(&tracker->workloads, &uid);
+    if (!memory || !sees(userdata, memory->kind, memory->namespace))
+        return;
+    if (memory->hold)
+        sink(userdata, workload_released_record(memory->hold, "it was deleted"));
+    set_remove(&tracker->workloads, &uid);
+    set_remove(&tracker->failing, &uid);
+    set_remove(&tracker->unsaved, &uid);
+    store_remember(tracker->store, tracker->cluster, TOPIC, format_uid(uid).text, NULL);
+    workload_memory_free(memory);
+}
+
+void tracker_begin_hold(Tracker *tracker, const Record *hold) {
+    WorkloadMemory *memory = memory_of(tracker, uid_parse(hold->uid), hold->kind, hold->namespace);
+    record_free(memory->hold);
+    memory->hold = record_copy(hold);
+    json_object_put(MOVE(memory->hold->logs));
+    memory->changed_while_held = false;
+    save(tracker, memory);
+}
+
+void tracker_end_hold(Tracker *tracker, const Record *restore, Usec now) {
+    WorkloadMemory *memory = memory_of(tracker, uid_parse(restore->uid), restore->kind, restore->namespace);
+    workload_memory_end_hold(memory, NULL, now);
+    save(tracker, memory);
+}
+
+const WorkloadMemory *tracker_workload(const Tracker *tracker, Uid uid) {
+    return set_get(&tracker->workloads, &uid);
+}
+
+const Set *tracker_failing(const Tracker *tracker) {
+    return &tracker->failing;
+}
+
+const Set *tracker_workloads(const Tracker *tracker) {
+    return &tracker->workloads;
+}
