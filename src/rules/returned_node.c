@@ -1,0 +1,40 @@
+/* A node that was off is back: its out-of-service taint goes once nothing from before is left on it. */
+#include "rules/trial.h"
+
+static bool is_from_before(const Object *object, const Facts *facts) {
+    return usec_of(object->created) <= facts->node_memory.declared_off;
+}
+
+/* DaemonSet and static pods tolerate the taint, and stay. */
+static const Object *old_pod(const Facts *facts) {
+    for (const Pod *pod = facts->pods; pod; pod = LIST_NEXT(pod, neighbours))
+        if (pod_is_workload(pod) && !pod->finished && is_from_before(&pod->object, facts))
+            return &pod->object;
+    return NULL;
+}
+
+static const Object *old_attachment(const Facts *facts) {
+    const Attachment *attachment;
+    SET_FOREACH(attachment, facts->attachments)
+        if (streq(attachment->node, facts->object->name) && is_from_before(&attachment->object, facts))
+            return &attachment->object;
+    return NULL;
+}
+
+static void check_gone(Trial *trial, const char *name, const Object *left) {
+    if (left)
+        trial_check(trial, false, OUTCOME_WAITING, name, NULL,
+                    "it is Ready again, and stays tainted until %s %s is gone", kind_info(left->kind)->name,
+                    left->name);
+    else
+        trial_check(trial, true, OUTCOME_WAITING, name, NULL, "none is left");
+}
+
+Verdict rule_returned_node(const Facts *facts, Checks *checks) {
+    Trial trial = trial_begin(NULL, ACTION_UNTAINT, checks);
+    trial.verdict.reason = "ready";
+    check_gone(&trial, "old pods", old_pod(facts));
+    check_gone(&trial, "old attachments", old_attachment(facts));
+    return trial_end(&trial, facts->node_memory.since, facts->now,
+                     "Ready again, with its old pods and attachments gone");
+}

@@ -1,0 +1,61 @@
+/* rules.h: pure functions from facts, a policy and the time to a verdict. They do no I/O and change nothing.
+ * CHECKS may be NULL; otherwise it receives every check, passed or failed. */
+#pragma once
+
+#include "base/set.h"
+#include "rules/verdict.h"
+#include "track/node.h"
+#include "track/pause.h"
+#include "track/quota.h"
+#include "track/workload.h"
+
+/* All that is known about one object. A member named *_unknown says why that kind cannot be read, or is NULL. */
+typedef struct Facts {
+    Usec now;
+    const Object *object;
+    const Object *namespace; /* NULL for a node, or if it is not in the view */
+
+    /* For a workload. */
+    const WorkloadMemory *memory;
+    Replicas replicas;
+    const Set *failing; /* of WorkloadMemory */
+    const Set *autoscalers;
+    const char *autoscalers_unknown;
+
+    /* For a node, or the node of a pod. */
+    const Node *node;
+    NodeMemory node_memory;
+    const char *nodes_unknown;
+    const Pod *pods;         /* on the node */
+    const Pod *pods_awaited; /* the same in the long-lived view, which also has unbound pods that name it */
+    const Set *nodes, *volumes, *attachments;
+    const char *volumes_unknown;
+
+    /* About the cluster, for the guards. */
+    Census census;
+    const char *stale, *wrong_cluster;
+    const Pause *pause;
+    Rate rate; /* of the verdict's policy and action */
+    Quota quota;
+} Facts;
+
+Verdict rule_crash_loop(const Facts *facts, const Policy *policy, Checks *checks);
+/* Whether the policy's filters admit the workload. Needs only the object and its namespace. */
+bool crash_loop_covers(const Facts *facts, const Policy *policy);
+/* For a workload that is held. POLICY is the one that stopped it, or NULL if that is gone. */
+Verdict rule_held(const Facts *facts, const Policy *policy, Checks *checks);
+Verdict rule_stuck_pod(const Facts *facts, const Policy *policy, Checks *checks);
+Verdict rule_node(const Facts *facts, const Policy *policy, Checks *checks);
+/* For a node that reapd marked as off and that is Ready again. It needs no policy. */
+Verdict rule_returned_node(const Facts *facts, Checks *checks);
+
+/* Withholds a verdict that is due, if a guard applies. */
+void apply_guards(const Facts *facts, Verdict *verdict, Checks *checks);
+
+/* Whether A stands rather than B, before the guards. The order is total, so the order of policies does not matter. */
+bool verdict_outranks(const Verdict *a, const Verdict *b);
+
+/* The container's part in a failure that POLICY watches for, or NULL. */
+const char *container_failure(const Policy *policy, const Pod *pod, const Container *container, Usec now);
+/* The finalizers on NODE that POLICY may remove. */
+char **removable_finalizers(const Policy *policy, const Node *node);

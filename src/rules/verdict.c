@@ -1,0 +1,52 @@
+#include "rules/rules.h"
+
+#include "base/text.h"
+
+const char *outcome_name(Outcome outcome) {
+    static const char *const names[] = {
+        [OUTCOME_IGNORED] = "ignored", [OUTCOME_HEALTHY] = "healthy",   [OUTCOME_WAITING] = "waiting",
+        [OUTCOME_HELD] = "held",       [OUTCOME_WITHHELD] = "withheld", [OUTCOME_DUE] = "due",
+    };
+    return names[outcome];
+}
+
+void checks_done(Checks *checks) {
+    ARRAY_FOREACH(check, checks->items, checks->count) {
+        free(check->observed);
+        free(check->limit);
+    }
+    free(checks->items);
+    *checks = (Checks){ 0 };
+}
+
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+/* Negative if A is the stricter, by crashloop-operator's order. */
+static int compare_strictness(const CrashLoopSettings *a, const CrashLoopSettings *b) {
+    if (a->restart_threshold != b->restart_threshold)
+        return COMPARE(a->restart_threshold, b->restart_threshold);
+    if (a->duration_threshold != b->duration_threshold)
+        return COMPARE(a->duration_threshold, b->duration_threshold);
+    if (a->all_replicas_failing != b->all_replicas_failing)
+        return COMPARE(a->all_replicas_failing, b->all_replicas_failing);
+    return COMPARE(a->failure_correlation, b->failure_correlation);
+}
+
+bool verdict_outranks(const Verdict *a, const Verdict *b) {
+    if (!b->policy)
+        return true;
+    if (a->outcome != b->outcome)
+        return a->outcome > b->outcome;
+    if (a->dry_run != b->dry_run)
+        return b->dry_run;
+    if (a->outcome == OUTCOME_WAITING && a->due != b->due)
+        return a->due < b->due;
+
+    int order = 0;
+    if (a->policy->type == POLICY_CRASH_LOOP)
+        order = compare_strictness(&a->policy->crash_loop, &b->policy->crash_loop);
+    if (order == 0)
+        order = strcmp(a->policy->name, b->policy->name);
+    /* A section and a CrashLoopPolicy can share a name. */
+    return order != 0 ? order < 0 : !a->policy->object_uid;
+}
