@@ -12,11 +12,16 @@ void actions_free(Actions *actions);
 /* Begins nothing more and calls off what has not been sent. Writes in flight go on. */
 void actions_stop(Actions *actions);
 
-bool actions_lock(const Actions *actions, Uid uid); /* an action on that object is open */
-bool actions_idle(const Actions *actions);          /* none is open, but for those that only time can settle */
+/* Starts settling what an earlier process left, once the rules can be asked. */
+void actions_resume(Actions *actions);
+
+bool actions_lock(const Actions *actions, const Object *object); /* an action on that name is open */
+bool actions_idle(const Actions *actions); /* none is open, but for those that only time can settle */
 size_t actions_open(const Actions *actions);
 size_t actions_failed(const Actions *actions); /* since the start, those left unknown included */
 
+/* A record of VERDICT with its evidence, for a dry run or a withheld action as for a real one. */
+Record *record_of_verdict(const Cluster *cluster, const Object *object, const Verdict *verdict, Result result);
 /* VERDICT is due, and no dry run. */
 void act_on_verdict(Cluster *cluster, const Object *object, const Verdict *verdict);
 

@@ -19,10 +19,10 @@ typedef struct Case {
 
     /* The agenda's own. */
     Deadline wake;
-    bool second_look;
-    ActionType finished; /* a deletion that is done, though the view may not show it yet */
-    unsigned setbacks;
+    bool queued, second_look;
+    ActionType last_action; /* it is not taken or recorded again before retry_at */
     Usec retry_at;
+    unsigned setbacks;
 } Case;
 
 typedef struct AgendaStats {

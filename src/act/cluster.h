@@ -64,10 +64,13 @@ bool cluster_has_policy(const Cluster *cluster, PolicyType type);
 Mask cluster_kinds(const Cluster *cluster);
 /* Every kind that it follows has been read, or has failed. */
 bool cluster_settled(const Cluster *cluster);
-/* NULL if KINDS are current in NAMESPACE (NULL is everywhere); else why not. Lent until the next call. */
+/* NULL if KINDS are current in NAMESPACE (NULL is everywhere); else why not. Lent for this turn. */
 const char *cluster_stale(const Cluster *cluster, Mask kinds, const char *namespace);
 /* With Namespaces set, reapd does without nodes that it may not read; mass-failure is then off. */
 bool cluster_lacks_nodes(const Cluster *cluster);
+/* The view would show an object of that kind and namespace, if it existed. A TrackerSees. */
+bool cluster_sees(void *cluster, Kind kind, const char *namespace);
+char *cluster_mismatch(const Cluster *cluster, const View *view); /* the wrong-cluster message, or NULL */
 size_t cluster_unhealthy_limit(const Cluster *cluster, size_t nodes);
 
 /* Names the cluster and the time in RECORD, and reports it. */

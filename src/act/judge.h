@@ -11,8 +11,11 @@ typedef struct JudgeOptions {
     Checks *checks;    /* receives every check of every policy */
 } JudgeOptions;
 
-/* OBJECT is a workload, pod or node. */
+/* OBJECT is a workload, pod or node. A verdict that is due has an obstacle if this host cannot act on it. */
 Verdict judge(const Cluster *cluster, const Object *object, JudgeOptions options);
+
+/* The kinds that tell the state of an object of this kind. */
+Mask kinds_behind(Kind kind);
 
 /* The rate limit that an action under POLICY spends. */
 char *quota_key(const Policy *policy, ActionType action);

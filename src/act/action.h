@@ -1,0 +1,113 @@
+/* action.h: one action on its way, and the operations that it can carry out. Private to this module.
+ *
+ *   [evidence] -> turn -> read anew -> plan -> intent on disk -> write -> outcome
+ *                             ^------------- conflict, or no answer -----'
+ *
+ * Every write is conditional on what was read, so sending it again can never do it twice, and an action keeps one
+ * record however many tries it takes. */
+#pragma once
+
+#include "act/act.h"
+#include "act/agenda.h"
+#include "base/loop.h"
+#include "base/text.h"
+#include "view/survey.h"
+
+typedef struct Action Action;
+typedef struct LogCapture LogCapture;
+
+typedef struct Operation {
+    /* Optional: what to read anew, besides the object and the namespaces. */
+    void (*read)(const Action *action, Survey *survey);
+    /* OBJECT is what has that name now, or NULL. Fills in the record and calls action_write, or returns why not. */
+    char *(*plan)(Action *action, const View *fresh, const Object *object);
+    /* Whether a write whose answer was lost took effect. */
+    bool (*landed)(const Action *action, const Object *object);
+    void (*succeeded)(Action *action); /* optional */
+} Operation;
+
+extern const Operation operation_stop, operation_restore_workload;
+extern const Operation operation_force_delete, operation_delete_node, operation_remove_finalizers;
+extern const Operation operation_restore_node, operation_taint, operation_untaint;
+
+typedef enum Stage {
+    STAGE_DORMANT, /* left by an earlier process, and not yet taken up */
+    STAGE_ACTIVE,
+    STAGE_WAITING, /* only time can settle it */
+} Stage;
+
+struct Action {
+    char *name; /* kind/namespace/name: what it locks */
+    Cluster *cluster;
+    const Operation *operation;
+    Record *record;
+    Stage stage;
+    TAILQ_ENTRY(Action) all, line;
+
+    bool ordered;
+    Order order; /* its strings are in the record; done is NULL once answered */
+
+    char *quota_key;
+    Usec quota_opened;
+
+    const char *method;
+    char *path;
+    json_object *body;
+    unsigned sends, reads;
+    bool uncertain; /* a write left, and what became of it is not known */
+    char *error;    /* the last answer to a write */
+
+    bool has_turn;
+    void (*on_turn)(Action *action); /* set while it is in line */
+    LogCapture *capture;
+    Survey *survey;
+    StoreJob intent;
+    int64_t intent_id;
+    KubeCall *call;
+    Timer timer;
+};
+
+struct Actions {
+    Cluster *cluster;
+    TAILQ_HEAD(, Action) all, line;
+    Set locks;
+    size_t open, turns, failed;
+    Timer dispatch;
+    bool stopping;
+};
+
+/* actions.c: the actions of one cluster. */
+Action *action_new(Cluster *cluster, Record *record); /* takes the record over */
+void action_free(Action *action);
+void action_take_turn(Action *action, void (*then)(Action *action));
+void action_yield_turn(Action *action);
+
+/* action.c: the steps. */
+void action_read(Action *action);
+void action_plan(Action *action, const View *view);
+void action_call_off(Action *action, const char *why);
+void action_answer(Action *action, const Record *record, const char *error);
+
+/* For an operation's plan. */
+json_object *action_intent(const Action *action);
+bool action_concerns(const Action *action, const Object *object); /* it is the very object, by UID */
+/* Runs the rules on what was read. NULL if the action is still due, with the record brought up to date. */
+char *action_confirm(Action *action, const View *fresh, const Object *object, Verdict *ret);
+
+void survey_pods_on(Survey *survey, const Cluster *cluster, const char *node);
+
+/* write.c: the requests, each conditional on OBJECT's UID and version. They return the body to fill in. */
+json_object *write_patch(Action *action, const Object *object);
+json_object *write_delete(Action *action, const Object *object);
+json_object *write_create(Action *action);
+json_object *patch_annotations(json_object *patch);
+
+/* evidence.c */
+void describe_verdict(Record *record, const Cluster *cluster, const View *source, const Object *object,
+                      const Verdict *verdict);
+json_object *taints_to_json(const Node *node, const char *but_key);
+json_object *labels_to_json(Labels labels);
+
+/* logs.c: THEN always comes, within a few seconds. NULL if there is nothing to fetch. */
+LogCapture *log_capture_start(Action *action, void (*then)(Action *action));
+void log_capture_free(LogCapture *capture);

@@ -1,0 +1,33 @@
+/* agenda_private.h: shared by the agenda's scheduling (agenda.c), its reading of changes (agenda_changes.c) and its
+ * handling of one case (case.c). */
+#pragma once
+
+#include "act/agenda.h"
+#include "base/loop.h"
+
+/* Wake times that are no times: these come before every real deadline. */
+#define WAKE_NOW 0
+#define WAKE_AFTER_CHANGES 1
+
+struct Agenda {
+    Cluster *cluster;
+    Set cases;
+    Heap wakes;
+    Timer timer, sync_timer;
+    AgendaStats stats;
+
+    bool stopped, woken;
+    bool review_asked, reviewing;
+    bool identity_changed, census_changed;
+    Mask guards_to_review;
+};
+
+/* Makes sure that the object is judged soon. */
+Case *agenda_add(Agenda *agenda, Kind kind, Uid uid);
+void agenda_wake(Agenda *agenda);
+
+/* Judges it and does what follows. Returns when to do so again. */
+Usec case_handle(Agenda *agenda, Case *item);
+bool case_is_open(const Case *item); /* status has something to say about it */
+void case_free(void *item);
+void report_history(void *cluster, Record *record); /* a HistorySink */

@@ -1,0 +1,176 @@
+/* One turn of one object: bring its memory up to date, judge it, and record or act. */
+#include "act/agenda_private.h"
+
+#include "act/act.h"
+#include "base/text.h"
+#include "rules/rules.h"
+
+/* How long the view is given to show a write that has landed. */
+#define VIEW_LAG (3 * SECOND)
+#define LOCKED_RECHECK (2 * SECOND)
+#define LONGEST_RETRY (30 * MINUTE)
+#define LONGEST_SECOND_TRY (10 * SECOND)
+
+void case_free(void *item) {
+    atom_unref(((Case *)item)->policy);
+    atom_unref(((Case *)item)->message);
+    free(item);
+}
+
+bool case_is_open(const Case *item) {
+    return item->outcome == OUTCOME_WAITING || item->outcome == OUTCOME_WITHHELD || item->outcome == OUTCOME_DUE ||
+           item->last_action != ACTION_NONE;
+}
+
+void report_history(void *cluster, Record *record) {
+    cluster_report(cluster, record);
+}
+
+static bool is_covered(const Cluster *cluster, const Object *object) {
+    const Facts facts = { .object = object,
+                          .namespace = view_find(cluster->view, KIND_NAMESPACE, NULL, object->namespace) };
+    ARRAY_FOREACH(policy, cluster->policies, cluster->n_policies)
+        if ((*policy)->type == POLICY_CRASH_LOOP && crash_loop_covers(&facts, *policy))
+            return true;
+    return false;
+}
+
+static Usec observe_workload(Agenda *agenda, const Workload *workload) {
+    Cluster *cluster = agenda->cluster;
+    const Object *object = &workload->object;
+    CLEANUP(replicas_done) Replicas replicas = { 0 };
+    Observation seen = {
+        .workload = workload,
+        .replicas = &replicas,
+        .now = cluster_now(cluster),
+        .covered = is_covered(cluster, object),
+        .sink = report_history,
+        .userdata = cluster,
+    };
+    tracker_replicas(cluster->tracker, cluster->view, workload, seen.now, &replicas);
+
+    bool was_failing = set_get(tracker_failing(cluster->tracker), &object->uid);
+    Usec next = tracker_observe_workload(cluster->tracker, &seen);
+    const WorkloadMemory *memory = tracker_workload(cluster->tracker, object->uid);
+    if (was_failing && (!memory->failing_since || !workload_worked_before(memory)))
+        agenda_review_guard(agenda, GUARD_SHARED_FAILURE);
+    return next;
+}
+
+static Usec observe(Agenda *agenda, const Object *object) {
+    Cluster *cluster = agenda->cluster;
+    if (object->kind == KIND_POD || object->damaged || !cluster_sees(cluster, object->kind, object->namespace) ||
+        cluster_stale(cluster, kinds_behind(object->kind), object->namespace))
+        return NEVER;
+    if (object->kind != KIND_NODE)
+        return observe_workload(agenda, as_workload(object));
+    tracker_observe_node(cluster->tracker, as_node(object), cluster_now(cluster));
+    return NEVER;
+}
+
+static void remember(Case *item, const Verdict *verdict) {
+    item->outcome = verdict->outcome;
+    item->action = verdict->action;
+    item->guard = verdict->guard;
+    item->dry_run = verdict->dry_run;
+    item->due = verdict->due;
+    if (!case_is_open(item))
+        return;
+    atom_set(&item->policy, verdict->policy ? verdict->policy->name : NULL);
+    atom_set(&item->message, or_else(verdict->obstacle, verdict->finding));
+}
+
+static void record_once(Cluster *cluster, const Object *object, const Verdict *verdict, Result result) {
+    if (episodes_first(cluster->episodes, object, verdict->action, verdict->guard))
+        cluster_report(cluster, record_of_verdict(cluster, object, verdict, result));
+}
+
+/* The recording goes on as if nothing had been done, so the action is taken once and then left alone. */
+static void simulate(Cluster *cluster, Case *item, const Object *object, const Verdict *verdict) {
+    Rate rate = quota_rate(verdict->policy, verdict->action);
+    if (rate.count) {
+        CLEANUP_FREE char *key = quota_key(verdict->policy, verdict->action);
+        quotas_spend(cluster->quotas, key, rate.window, cluster_now(cluster));
+    }
+    record_once(cluster, object, verdict, RESULT_DRY_RUN);
+    item->last_action = verdict->action;
+    item->retry_at = NEVER;
+}
+
+static void carry_out(Cluster *cluster, Case *item, const Object *object, const Verdict *verdict) {
+    if (verdict->outcome == OUTCOME_WITHHELD) {
+        if (verdict->dry_run || cluster_leads(cluster))
+            record_once(cluster, object, verdict, RESULT_WITHHELD);
+    } else if (cluster->mode == MODE_REPLAY)
+        simulate(cluster, item, object, verdict);
+    else if (verdict->dry_run)
+        record_once(cluster, object, verdict, RESULT_DRY_RUN);
+    else if (isempty(verdict->obstacle))
+        act_on_verdict(cluster, object, verdict);
+}
+
+static void close_case(Cluster *cluster, Case *item, bool certain) {
+    item->last_action = ACTION_NONE;
+    item->setbacks = 0;
+    if (certain)
+        episodes_end(cluster->episodes, item->uid);
+}
+
+static Usec handle_gone(Agenda *agenda, Case *item) {
+    Cluster *cluster = agenda->cluster;
+    if (set_get(tracker_failing(cluster->tracker), &item->uid))
+        agenda_review_guard(agenda, GUARD_SHARED_FAILURE);
+    tracker_forget_workload(cluster->tracker, item->uid, cluster_sees, report_history, cluster);
+    item->outcome = OUTCOME_IGNORED;
+    close_case(cluster, item, cluster_sees(cluster, item->kind, NULL));
+    return NEVER;
+}
+
+Usec case_handle(Agenda *agenda, Case *item) {
+    Cluster *cluster = agenda->cluster;
+    Usec now = cluster_now(cluster);
+    const Object *object = view_get(cluster->view, item->kind, item->uid);
+    if (!object)
+        return handle_gone(agenda, item);
+    if (actions_lock(cluster->actions, object))
+        return now + LOCKED_RECHECK;
+
+    Usec next = observe(agenda, object);
+    Verdict verdict = judge(cluster, object, (JudgeOptions){ 0 });
+    next = MIN(next, verdict.recheck);
+
+    bool due = verdict.outcome == OUTCOME_DUE || verdict.outcome == OUTCOME_WITHHELD;
+    /* Whether a failure is shared depends on other workloads, whose changes may still be on the agenda. */
+    item->second_look = due && kind_is_workload(item->kind) && !item->second_look;
+    if (item->second_look)
+        return WAKE_AFTER_CHANGES;
+
+    if (due && verdict.action == item->last_action && now < item->retry_at)
+        return MIN(next, item->retry_at);
+    if (!due && verdict.outcome != OUTCOME_WAITING)
+        close_case(cluster, item, cluster_sees(cluster, item->kind, object->namespace));
+    remember(item, &verdict);
+    if (due && cluster->mode != MODE_MANUAL)
+        carry_out(cluster, item, object, &verdict);
+    return next;
+}
+
+void agenda_action_ended(Agenda *agenda, Kind kind, Uid uid, ActionType action, Ending ending) {
+    Case *item = agenda_add(agenda, kind, uid);
+    Usec pause = NEVER;
+
+    if (ending == ENDING_DONE) {
+        item->outcome = OUTCOME_IGNORED;
+        item->setbacks = 0;
+        /* A deletion shows as a change before the object goes. */
+        if (action != ACTION_FORCE_DELETE && action != ACTION_DELETE_NODE)
+            pause = VIEW_LAG;
+    } else if (ending == ENDING_FAILED)
+        pause = MIN(SECOND << (2 * MIN(item->setbacks, 8)), LONGEST_RETRY);
+    else
+        pause = MIN(SECOND << MIN(item->setbacks, 8), LONGEST_SECOND_TRY);
+
+    item->setbacks += ending != ENDING_DONE;
+    item->last_action = action;
+    item->retry_at = agenda->cluster->mode == MODE_ONCE ? NEVER : usec_add(cluster_now(agenda->cluster), pause);
+}

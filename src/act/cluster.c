@@ -1,0 +1,111 @@
+#include "act/cluster.h"
+
+#include <stdio.h>
+
+#include "base/text.h"
+
+Usec cluster_now(const Cluster *cluster) {
+    return cluster->mode == MODE_REPLAY ? cluster->replay_time : kube_now(cluster->client);
+}
+
+Usec cluster_wall(const Cluster *cluster) {
+    return cluster->mode == MODE_REPLAY ? cluster->replay_time : clock_wall();
+}
+
+bool cluster_leads(const Cluster *cluster) {
+    return !cluster->leads || cluster->leads(cluster);
+}
+
+bool cluster_dry_run(const Cluster *cluster, const Policy *policy) {
+    return cluster->read_only || (policy && (policy->dry_run || cluster->config->dry_run));
+}
+
+bool cluster_has_policy(const Cluster *cluster, PolicyType type) {
+    ARRAY_FOREACH(policy, cluster->policies, cluster->n_policies)
+        if ((*policy)->type == type)
+            return true;
+    return false;
+}
+
+static Mask workload_kinds(Mask targets, Mask allow) {
+    Mask kinds = targets;
+    if (targets & BIT(KIND_DEPLOYMENT))
+        kinds |= BIT(KIND_REPLICA_SET);
+    if (targets & BIT(KIND_CRON_JOB))
+        kinds |= BIT(KIND_JOB);
+    if ((targets & ~BIT(KIND_CRON_JOB)) && !(allow & BIT(GUARD_CONTESTED)))
+        kinds |= BIT(KIND_AUTOSCALER);
+    return kinds;
+}
+
+Mask cluster_kinds(const Cluster *cluster) {
+    Mask kinds = BIT(KIND_NAMESPACE) | BIT(KIND_NODE) | BIT(KIND_POD);
+    if (cluster->config->crash_loop_policies)
+        kinds |= workload_kinds(WORKLOAD_KINDS, 0);
+    ARRAY_FOREACH(each, cluster->policies, cluster->n_policies) {
+        const Policy *policy = *each;
+        if (policy->type == POLICY_CRASH_LOOP)
+            kinds |= workload_kinds(policy->crash_loop.targets, policy->allow);
+        else if (policy->type == POLICY_NODES && !(policy->allow & BIT(GUARD_LOCAL_VOLUMES)))
+            kinds |= BIT(KIND_VOLUME);
+    }
+    return kinds;
+}
+
+bool cluster_settled(const Cluster *cluster) {
+    if (!cluster->feed)
+        return true;
+    for (Kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++)
+        if (!feed_state(cluster->feed, kind, NULL).settled)
+            return false;
+    return feed_kinds(cluster->feed) != 0;
+}
+
+const char *cluster_stale(const Cluster *cluster, Mask kinds, const char *namespace) {
+    static char reasons[KIND_COUNT][512];
+
+    for (Kind kind = KIND_NONE + 1; cluster->feed && kind < KIND_COUNT; kind++) {
+        if (!(kinds & BIT(kind)))
+            continue;
+        ReflectorState state = feed_state(cluster->feed, kind, kind == KIND_NODE ? NULL : namespace);
+        if (state.fresh)
+            continue;
+        snprintf(reasons[kind], sizeof reasons[kind], "the view of %s is not current (%s)", kind_info(kind)->resource,
+                 or_else(state.error, "they have not been listed"));
+        return reasons[kind];
+    }
+    return NULL;
+}
+
+bool cluster_lacks_nodes(const Cluster *cluster) {
+    return cluster->feed && cluster->config->namespaces && feed_state(cluster->feed, KIND_NODE, NULL).status == 403;
+}
+
+bool cluster_sees(void *userdata, Kind kind, const char *namespace) {
+    const Cluster *cluster = userdata;
+    char *const *watched = cluster->config->namespaces;
+    if (namespace && watched && !strv_contains(watched, namespace))
+        return false;
+    return cluster->mode != MODE_MANUAL && !cluster->wrong_cluster &&
+           !cluster_stale(cluster, BIT(kind) | BIT(KIND_NAMESPACE), namespace);
+}
+
+char *cluster_mismatch(const Cluster *cluster, const View *view) {
+    CLEANUP_FREE char *difference = identity_mismatch(cluster->identity, view);
+    if (!difference)
+        return NULL;
+    return xasprintf("the name %s now points to another cluster than its history came from: %s. Mend the kubeconfig, "
+                     "or if the change is meant: reapctl accept %s",
+                     cluster->name, difference, cluster->name);
+}
+
+size_t cluster_unhealthy_limit(const Cluster *cluster, size_t nodes) {
+    Share share = cluster->config->max_unhealthy;
+    return share.percent ? (nodes * (size_t)share.value + 99) / 100 : (size_t)share.value;
+}
+
+void cluster_report(Cluster *cluster, Record *record) {
+    text_set(&record->cluster, cluster->name);
+    record->time = cluster_wall(cluster);
+    report(cluster->reporter, record, NULL, NULL);
+}

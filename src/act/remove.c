@@ -1,0 +1,69 @@
+/* Force-deleting a pod, removing a node, and taking finalizers off a node. */
+#include "act/action.h"
+#include "rules/rules.h"
+
+static void read_pods_node(const Action *action, Survey *survey) {
+    const Pod *known = as_pod(view_get(action->cluster->view, KIND_POD, uid_parse(action->record->uid)));
+    if (known && known->persistent && known->node && !cluster_lacks_nodes(action->cluster))
+        survey_get(survey, KIND_NODE, NULL, known->node);
+}
+
+void survey_pods_on(Survey *survey, const Cluster *cluster, const char *node) {
+    CLEANUP_FREE char *on_node = xasprintf("spec.nodeName=%s", node);
+    if (!cluster->config->namespaces)
+        survey_list(survey, KIND_POD, NULL, NULL, on_node);
+    STRV_FOREACH(namespace, cluster->config->namespaces)
+        survey_list(survey, KIND_POD, *namespace, NULL, on_node);
+}
+
+/* All the nodes too: a watch that has stalled would hide a mass failure. */
+static void read_nodes(const Action *action, Survey *survey) {
+    survey_list(survey, KIND_NODE, NULL, NULL, NULL);
+    survey_pods_on(survey, action->cluster, action->record->name);
+}
+
+static char *plan_delete(Action *action, const View *fresh, const Object *object) {
+    char *why_not = action_confirm(action, fresh, object, NULL);
+    if (!why_not)
+        write_delete(action, object);
+    return why_not;
+}
+
+static bool pod_is_gone(const Action *action, const Object *object) {
+    return !action_concerns(action, object);
+}
+
+static bool node_is_going(const Action *action, const Object *object) {
+    return !action_concerns(action, object) || object->deleted;
+}
+
+static char *plan_finalizers(Action *action, const View *fresh, const Object *object) {
+    Verdict verdict;
+    char *why_not = action_confirm(action, fresh, object, &verdict);
+    if (why_not)
+        return why_not;
+
+    CLEANUP_STRV char **removed = removable_finalizers(verdict.policy, as_node(object));
+    json_set(action->record->detail, "finalizers", json_new_strv(removed));
+
+    /* A merge patch replaces the whole list. */
+    json_object *kept =
+        json_set(json_get_object(write_patch(action, object), "metadata"), "finalizers", json_new_array());
+    STRV_FOREACH(finalizer, as_node(object)->finalizers)
+        if (!strv_contains(removed, *finalizer))
+            json_append(kept, json_new_string(*finalizer));
+    return NULL;
+}
+
+static bool finalizers_are_gone(const Action *action, const Object *object) {
+    json_object *removed;
+    JSON_FOREACH(removed, json_get_array(action->record->detail, "finalizers"))
+        if (action_concerns(action, object) &&
+            strv_contains(as_node(object)->finalizers, json_object_get_string(removed)))
+            return false;
+    return true;
+}
+
+const Operation operation_force_delete = { read_pods_node, plan_delete, pod_is_gone };
+const Operation operation_delete_node = { read_nodes, plan_delete, node_is_going };
+const Operation operation_remove_finalizers = { read_nodes, plan_finalizers, finalizers_are_gone };

@@ -1,0 +1,124 @@
+/* Undoing a scale-down or suspension, from its record or else from its annotations. */
+#include <inttypes.h>
+
+#include "act/action.h"
+
+/* The record that the order names, or else the newest stop of that name. */
+static Record *find_stop(const Action *action) {
+    const RecordFilter filter = {
+        .id = action->order.record,
+        .cluster = action->cluster->name,
+        .kind = action->record->kind,
+        .namespace = action->record->namespace,
+        .name = action->record->name,
+        .actions = BIT(ACTION_SCALE_DOWN) | BIT(ACTION_SUSPEND),
+        .results = BIT(RESULT_DONE),
+    };
+    Record *stop = NULL;
+    return store_find_record(action->cluster->store, &filter, &stop) >= 0 ? stop : NULL;
+}
+
+/* Whether the annotations are those that STOP wrote. A copy of the object has them too. */
+static bool has_marks_of(const Workload *workload, const Record *stop) {
+    return workload->marks &&
+           streq(workload->marks->intent, json_get_string(json_get_object(stop->detail, "intent"), "token"));
+}
+
+static char *describe_change(const Workload *workload) {
+    const char *manager = or_else(workload->replicas_manager, "someone");
+    if (workload->object.kind == KIND_CRON_JOB)
+        return xasprintf("%s has set suspend to %s since, so it is left as it is", manager,
+                         workload->stopped ? "true" : "false");
+    return xasprintf("%s has set its replicas to %d since, so it is left as it is", manager, workload->replicas);
+}
+
+static char *check_stop(const Workload *workload, const Record *stop) {
+    if (!uid_equal(workload->object.uid, uid_parse(stop->uid)))
+        return xasprintf("it was deleted and made again since record %" PRId64
+                         " (its UID differs), so it is left as it is",
+                         stop->id);
+    if (!workload->marks && !stop->held)
+        return xasprintf("record %" PRId64 " was already restored", stop->id);
+    if (!stop->held || workload_left_hold(workload, stop))
+        return describe_change(workload);
+    return NULL;
+}
+
+/* Finds the hold, and puts what it knows into the record. */
+static char *find_hold(Action *action, const Workload *workload) {
+    Record *record = action->record;
+    CLEANUP(record_freep) Record *stop = find_stop(action);
+    if (!stop && action->order.record)
+        return xasprintf("record %" PRId64 " is no scale-down or suspension that was done", action->order.record);
+
+    const WorkloadMemory *memory = tracker_workload(action->cluster->tracker, workload->object.uid);
+    bool adopted =
+        !action->order.record && workload_is_adopted(workload, memory) && !(stop && has_marks_of(workload, stop));
+    if (adopted) {
+        record->previous_replicas = workload->marks->previous_replicas;
+        text_set(&record->policy, workload->marks->by);
+        text_set(&record->message, "held according to its annotations");
+        return NULL;
+    }
+    if (!stop)
+        return workload->marks ? describe_change(workload)
+                               : xstrdup("it is not held: there is no record of a scale-down, and no annotation");
+
+    char *why_not = check_stop(workload, stop);
+    if (why_not)
+        return why_not;
+    record->previous_replicas = stop->previous_replicas;
+    json_set_integer(record->detail, "hold", stop->id);
+    text_set(&record->policy, stop->policy);
+    if (action->ordered)
+        text_setf(&record->message, "undoes record %" PRId64, stop->id);
+    return NULL;
+}
+
+static char *plan(Action *action, const View *fresh, const Object *object) {
+    Record *record = action->record;
+    if (!object)
+        return xstrdup("it no longer exists");
+    char *why_not = action->ordered ? NULL : action_confirm(action, fresh, object, NULL);
+    if (!why_not)
+        why_not = find_hold(action, as_workload(object));
+    if (why_not)
+        return why_not;
+
+    int32_t replicas = action->order.replicas ? action->order.replicas : record->previous_replicas;
+    if (object->kind == KIND_CRON_JOB && action->order.replicas)
+        return xstrdup("a CronJob has no replicas: leave out --replicas");
+    if (object->kind != KIND_CRON_JOB && replicas <= 0)
+        return xstrdup("its annotations hold no usable replica count: give one with --replicas");
+
+    static const char *const marks[] = { MARK_REASON_KEY, MARK_AT_KEY, MARK_BY_KEY, MARK_REPLICAS_KEY, INTENT_KEY };
+    json_object *patch = write_patch(action, object);
+    json_object *annotations = patch_annotations(patch);
+    ARRAY_FOREACH(key, marks, ELEMENTSOF(marks))
+        json_set(annotations, *key, NULL);
+
+    json_object *spec = json_set(patch, "spec", json_new_object());
+    if (object->kind == KIND_CRON_JOB) {
+        json_set_bool(spec, "suspend", false);
+        json_set_string(record->detail, "advice",
+                        "If it missed a run, the latest one starts at once, unless that is older than "
+                        "startingDeadlineSeconds");
+    } else {
+        json_set_integer(spec, "replicas", replicas);
+        json_set_integer(record->detail, "replicas", replicas);
+    }
+    return NULL;
+}
+
+/* Only a restore takes the annotations off as it changes the spec. */
+static bool landed(const Action *action, const Object *object) {
+    return action_concerns(action, object) && !as_workload(object)->marks &&
+           as_workload(object)->generation > json_get_integer(action_intent(action), "generation", 0);
+}
+
+static void succeeded(Action *action) {
+    action->record->releases = true;
+    tracker_end_hold(action->cluster->tracker, action->record, cluster_now(action->cluster));
+}
+
+const Operation operation_restore_workload = { NULL, plan, landed, succeeded };

@@ -1,0 +1,97 @@
+/* The out-of-service taint: adding it to a node that is off, and taking it away when the node is back. An annotation
+ * beside it tells every host that reapd put it there, and why. */
+#include "act/action.h"
+
+/* A kubelet renews its Lease every 10 s, and the Lease lasts this long. */
+#define LEASE_DURATION (40 * SECOND)
+
+static void read_lease(const Action *action, Survey *survey) {
+    survey_get(survey, KIND_LEASE, NODE_LEASE_NAMESPACE, action->record->name);
+}
+
+static char *sign_of_life(const Node *node, const Lease *lease, Usec now) {
+    if (node->ready == READY_TRUE)
+        return xstrdup("it is Ready");
+    if (lease && now - usec_of(lease->renewed) < LEASE_DURATION)
+        return xasprintf("it renewed its Lease %s ago", format_duration(MAX(now - usec_of(lease->renewed), 0)).text);
+    if (node->ready == READY_FALSE)
+        return xstrdup("it reports Ready=False itself");
+    return NULL;
+}
+
+static char *plan_taint(Action *action, const View *fresh, const Object *object) {
+    Record *record = action->record;
+    if (!object || (record->uid && !action_concerns(action, object)))
+        return xstrdup("there is no such node");
+
+    Usec now = cluster_now(action->cluster);
+    const Lease *lease = as_lease(view_find(fresh, KIND_LEASE, NODE_LEASE_NAMESPACE, object->name));
+    CLEANUP_FREE char *sign = sign_of_life(as_node(object), lease, now);
+    if (sign)
+        return xasprintf("its kubelet is alive: %s. A machine that is off turns Unknown within a minute", sign);
+
+    json_object *patch = write_patch(action, object);
+    json_object *annotations = patch_annotations(patch);
+    json_set_string(annotations, OFF_KEY, record->reason);
+    json_set_time(annotations, OFF_AT_KEY, now);
+    json_set_string(annotations, INTENT_KEY, json_get_string(action_intent(action), "token"));
+
+    /* A merge patch replaces the whole list. */
+    json_object *taints = taints_to_json(as_node(object), OUT_OF_SERVICE_TAINT);
+    json_set(json_set(patch, "spec", json_new_object()), "taints", taints);
+    json_object *taint = json_append(taints, json_new_object());
+    json_set_string(taint, "key", OUT_OF_SERVICE_TAINT);
+    json_set_string(taint, "value", "nodeshutdown");
+    json_set_string(taint, "effect", "NoExecute");
+    json_set_time(taint, "timeAdded", now);
+
+    text_setf(&record->message, "%s off, so its pods and volumes may move", record->reason);
+    json_set_string(
+        record->detail, "advice",
+        "Keep the machine off until its pods have moved. reapd removes the taint once the node is Ready again");
+    return NULL;
+}
+
+static bool taint_landed(const Action *action, const Object *object) {
+    return action_concerns(action, object) &&
+           streq(labels_get(as_node(object)->annotations, INTENT_KEY), json_get_string(action_intent(action), "token"));
+}
+
+/* The operator's statement is a record of its own, and stands only once the taint does. */
+static void taint_succeeded(Action *action) {
+    if (!streq(action->record->reason, "confirmed"))
+        return;
+    Record *statement = record_copy(action->record);
+    statement->id = 0;
+    statement->action = ACTION_CONFIRM_OFF;
+    text_setf(&statement->message, "%s confirmed that the machine is off", statement->actor);
+    json_object_object_del(statement->detail, "advice");
+    cluster_report(action->cluster, statement);
+}
+
+static void read_leftovers(const Action *action, Survey *survey) {
+    survey_pods_on(survey, action->cluster, action->record->name);
+    survey_list(survey, KIND_ATTACHMENT, NULL, NULL, NULL);
+}
+
+static char *plan_untaint(Action *action, const View *fresh, const Object *object) {
+    char *why_not = action_confirm(action, fresh, object, NULL);
+    if (why_not)
+        return why_not;
+
+    json_object *patch = write_patch(action, object);
+    json_object *annotations = patch_annotations(patch);
+    json_set(annotations, OFF_KEY, NULL);
+    json_set(annotations, OFF_AT_KEY, NULL);
+    json_set(annotations, INTENT_KEY, NULL);
+    json_set(json_set(patch, "spec", json_new_object()), "taints",
+             taints_to_json(as_node(object), OUT_OF_SERVICE_TAINT));
+    return NULL;
+}
+
+static bool untaint_landed(const Action *action, const Object *object) {
+    return action_concerns(action, object) && !labels_get(as_node(object)->annotations, OFF_KEY);
+}
+
+const Operation operation_taint = { read_lease, plan_taint, taint_landed, taint_succeeded };
+const Operation operation_untaint = { read_leftovers, plan_untaint, untaint_landed };

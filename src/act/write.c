@@ -1,0 +1,60 @@
+/* The requests that change a cluster. Each notes in the intent what it is conditional on. */
+#include "act/action.h"
+
+static json_object *begin_write(Action *action, const char *method, const Object *object) {
+    Record *record = action->record;
+    /* The token stays the same over every try, so that any of them is recognised. */
+    CLEANUP_FREE char *token = xstrdup(json_get_string(action_intent(action), "token"));
+    json_object *intent = json_set(record->detail, "intent", json_new_object());
+    json_set_string(intent, "token", or_else(token, format_uid(uid_random()).text));
+    json_set_string(intent, "version", object ? object->version : NULL);
+    json_set_integer(intent, "sent", clock_wall());
+    if (as_workload(object))
+        json_set_integer(intent, "generation", as_workload(object)->generation);
+    if (action->ordered)
+        json_set_bool(intent, "ordered", true);
+    if (object)
+        text_set(&record->uid, format_uid(object->uid).text);
+
+    free(action->path);
+    action->path = kube_path(record->kind, record->namespace, object ? record->name : NULL);
+    if (!streq(method, "DELETE"))
+        text_setf(&action->path, "%s?fieldManager=%s", action->path, action->ordered ? "reapctl" : "reapd");
+    action->method = method;
+    json_object_put(action->body);
+    action->body = json_new_object();
+    return action->body;
+}
+
+static void set_conditions(json_object *into, const Object *object) {
+    json_set_string(into, "uid", format_uid(object->uid).text);
+    json_set_string(into, "resourceVersion", object->version);
+}
+
+json_object *write_patch(Action *action, const Object *object) {
+    json_object *patch = begin_write(action, "PATCH", object);
+    set_conditions(json_set(patch, "metadata", json_new_object()), object);
+    return patch;
+}
+
+json_object *patch_annotations(json_object *patch) {
+    return json_set(json_get_object(patch, "metadata"), "annotations", json_new_object());
+}
+
+json_object *write_delete(Action *action, const Object *object) {
+    json_object *options = begin_write(action, "DELETE", object);
+    json_set_string(options, "apiVersion", "v1");
+    json_set_string(options, "kind", "DeleteOptions");
+    json_set_integer(options, "gracePeriodSeconds", 0);
+    set_conditions(json_set(options, "preconditions", json_new_object()), object);
+    return options;
+}
+
+json_object *write_create(Action *action) {
+    const Record *record = action->record;
+    json_object *object = begin_write(action, "POST", NULL);
+    json_set_string(object, "apiVersion", kind_info(record->kind)->api_version);
+    json_set_string(object, "kind", kind_info(record->kind)->name);
+    json_set_string(json_set(object, "metadata", json_new_object()), "name", record->name);
+    return object;
+}
