@@ -37,6 +37,7 @@ include src/recording/Makemodule.am
 include src/control/Makemodule.am
 include src/reapd/Makemodule.am
 include src/reapctl/Makemodule.am
+include tests/support/Makemodule.am
 include tests/unit/Makemodule.am
 include systemd/Makemodule.am
 include etc/Makemodule.am
