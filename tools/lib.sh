@@ -145,9 +145,19 @@ unpack_debian_etcd() ( # DIRECTORY
 
 have_kubernetes() { have kube-apiserver && have kube-controller-manager && have kube-scheduler && have kubectl; }
 
+choose_kubernetes() { # VERSION
+    local directory=$cache/kubernetes-$1
+    if [[ ! -x $directory/bin/kube-apiserver ]]; then
+        conda_client >/dev/null || die "KUBE_VERSION needs micromamba or conda; or set KUBE_BIN to that release's programs"
+        from_conda_forge "$directory" kubernetes-{server,client}="$1" || die "cannot install Kubernetes $1"
+    fi
+    KUBE_BIN=$directory/bin
+}
+
 # Puts etcd and the Kubernetes programs on PATH, for tools/lab/control-plane.
 find_control_plane() {
     install_packages "${lab_packages[@]}"
+    [[ -z ${KUBE_VERSION:-} ]] || choose_kubernetes "$KUBE_VERSION"
     PATH=${KUBE_BIN:+$KUBE_BIN:}$PATH
     have_kubernetes || PATH=$cache/kubernetes/bin:$PATH
     if ! have_kubernetes && conda_client >/dev/null; then
