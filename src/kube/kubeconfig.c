@@ -72,7 +72,9 @@ static void read_sources(Sources *sources, Kubeconfig *config) {
     STRV_FOREACH(path, sources->paths) {
         CLEANUP_JSON json_object *documents = NULL;
         kubeconfig_depend(config, *path);
-        if (yaml_read(*path, &documents, &sources->error) < 0)
+        int r = yaml_read(*path, &documents, &sources->error);
+        explain_denial(r, *path, &sources->error);
+        if (r < 0)
             return;
         if (json_length(documents) == 0)
             continue;

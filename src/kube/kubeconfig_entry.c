@@ -1,11 +1,21 @@
 #include "kube/kubeconfig_entry.h"
 
+#include <errno.h>
+#include <pwd.h>
+#include <unistd.h>
+
 #include "base/file.h"
 #include "base/text.h"
 #include "base/yaml.h"
 #include "kube/pem.h"
 
 #define PEM_LIMIT ((size_t)4 << 20)
+
+void explain_denial(int code, const char *path, char **error) {
+    const struct passwd *user = code == -EACCES ? getpwuid(geteuid()) : NULL;
+    if (user)
+        text_setf(error, "%s. To let reapd read it: chown %s %s", *error, user->pw_name, path);
+}
 
 void entry_fail(const Entry *entry, const char *key, const char *format, ...) {
     if (*entry->error)
@@ -88,7 +98,9 @@ char *entry_pem(const Entry *entry, const char *key) {
     CLEANUP_FREE char *error = NULL;
     char *pem = NULL;
     kubeconfig_depend(entry->config, path);
-    if (file_read_text(path, PEM_LIMIT, &pem, &error) < 0)
+    int r = file_read_text(path, PEM_LIMIT, &pem, &error);
+    explain_denial(r, path, &error);
+    if (r < 0)
         entry_fail(entry, key, "%s: %s", key, error);
     return pem;
 }

@@ -14,6 +14,9 @@ typedef struct Entry {
 /* Notes the present state of PATH. Called before reading it, so that no change is missed. */
 void kubeconfig_depend(Kubeconfig *config, const char *path);
 
+/* Adds the remedy to an error about a file that may not be read. */
+void explain_denial(int code, const char *path, char **error);
+
 void entry_fail(const Entry *entry, const char *key, const char *format, ...) PRINTF(3, 4);
 /* NULL if the field is absent or empty. */
 const char *entry_text(const Entry *entry, const char *key);
