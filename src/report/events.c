@@ -10,16 +10,16 @@
 #define MESSAGE_LIMIT 1024
 #define EVENT_TIMEOUT (5 * SECOND)
 
-typedef struct Post {
+typedef struct Slot {
     EventQueue *queue;
     KubeCall *call;
-} Post;
+} Slot;
 
 struct EventQueue {
     char *cluster;
     KubeClient *client;
     json_object *waiting;
-    Post posts[IN_FLIGHT_LIMIT];
+    Slot slots[IN_FLIGHT_LIMIT];
     bool failing;
 };
 
@@ -101,9 +101,9 @@ json_object *event_for_record(const Record *record) {
 static void send_waiting(EventQueue *queue);
 
 static void posted(void *userdata, const KubeReply *reply) {
-    Post *post = userdata;
-    EventQueue *queue = post->queue;
-    post->call = NULL;
+    Slot *slot = userdata;
+    EventQueue *queue = slot->queue;
+    slot->call = NULL;
     if (reply->error)
         log_about(queue->failing ? LOG_DEBUG : LOG_WARNING, queue->cluster,
                   "cannot create an Event: %s. Actions are not affected; Events=no stops the attempts", reply->error);
@@ -112,20 +112,20 @@ static void posted(void *userdata, const KubeReply *reply) {
 }
 
 static void send_waiting(EventQueue *queue) {
-    ARRAY_FOREACH(post, queue->posts, IN_FLIGHT_LIMIT) {
-        if (post->call || json_length(queue->waiting) == 0)
+    ARRAY_FOREACH(slot, queue->slots, IN_FLIGHT_LIMIT) {
+        if (slot->call || json_length(queue->waiting) == 0)
             continue;
         json_object *event = json_object_array_get_idx(queue->waiting, 0);
         CLEANUP_FREE char *namespace =
             text_url_encode(json_get_string(json_get_object(event, "metadata"), "namespace"));
         CLEANUP_FREE char *path = xasprintf("/api/v1/namespaces/%s/events?fieldManager=reapd", namespace);
-        post->queue = queue;
-        post->call = kube_request(queue->client, &(KubeRequest){ .method = "POST",
+        slot->queue = queue;
+        slot->call = kube_request(queue->client, &(KubeRequest){ .method = "POST",
                                                                  .path = path,
                                                                  .body = event,
                                                                  .timeout = EVENT_TIMEOUT,
                                                                  .done = posted,
-                                                                 .userdata = post });
+                                                                 .userdata = slot });
         json_object_array_del_idx(queue->waiting, 0, 1);
     }
 }
@@ -139,8 +139,8 @@ EventQueue *event_queue_new(const char *cluster, KubeClient *client) {
 void event_queue_free(EventQueue *queue) {
     if (!queue)
         return;
-    ARRAY_FOREACH(post, queue->posts, IN_FLIGHT_LIMIT)
-        kube_cancel(post->call);
+    ARRAY_FOREACH(slot, queue->slots, IN_FLIGHT_LIMIT)
+        kube_cancel(slot->call);
     json_object_put(queue->waiting);
     free(queue->cluster);
     free(queue);
@@ -157,8 +157,8 @@ void event_queue_add(EventQueue *queue, const Record *record) {
 }
 
 bool event_queue_idle(const EventQueue *queue) {
-    ARRAY_FOREACH(post, queue->posts, IN_FLIGHT_LIMIT)
-        if (post->call)
+    ARRAY_FOREACH(slot, queue->slots, IN_FLIGHT_LIMIT)
+        if (slot->call)
             return false;
     return true;
 }

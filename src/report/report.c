@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "report/events.h"
 #include "report/journal.h"
+#include "report/notifier.h"
 
 /* While the disk refuses, this many records wait for it. Beyond that only outcomes and releases do. */
 #define UNSAVED_LIMIT 2000
@@ -29,6 +30,9 @@ typedef struct ClusterEvents {
 struct Reporter {
     Store *store;
     bool quiet;
+    Usec started;
+    Metrics *counters;
+    Notifier *notifier;
     Set events;
     LIST_HEAD(, Report) reports;
     size_t n_unannounced, n_unsaved;
@@ -59,6 +63,7 @@ static void announce(Reporter *reporter, const Record *record) {
     if (reporter->quiet)
         return;
     journal_record(record);
+    metrics_count_record(reporter->counters, record);
     ClusterEvents *events = record->cluster ? set_get(&reporter->events, record->cluster) : NULL;
     if (events)
         event_queue_add(events->queue, record);
@@ -72,7 +77,12 @@ static void report_free(Report *item) {
 
 static int write_report(Store *store, StoreJob *job) {
     Report *item = CONTAINER_OF(job, Report, job);
-    return store_save_record(store, item->record, &item->id);
+    int r = store_save_record(store, item->record, &item->id);
+    if (r < 0)
+        return r;
+    Record numbered = *item->record;
+    numbered.id = item->id;
+    return notifier_write_record(item->reporter->notifier, &numbered);
 }
 
 static void log_unsaved(const Record *record, int error) {
@@ -86,6 +96,8 @@ static void report_retried(StoreJob *job, int result) {
     item->reporter->n_unsaved--;
     if (result < 0)
         log_unsaved(item->record, result);
+    else
+        notifier_record_saved(item->reporter->notifier, item->record);
     report_free(item);
 }
 
@@ -94,8 +106,10 @@ static void report_answered(StoreJob *job, int result) {
     Reporter *reporter = item->reporter;
     Record *record = item->record;
     reporter->n_unannounced--;
-    if (result >= 0)
+    if (result >= 0) {
         record->id = item->id;
+        notifier_record_saved(reporter->notifier, record);
+    }
     announce(reporter, record);
     if (item->saved)
         item->saved(item->userdata, record, result);
@@ -138,15 +152,32 @@ void report_alert(Reporter *reporter, Alert alert, const char *cluster, const ch
     if (cluster)
         text_setf(&sentence, "%s: %s", cluster, sentence);
     journal_alert(alert, cluster, sentence);
+    notifier_alert(reporter->notifier, journal_event_of_alert(alert)->name, cluster, sentence);
 }
 
 Reporter *reporter_new(Store *store, bool quiet) {
     Reporter *reporter = NEW(Reporter);
-    *reporter = (Reporter){ .store = store, .quiet = quiet, .events.key = SET_BY_STRING };
+    *reporter = (Reporter){ .store = store, .quiet = quiet, .started = clock_wall(), .events.key = SET_BY_STRING };
+    reporter->counters = metrics_new();
+    reporter->notifier = notifier_new(store, reporter->counters);
     return reporter;
 }
 
-void reporter_configure(UNUSED Reporter *reporter, UNUSED const Config *config) {
+void reporter_configure(Reporter *reporter, const Config *config) {
+    /* A reader could not take what it delivered out of the outbox. */
+    if (!reporter->quiet && store_mode(reporter->store) == STORE_WRITE)
+        notifier_configure(reporter->notifier, config);
+}
+
+Metrics *reporter_counters(Reporter *reporter) {
+    return reporter->counters;
+}
+
+void reporter_collect(const Reporter *reporter, Metrics *scrape) {
+    metrics_merge(scrape, reporter->counters);
+    metrics_add(scrape, METRIC_STORE_WRITABLE, NULL, !store_trouble(reporter->store));
+    metrics_add_process(scrape, reporter->started);
+    notifier_collect(reporter->notifier, scrape);
 }
 
 bool reporter_idle(const Reporter *reporter) {
@@ -154,7 +185,7 @@ bool reporter_idle(const Reporter *reporter) {
     SET_FOREACH(events, &reporter->events)
         if (!event_queue_idle(events->queue))
             return false;
-    return reporter->n_unannounced == 0;
+    return reporter->n_unannounced == 0 && notifier_idle(reporter->notifier);
 }
 
 void reporter_free(Reporter *reporter) {
@@ -163,9 +194,12 @@ void reporter_free(Reporter *reporter) {
     set_done(&reporter->events, cluster_events_free);
     if (!LIST_EMPTY(&reporter->reports))
         (void)store_flush(reporter->store);
-    for (Report *item; (item = LIST_FIRST(&reporter->reports));) {
+    for (Report *item = LIST_FIRST(&reporter->reports), *next = NULL; item; item = next) {
+        next = LIST_NEXT(item, link);
         store_unqueue(reporter->store, &item->job);
         item->job.done(&item->job, -ECANCELED);
     }
+    notifier_free(reporter->notifier);
+    metrics_free(reporter->counters);
     free(reporter);
 }

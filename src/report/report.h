@@ -3,6 +3,7 @@
 
 #include "config/config.h"
 #include "kube/client.h"
+#include "report/metrics.h"
 #include "store/record.h"
 
 typedef struct Reporter Reporter;
@@ -15,6 +16,9 @@ void reporter_configure(Reporter *reporter, const Config *config);
 /* Events about CLUSTER's records go through CLIENT. NULL turns them off, and cancels those in flight. */
 void reporter_set_events(Reporter *reporter, const char *cluster, KubeClient *client);
 bool reporter_idle(const Reporter *reporter); /* nothing is worth waiting for before an exit */
+
+Metrics *reporter_counters(Reporter *reporter); /* for what no record counts */
+void reporter_collect(const Reporter *reporter, Metrics *scrape);
 
 /* Takes the record over, saves it (adding or updating) and announces it. While the disk refuses, the journal still
  * gets it at once, and saving is retried. SAVED may be NULL; it runs once, with the first commit's answer. */

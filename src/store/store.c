@@ -160,6 +160,10 @@ void store_unqueue(Store *store, StoreJob *job) {
     store->n_jobs--;
 }
 
+StoreMode store_mode(const Store *store) {
+    return store->mode;
+}
+
 bool store_idle(const Store *store) {
     return store->n_jobs == 0;
 }

@@ -20,6 +20,7 @@ typedef enum StoreMode {
 int store_open(const char *directory, StoreMode mode, Store **ret, char **error);
 void store_close(Store *store); /* tries once more to write what is queued, then fails the rest */
 DEFINE_CLEANUP(Store *, store_close)
+StoreMode store_mode(const Store *store);
 
 /* A change that waits for the next commit. Embedded in its owner; all writes happen inside one. */
 typedef struct StoreJob StoreJob;
