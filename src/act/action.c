@@ -134,6 +134,7 @@ static void give_up(Action *action, Ending ending, const char *why) {
 
 void action_call_off(Action *action, const char *why) {
     /* What is uncertain stays open, and must not go on from where it was. */
+    log_capture_free(MOVE(action->capture));
     survey_free(MOVE(action->survey));
     store_unqueue(action->cluster->store, &action->intent);
     timer_done(&action->timer);

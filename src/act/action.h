@@ -102,6 +102,9 @@ json_object *write_delete(Action *action, const Object *object);
 json_object *write_create(Action *action);
 json_object *patch_annotations(json_object *patch);
 
+/* taint.c */
+void write_untaint(Action *action, const Node *node);
+
 /* evidence.c */
 void describe_verdict(Record *record, const Cluster *cluster, const View *source, const Object *object,
                       const Verdict *verdict);

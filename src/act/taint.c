@@ -74,19 +74,20 @@ static void read_leftovers(const Action *action, Survey *survey) {
     survey_list(survey, KIND_ATTACHMENT, NULL, NULL, NULL);
 }
 
-static char *plan_untaint(Action *action, const View *fresh, const Object *object) {
-    char *why_not = action_confirm(action, fresh, object, NULL);
-    if (why_not)
-        return why_not;
-
-    json_object *patch = write_patch(action, object);
+void write_untaint(Action *action, const Node *node) {
+    json_object *patch = write_patch(action, &node->object);
     json_object *annotations = patch_annotations(patch);
     json_set(annotations, OFF_KEY, NULL);
     json_set(annotations, OFF_AT_KEY, NULL);
     json_set(annotations, INTENT_KEY, NULL);
-    json_set(json_set(patch, "spec", json_new_object()), "taints",
-             taints_to_json(as_node(object), OUT_OF_SERVICE_TAINT));
-    return NULL;
+    json_set(json_set(patch, "spec", json_new_object()), "taints", taints_to_json(node, OUT_OF_SERVICE_TAINT));
+}
+
+static char *plan_untaint(Action *action, const View *fresh, const Object *object) {
+    char *why_not = action_confirm(action, fresh, object, NULL);
+    if (!why_not)
+        write_untaint(action, as_node(object));
+    return why_not;
 }
 
 static bool untaint_landed(const Action *action, const Object *object) {

@@ -7,7 +7,7 @@
 
 struct Fleet {
     RunMode mode;
-    bool read_only;
+    bool read_only, stopping;
     Config *config;
     Store *store;
     Reporter *reporter;
@@ -16,6 +16,7 @@ struct Fleet {
     size_t n_clusters;
     char *reload_error; /* why the last reload was refused, or NULL */
     Timer pause_timer;
+    ClusterConfig replay_config; /* for a recorded cluster that has no section */
 };
 
 typedef struct FleetOptions {
@@ -35,6 +36,9 @@ int fleet_reload(Fleet *fleet, const char *actor, char **error);
 void fleet_stop(Fleet *fleet);       /* begins nothing more */
 bool fleet_idle(const Fleet *fleet); /* nothing is left to judge, write or report */
 
+/* Whether a section is in force for that cluster. */
+bool policy_applies(const Policy *policy, const ClusterConfig *cluster);
+
 Cluster *fleet_find(const Fleet *fleet, const char *name);
 /* MODE_MANUAL: lists the cluster, so that judge works once agenda_idle. Otherwise it does nothing. */
 void fleet_follow(Cluster *cluster);
@@ -46,6 +50,8 @@ int fleet_add_replay(Fleet *fleet, const char *name, Cluster **ret);
  * pause within SCOPE; if there is none it returns -ENOENT and calls nothing back. */
 void fleet_pause(Fleet *fleet, const Pause *pause, ReportSaved saved, void *userdata);
 int fleet_resume(Fleet *fleet, const PauseScope *scope, const char *actor, ReportSaved saved, void *userdata);
+/* After any other change to fleet->pauses. */
+void fleet_pauses_changed(Fleet *fleet);
 
 /* Takes the cluster that the name now points to as the right one. Needs its namespaces to have been read. */
 int fleet_accept(Cluster *cluster, const char *actor, char **error);

@@ -3,6 +3,8 @@
 
 #include "fleet/fleet.h"
 
+#define CREDENTIAL_NOTICE (30 * DAY)
+
 typedef struct Health {
     bool connected; /* the API server answers */
     bool fresh;     /* everything that the policies need is current */
@@ -12,10 +14,16 @@ typedef struct Health {
 } Health;
 
 Health cluster_health(const Cluster *cluster);
+Health cluster_connection(const Cluster *cluster); /* only what the feed tells, without warnings */
 void health_done(Health *health);
 
-/* Stateful pods on nodes that are not Ready and not known to be off. Returns their number; VISIT may be NULL. */
+char *credential_warning(const Cluster *cluster); /* NULL until CREDENTIAL_NOTICE before the expiry */
+void add_warning(char ***warnings, const char *format, ...) PRINTF(2, 3);
+
+/* Stateful pods on nodes that are silent and not known to be off. Returns their number; VISIT may be NULL. */
 size_t cluster_stranded(const Cluster *cluster, void (*visit)(void *userdata, const Pod *pod), void *userdata);
+size_t node_stranded(const Cluster *cluster, const Node *node, void (*visit)(void *userdata, const Pod *pod),
+                     void *userdata);
 
 char **fleet_warnings(const Fleet *fleet); /* about the daemon as a whole */
 char *fleet_summary(const Fleet *fleet);   /* one line, for the service manager */

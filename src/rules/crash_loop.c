@@ -129,8 +129,8 @@ static Tally tally_replicas(const Facts *facts, const CrashLoopSettings *setting
 
 static bool fails_in(const Facts *facts, const Policy *policy, const Pod *pod, Atom name) {
     CONTAINER_FOREACH(container, pod)
-    if (container->name == name && container_failure(policy, pod, container, facts->now))
-        return true;
+        if (container->name == name && container_failure(policy, pod, container, facts->now))
+            return true;
     return false;
 }
 
@@ -146,8 +146,8 @@ static Atom common_container(const Facts *facts, const Policy *policy) {
         if (!replica->current)
             continue;
         CONTAINER_FOREACH(container, replica->pod)
-        if (fails_everywhere(facts, policy, container->name))
-            return container->name;
+            if (fails_everywhere(facts, policy, container->name))
+                return container->name;
         break;
     }
     return NULL;

@@ -50,7 +50,7 @@ const char *container_exit_reason(const Container *container) {
 int32_t pod_restarts(const Pod *pod) {
     int32_t most = 0;
     CONTAINER_FOREACH(container, pod)
-    most = MAX(most, container->restarts);
+        most = MAX(most, container->restarts);
     return most;
 }
 

@@ -1,0 +1,172 @@
+/* Undoing the removal of a node, or the statement that it is off. What the node has now is never overwritten. */
+#include <inttypes.h>
+
+#include "act/action.h"
+
+#define REMOVED_AGAIN "If it stays not Ready, reapd removes it again after NodeMinAge"
+
+static Record *find_undone(const Action *action) {
+    const RecordFilter filter = {
+        .id = action->order.record,
+        .cluster = action->cluster->name,
+        .kind = KIND_NODE,
+        .name = action->record->name,
+        .actions = BIT(ACTION_DELETE_NODE) | (action->order.record ? BIT(ACTION_CONFIRM_OFF) | BIT(ACTION_TAINT) : 0),
+        .results = BIT(RESULT_DONE),
+    };
+    Record *record = NULL;
+    return store_find_record(action->cluster->store, &filter, &record) >= 0 ? record : NULL;
+}
+
+static void read_nodes(UNUSED const Action *action, Survey *survey) {
+    survey_list(survey, KIND_NODE, NULL, NULL, NULL);
+}
+
+static json_object *missing_labels(json_object *saved, Labels present) {
+    json_object *missing = json_new_object();
+    if (!saved)
+        return missing;
+    json_object_object_foreach(saved, key, value) {
+        if (!labels_get(present, key) && !word_in(key, OFF_KEY " " OFF_AT_KEY " " INTENT_KEY))
+            json_set(missing, key, json_object_get(value));
+    }
+    return missing;
+}
+
+static bool has_taint(const Node *node, json_object *saved) {
+    ARRAY_FOREACH(taint, node->taints, node->n_taints)
+        if (streq(taint->key, json_get_string(saved, "key")) && streq(taint->effect, json_get_string(saved, "effect")))
+            return true;
+    return false;
+}
+
+/* The node's own taints and those that it lacks, or NULL if it lacks none. */
+static json_object *merged_taints(json_object *saved, const Node *node) {
+    CLEANUP_JSON json_object *taints = taints_to_json(node, NULL);
+    json_object *taint;
+    JSON_FOREACH(taint, saved) {
+        const char *key = json_get_string(taint, "key");
+        /* Those tell the state that it was in, and Kubernetes sets them itself. */
+        bool transient = startswith(key, "node.kubernetes.io/") || startswith(key, "node.cloudprovider.kubernetes.io/");
+        if (!transient && !has_taint(node, taint))
+            json_append(taints, json_object_get(taint));
+    }
+    return json_length(taints) > node->n_taints ? MOVE(taints) : NULL;
+}
+
+static const Node *holder_of_range(const View *fresh, json_object *ranges) {
+    const Object *other;
+    json_object *range;
+    SET_FOREACH(other, view_all(fresh, KIND_NODE))
+        JSON_FOREACH(range, ranges)
+            if (strv_contains(as_node(other)->pod_cidrs, json_object_get_string(range)))
+                return as_node(other);
+    return NULL;
+}
+
+static void set_if_filled(json_object *parent, const char *key, json_object *members) {
+    if (json_object_object_length(members) > 0)
+        json_set(parent, key, members);
+    else
+        json_object_put(members);
+}
+
+/* What SAVED has and NODE lacks, but for the pod range, as the parts of a Node. */
+static void add_missing(json_object *metadata, json_object *spec, json_object *saved, const Node *node) {
+    set_if_filled(metadata, "labels", missing_labels(json_get_object(saved, "labels"), node->object.labels));
+    set_if_filled(metadata, "annotations", missing_labels(json_get_object(saved, "annotations"), node->annotations));
+
+    json_object *taints = merged_taints(json_get_array(saved, "taints"), node);
+    if (taints)
+        json_set(spec, "taints", taints);
+    if (!node->provider_id && json_get_string(saved, "providerID"))
+        json_set_string(spec, "providerID", json_get_string(saved, "providerID"));
+    if (!node->cordoned && json_get_bool(saved, "unschedulable"))
+        json_set_bool(spec, "unschedulable", true);
+}
+
+static bool lacks_something(json_object *saved, const Node *node) {
+    CLEANUP_JSON json_object *missing = json_new_object();
+    add_missing(missing, missing, saved, node);
+    return json_object_object_length(missing) > 0;
+}
+
+static char *advise(const Node *present, json_object *ranges, const Node *holder) {
+    const char *range = json_length(ranges) ? json_object_get_string(json_object_array_get_idx(ranges, 0)) : NULL;
+    Buffer advice = { 0 };
+    if (!present)
+        buffer_printf(&advice, "Start the machine. If it is running and the node is not Ready within a minute, restart "
+                               "its kubelet. " REMOVED_AGAIN);
+    if (range && holder != present && holder)
+        buffer_printf(&advice, "%sIts pod range %s now belongs to node %s", present ? "" : ". ", range,
+                      holder->object.name);
+    else if (range && !holder && present && present->pod_cidrs)
+        buffer_printf(&advice, "Its pod range is now %s, not %s, and cannot be changed", present->pod_cidrs[0], range);
+    else
+        return buffer_take(&advice);
+    buffer_printf(&advice, ": reboot the machine if it still has pods or routes in the old range");
+    return buffer_take(&advice);
+}
+
+static char *plan_return(Action *action, const View *fresh, const Node *present, const Record *removal) {
+    static const Node blank = { 0 };
+    const Node *node = present ? present : &blank;
+    json_object *saved = json_get_object(removal->detail, "node");
+    json_object *ranges = json_get_array(saved, "podCIDRs");
+    const Node *holder = holder_of_range(fresh, ranges);
+    bool gets_range = json_length(ranges) && !holder && !node->pod_cidrs;
+
+    if (node->object.deleted)
+        return xstrdup("it is still being deleted: finalizers hold it. Try again when it is gone");
+    if (present && !gets_range && !lacks_something(saved, node))
+        return xasprintf("it is there, and has all that record %" PRId64 " saved", removal->id);
+
+    json_object *body = present ? write_patch(action, &present->object) : write_create(action);
+    json_object *spec = json_set(body, "spec", json_new_object());
+    add_missing(json_get_object(body, "metadata"), spec, saved, node);
+    if (gets_range) {
+        json_set(spec, "podCIDR", json_object_get(json_object_array_get_idx(ranges, 0)));
+        json_set(spec, "podCIDRs", json_object_get(ranges));
+    }
+
+    Record *record = action->record;
+    json_set(record->detail, "node", json_object_get(saved));
+    CLEANUP_FREE char *advice = advise(present, ranges, holder);
+    json_set_string(record->detail, "advice", or_else(advice, NULL));
+    text_setf(&record->message, "%s, from record %" PRId64,
+              present ? "it had registered again, and got back what it lacked" : "made it again", removal->id);
+    return NULL;
+}
+
+static char *plan(Action *action, const View *fresh, const Object *object) {
+    const Node *node = as_node(object);
+    CLEANUP(record_freep) Record *undone = find_undone(action);
+    if (action->order.replicas)
+        return xstrdup("a node has no replicas: leave out --replicas");
+    if (!undone && action->order.record)
+        return xasprintf("record %" PRId64 " is no removal or confirm-off that was done", action->order.record);
+
+    bool removed = undone && undone->action == ACTION_DELETE_NODE;
+    bool declared_off = node && !object->deleted && labels_get(node->annotations, OFF_KEY);
+    if (removed && (action->order.record || !declared_off)) {
+        json_set_integer(action->record->detail, "hold", undone->id);
+        return plan_return(action, fresh, node, undone);
+    }
+    if (!declared_off || (action->order.record && !uid_equal(object->uid, uid_parse(undone->uid))))
+        return xstrdup(undone ? "it no longer counts as off"
+                              : "reapd has not removed it, and it does not count as off");
+
+    write_untaint(action, node);
+    text_set(&action->record->message, "it no longer counts as off, and has lost the out-of-service taint");
+    return NULL;
+}
+
+static bool landed(const Action *action, const Object *object) {
+    json_object *saved = json_get_object(action->record->detail, "node");
+    if (!saved)
+        return operation_untaint.landed(action, object);
+    return object && !streq(object->version, json_get_string(action_intent(action), "version")) &&
+           !lacks_something(saved, as_node(object));
+}
+
+const Operation operation_restore_node = { read_nodes, plan, landed };

@@ -1,0 +1,185 @@
+#include "fleet/health.h"
+
+#include "base/text.h"
+#include "fleet/member.h"
+
+/* The Date header has whole seconds, and a slow reply adds to that. */
+#define NOTABLE_SKEW (30 * SECOND)
+
+void add_warning(char ***warnings, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    CLEANUP_FREE char *sentence = xvasprintf(format, arguments);
+    va_end(arguments);
+    strv_add(warnings, sentence);
+}
+
+Health cluster_connection(const Cluster *cluster) {
+    Mask kinds = feed_kinds(cluster->feed) & ~(cluster_lacks_nodes(cluster) ? BIT(KIND_NODE) : 0);
+    Health health = { .fresh = kinds != 0, .view_age = kinds ? 0 : NEVER };
+
+    for (Kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++) {
+        if (!(kinds & BIT(kind)))
+            continue;
+        ReflectorState state = feed_state(cluster->feed, kind, NULL);
+        health.connected |= state.fresh || state.status == 403;
+        if (state.fresh)
+            continue;
+        health.fresh = false;
+        health.view_age = MAX(health.view_age, state.fresh_at ? clock_boot() - state.fresh_at : NEVER);
+        if (state.error && !health.error)
+            health.error = state.status ? xasprintf("cannot read %s: %s", kind_info(kind)->resource, state.error)
+                                        : xstrdup(state.error);
+    }
+    return health;
+}
+
+char *credential_warning(const Cluster *cluster) {
+    Usec expiry = kube_credential_expiry(cluster->client);
+    Usec left = expiry - clock_wall();
+    if (expiry == NEVER || left > CREDENTIAL_NOTICE)
+        return NULL;
+    CLEANUP_FREE char *when =
+        left > 0 ? xasprintf("expires in %s", format_duration(left).text) : xstrdup("has expired");
+    return xasprintf("its credential %s (%s). Replace %s, or run reapctl enroll; no restart is needed", when,
+                     format_time(expiry).text, or_else(cluster->config->kubeconfig, "the kubeconfig"));
+}
+
+static void warn_of_settings(const Cluster *cluster, char ***warnings) {
+    if (cluster_lacks_nodes(cluster))
+        add_warning(warnings, "nodes cannot be read, so the guard mass-failure is off and volume-attached withholds");
+    if (!cluster->n_policies && !cluster->config->crash_loop_policies)
+        add_warning(warnings, "no rule applies to this cluster");
+    ARRAY_FOREACH(other, cluster->fleet->clusters, cluster->fleet->n_clusters)
+        if (*other != cluster && identity_same(cluster->identity, (*other)->identity)) {
+            add_warning(warnings, "%s is another name for the same cluster, so each limit applies twice",
+                        (*other)->name);
+            break;
+        }
+}
+
+Health cluster_health(const Cluster *cluster) {
+    Health health = cluster_connection(cluster);
+    if (cluster->wrong_cluster) {
+        health.fresh = false;
+        text_set(&health.error, cluster->wrong_cluster);
+    }
+
+    Usec skew = kube_now(cluster->client) ? kube_clock_skew(cluster->client) : 0;
+    if (llabs(skew) > NOTABLE_SKEW)
+        add_warning(&health.warnings, "this host's clock is %s %s the API server's. Thresholds go by the server's",
+                    format_duration(llabs(skew)).text, skew > 0 ? "ahead of" : "behind");
+    CLEANUP_FREE char *credential = credential_warning(cluster);
+    if (credential)
+        add_warning(&health.warnings, "%s", credential);
+    for (Kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++)
+        if (view_damaged(cluster->view, kind))
+            add_warning(&health.warnings, "%zu of the %s could not be decoded; what depends on them is withheld",
+                        view_damaged(cluster->view, kind), kind_info(kind)->resource);
+
+    warn_of_settings(cluster, &health.warnings);
+    member_add_warnings(cluster, &health.warnings);
+    return health;
+}
+
+void health_done(Health *health) {
+    free(health->error);
+    strv_free(health->warnings);
+}
+
+size_t node_stranded(const Cluster *cluster, const Node *node, void (*visit)(void *userdata, const Pod *pod),
+                     void *userdata) {
+    if (node->ready != READY_UNKNOWN)
+        return 0;
+    NodeMemory memory = tracker_node(cluster->tracker, node, cluster_now(cluster));
+    if (node_is_off(node, &memory))
+        return 0;
+
+    size_t count = 0;
+    for (const Pod *pod = view_pods_on(cluster->view, node->object.name); pod; pod = LIST_NEXT(pod, neighbours)) {
+        if (!pod_is_stateful(pod) || !pod_is_workload(pod))
+            continue;
+        count++;
+        if (visit)
+            visit(userdata, pod);
+    }
+    return count;
+}
+
+size_t cluster_stranded(const Cluster *cluster, void (*visit)(void *userdata, const Pod *pod), void *userdata) {
+    size_t count = 0;
+    const Object *node;
+    SET_FOREACH(node, view_all(cluster->view, KIND_NODE))
+        count += node_stranded(cluster, as_node(node), visit, userdata);
+    return count;
+}
+
+char **fleet_warnings(const Fleet *fleet) {
+    char **warnings = NULL;
+    if (store_trouble(fleet->store))
+        add_warning(&warnings, "no new action begins, because none could be recorded: %s", store_trouble(fleet->store));
+    if (fleet->reload_error)
+        add_warning(&warnings, "the last reload was refused, and the previous settings apply: %s", fleet->reload_error);
+    if (!fleet->n_clusters)
+        add_warning(
+            &warnings,
+            "no cluster yet. Run reapctl enroll NAME --kubeconfig FILE, or put a kubeconfig into %s, then reload",
+            fleet->config->daemon.cluster_directory);
+    if (fleet->read_only)
+        add_warning(&warnings, "reapd runs with --dry-run, and sends no write");
+    STRV_FOREACH(warning, fleet->config->warnings)
+        strv_add(&warnings, *warning);
+    return warnings;
+}
+
+typedef struct Tally {
+    size_t current, live, held, withheld;
+    const char *troubled;
+} Tally;
+
+static void tally_cluster(Tally *tally, const Cluster *cluster) {
+    CLEANUP(health_done) Health health = cluster_connection(cluster);
+    if (health.fresh && !cluster->wrong_cluster)
+        tally->current++;
+    else if (!tally->troubled)
+        tally->troubled = cluster->name;
+
+    bool live = false;
+    ARRAY_FOREACH(policy, cluster->policies, cluster->n_policies)
+        live |= !cluster_dry_run(cluster, *policy);
+    tally->live += live;
+
+    const WorkloadMemory *memory;
+    SET_FOREACH(memory, tracker_workloads(cluster->tracker))
+        tally->held += memory->hold != NULL;
+    const Case *item;
+    SET_FOREACH(item, agenda_cases(cluster->agenda))
+        tally->withheld += item->outcome == OUTCOME_WITHHELD;
+}
+
+char *fleet_summary(const Fleet *fleet) {
+    CLEANUP_STRV char **warnings = fleet_warnings(fleet);
+    if (!fleet->n_clusters || store_trouble(fleet->store))
+        return text_printable(warnings[0]);
+
+    Tally tally = { 0 };
+    ARRAY_FOREACH(cluster, fleet->clusters, fleet->n_clusters)
+        tally_cluster(&tally, *cluster);
+
+    Buffer line = { 0 };
+    buffer_printf(&line, "%zu of %zu cluster%s current", tally.current, fleet->n_clusters,
+                  plural((int64_t)fleet->n_clusters));
+    if (tally.troubled)
+        buffer_printf(&line, " (not %s%s)", tally.troubled, fleet->n_clusters - tally.current > 1 ? " and others" : "");
+    if (tally.live)
+        buffer_printf(&line, ", %zu with live rules", tally.live);
+    else
+        buffer_printf(&line, ", dry run only");
+    buffer_printf(&line, "; %zu held, %zu withheld", tally.held, tally.withheld);
+    if (pauses_count(fleet->pauses))
+        buffer_printf(&line, ", %zu pause%s", pauses_count(fleet->pauses),
+                      plural((int64_t)pauses_count(fleet->pauses)));
+    if (fleet->reload_error)
+        buffer_printf(&line, "; the last reload was refused");
+    return buffer_take(&line);
+}

@@ -1,0 +1,91 @@
+/* reapd's command line. */
+#include <getopt.h>
+#include <stdio.h>
+
+#include "base/text.h"
+#include "reapd/run.h"
+
+static const char usage[] = "Usage: reapd [--config FILE] [--check-config] [--once] [--dry-run]\n"
+                            "\n"
+                            "Scales down workloads that will never start, force-deletes pods stuck in Terminating,\n"
+                            "and removes dead nodes. reapctl explains and undoes what it did.\n"
+                            "\n"
+                            "  --config FILE    read FILE and FILE.d/*.conf (default: $REAPD_CONFIG, or else\n"
+                            "                   " SYSCONFDIR "/reapd/reapd.conf)\n"
+                            "  --check-config   check the configuration, and exit\n"
+                            "  --once           read every cluster, act on what is due, and exit\n"
+                            "  --dry-run        send no write to any cluster\n"
+                            "  --help           print this\n"
+                            "  --version        print the version\n"
+                            "\n"
+                            "See reapd(8), reapd.conf(5) and reapctl(1).\n";
+
+static int print_verdict(const Config *config) {
+    STRV_FOREACH(warning, config->warnings)
+        log_warning("%s", *warning);
+    CLEANUP_FREE char *path = text_printable(config->path);
+    printf("%s is valid: %zu cluster%s, %zu rule%s\n", path, config->n_clusters, plural((int64_t)config->n_clusters),
+           config->n_policies, plural((int64_t)config->n_policies));
+    return EXIT_SUCCESS;
+}
+
+static int usage_error(void) {
+    (void)fputs("Try: reapd --help\n", stderr);
+    return EXIT_USAGE;
+}
+
+int main(int argc, char **argv) {
+    static const struct option flags[] = {
+        { "config", required_argument, NULL, 'c' },
+        { "check-config", no_argument, NULL, 'k' },
+        { "once", no_argument, NULL, 'o' },
+        { "dry-run", no_argument, NULL, 'd' },
+        { "help", no_argument, NULL, 'h' },
+        { "version", no_argument, NULL, 'v' },
+        { 0 },
+    };
+    FleetOptions options = { .mode = MODE_DAEMON };
+    const char *path = NULL;
+    bool check_only = false;
+
+    for (int flag; (flag = getopt_long(argc, argv, "h", flags, NULL)) != -1;)
+        switch (flag) {
+        case 'c':
+            path = optarg;
+            break;
+        case 'k':
+            check_only = true;
+            break;
+        case 'o':
+            options.mode = MODE_ONCE;
+            break;
+        case 'd':
+            options.read_only = true;
+            break;
+        case 'h':
+            (void)fputs(usage, stdout);
+            return EXIT_SUCCESS;
+        case 'v':
+            puts("reapd " PACKAGE_VERSION);
+            return EXIT_SUCCESS;
+        default:
+            return usage_error();
+        }
+
+    log_setup(LOG_INFO, LOG_FORMAT_AUTO);
+    if (optind < argc) {
+        log_error("reapd takes no command such as \"%s\"; reapctl does", argv[optind]);
+        return usage_error();
+    }
+
+    CLEANUP_FREE char *error = NULL;
+    CLEANUP(config_freep) Config *config = NULL;
+    if (config_load(config_path(path), &config, &error) < 0) {
+        log_error("%s", error);
+        return EXIT_BAD_CONFIG;
+    }
+    if (check_only)
+        return print_verdict(config);
+    log_setup(config->daemon.log_level, config->daemon.log_format);
+    return run(MOVE(config), options);
+}

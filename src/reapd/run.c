@@ -1,0 +1,144 @@
+#include "reapd/run.h"
+
+#include <signal.h>
+#include <sys/resource.h>
+#include <systemd/sd-daemon.h>
+
+#include "base/text.h"
+#include "fleet/health.h"
+
+#define SUMMARY_PERIOD (2 * SECOND)
+/* A write that is still in flight after this stays unknown, and the next start settles it. */
+#define STOP_PATIENCE (5 * SECOND)
+
+typedef struct Process {
+    Fleet *fleet;
+    bool stop_asked;
+    Timer summary_timer;
+    char *summary;
+} Process;
+
+static int on_signal(UNUSED sd_event_source *source, const struct signalfd_siginfo *info, void *userdata) {
+    Process *process = userdata;
+    if (info->ssi_signo != SIGHUP)
+        process->stop_asked = true;
+    else if (process->fleet->mode == MODE_DAEMON)
+        (void)fleet_reload(process->fleet, "reapd", NULL);
+    return 0;
+}
+
+/* Before any thread or slow step, so that no signal meets its default action. */
+static int catch_signals(Process *process, char **error) {
+    static const int caught[] = { SIGTERM, SIGINT, SIGHUP };
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    ARRAY_FOREACH(number, caught, ELEMENTSOF(caught))
+        sigaddset(&blocked, *number);
+    sigprocmask(SIG_BLOCK, &blocked, NULL);
+    (void)signal(SIGPIPE, SIG_IGN);
+    /* A file size limit is a full disk, not a reason to die. */
+    (void)signal(SIGXFSZ, SIG_IGN);
+
+    ARRAY_FOREACH(number, caught, ELEMENTSOF(caught)) {
+        int r = sd_event_add_signal(loop_get(), NULL, *number, on_signal, process);
+        if (r < 0)
+            return fail(error, r, "cannot catch signals: %s", strerror(-r));
+    }
+    return 0;
+}
+
+/* Over HTTP/1.1 every watch of every cluster is a connection. */
+static void allow_many_descriptors(void) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) < 0 || limit.rlim_cur >= 16384)
+        return;
+    limit.rlim_cur = MIN(limit.rlim_max, 16384);
+    (void)setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+static void update_summary(void *userdata) {
+    Process *process = userdata;
+    CLEANUP_FREE char *summary = fleet_summary(process->fleet);
+    if (!streq(summary, process->summary))
+        sd_notifyf(0, "STATUS=%s", summary);
+    text_set(&process->summary, summary);
+    timer_start(&process->summary_timer, SUMMARY_PERIOD);
+}
+
+static bool is_idle(void *userdata) {
+    return fleet_idle(((Process *)userdata)->fleet);
+}
+
+static bool should_stop(void *userdata) {
+    const Process *process = userdata;
+    return process->stop_asked || (process->fleet->mode == MODE_ONCE && fleet_idle(process->fleet));
+}
+
+static void stop(Process *process) {
+    timer_done(&process->summary_timer);
+    fleet_stop(process->fleet);
+    loop_run_until(is_idle, process, STOP_PATIENCE);
+}
+
+static int serve(Process *process, UNUSED char **error) {
+    const Fleet *fleet = process->fleet;
+    log_info("reapd %s is looking after %zu cluster%s", PACKAGE_VERSION, fleet->n_clusters,
+             plural((int64_t)fleet->n_clusters));
+    (void)sd_event_set_watchdog(loop_get(), true);
+    if (getenv("NOTIFY_SOCKET"))
+        update_summary(process);
+    sd_notify(0, "READY=1");
+
+    loop_run_until(should_stop, process, NEVER);
+    sd_notify(0, "STOPPING=1");
+    stop(process);
+    return EXIT_SUCCESS;
+}
+
+static bool went_well(const Cluster *cluster) {
+    CLEANUP(health_done) Health health = cluster_health(cluster);
+    STRV_FOREACH(warning, health.warnings)
+        log_about(LOG_WARNING, cluster->name, "%s", *warning);
+    if (!health.fresh)
+        log_about(LOG_ERR, cluster->name, "%s", or_else(health.error, "it was not read to the end"));
+    return health.fresh && actions_failed(cluster->actions) == 0;
+}
+
+static int run_once(Process *process) {
+    const Fleet *fleet = process->fleet;
+    if (!fleet->n_clusters) {
+        CLEANUP_FREE char *summary = fleet_summary(fleet);
+        log_warning("%s", summary);
+    }
+    loop_run_until(should_stop, process, NEVER);
+    stop(process);
+
+    bool good = !process->stop_asked && !store_trouble(fleet->store);
+    ARRAY_FOREACH(cluster, fleet->clusters, fleet->n_clusters)
+        good &= went_well(*cluster);
+    return good ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int run(Config *config, FleetOptions options) {
+    CLEANUP_FREE char *error = NULL;
+    Store *store = NULL;
+    Process process = { .summary_timer = { .fire = update_summary, .userdata = &process } };
+
+    allow_many_descriptors();
+    int r = catch_signals(&process, &error);
+    if (r >= 0)
+        r = store_open(config->daemon.state_directory, STORE_WRITE, &store, &error);
+    if (r >= 0)
+        r = fleet_new(MOVE(config), store, options, &process.fleet, &error);
+    if (r >= 0)
+        r = options.mode == MODE_ONCE ? run_once(&process) : serve(&process, &error);
+    if (r < 0)
+        log_error("%s", error);
+
+    fleet_free(process.fleet);
+    store_closep(&store);
+    config_freep(&config);
+    free(process.summary);
+    loop_free();
+    return r < 0 ? EXIT_FAILURE : r;
+}
