@@ -39,6 +39,7 @@ include src/reapd/Makemodule.am
 include src/reapctl/Makemodule.am
 include tests/support/Makemodule.am
 include tests/unit/Makemodule.am
+include tests/fuzz/Makemodule.am
 include systemd/Makemodule.am
 include etc/Makemodule.am
 include man/Makemodule.am
