@@ -1,0 +1,211 @@
+#include "reapctl/output.h"
+
+#include <locale.h>
+#include <stdio.h>
+#include <strings.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <wchar.h>
+
+#include "base/text.h"
+
+#define USUAL_WIDTH 80
+#define LEAST_WIDTH 20
+
+static FILE *sink;
+static size_t line_width = SIZE_MAX;
+static bool printed;
+
+static size_t terminal_width(int fd) {
+    struct winsize size = { 0 };
+    int64_t columns = 0;
+    if (!isatty(fd))
+        return SIZE_MAX;
+    if (parse_integer(getenv("COLUMNS"), &columns) < 0 || columns <= 0)
+        columns = ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : USUAL_WIDTH;
+    return (size_t)MAX(columns, LEAST_WIDTH);
+}
+
+void output_setup(bool json) {
+    /* For wcwidth: what is printed is UTF-8, whatever the locale. */
+    (void)setlocale(LC_CTYPE, "C.UTF-8");
+    sink = json ? stderr : stdout;
+    line_width = terminal_width(fileno(sink));
+}
+
+size_t output_width(void) {
+    return line_width;
+}
+
+void output_limit_width(size_t width) {
+    line_width = MIN(line_width, width);
+}
+
+int output_finish(int status) {
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return status;
+    /* A reader that has seen enough, such as head, is no failure. */
+    struct stat file;
+    if (fstat(STDOUT_FILENO, &file) == 0 && S_ISFIFO(file.st_mode))
+        return status;
+    return print_error(status != 0 ? status : EXIT_FAILURE, "the output could not be written in full");
+}
+
+static size_t next_character(const char *text, size_t *ret_width) {
+    uint32_t code = '?';
+    size_t length = utf8_decode(text, strnlen(text, 4), &code);
+    int width = wcwidth((wchar_t)code);
+    *ret_width = width < 0 ? 1 : (size_t)width;
+    return MAX(length, 1);
+}
+
+size_t text_width(const char *text) {
+    size_t total = 0;
+    for (size_t width = 0; *text; total += width)
+        text += next_character(text, &width);
+    return total;
+}
+
+size_t text_fit(const char *text, size_t width) {
+    size_t size = 0;
+    for (size_t used = 0, needed = 0; text[size]; used += needed) {
+        size_t length = next_character(text + size, &needed);
+        if (used + needed > width && size > 0)
+            break;
+        size += length;
+    }
+    return size;
+}
+
+/* Where to end a line of which SIZE bytes fit. A command is kept in one piece if it can be. */
+static size_t line_end(const char *text, size_t size, size_t width) {
+    const char *space = text[size] ? memrchr(text, ' ', size + 1) : NULL;
+    if (!space || space == text)
+        return size;
+    const char *command = strstr(text, ": reapctl ");
+    if (command && command < space && text_width(command + 2) <= width)
+        return (size_t)(command + 1 - text);
+    return (size_t)(space - text);
+}
+
+char **text_wrap(const char *text, size_t width) {
+    char **lines = NULL;
+    do {
+        size_t size = line_end(text, text_fit(text, width), width);
+        CLEANUP_FREE char *line = xstrndup(text, size);
+        strv_add(&lines, line);
+        text += size + strspn(text + size, " ");
+    } while (*text);
+    return lines;
+}
+
+PRINTF(1, 0) static char *format_printable(const char *format, va_list arguments) {
+    CLEANUP_FREE char *text = xvasprintf(format, arguments);
+    return text_printable(text);
+}
+
+/* The arguments of the function around it, as printable text. */
+#define FORMATTED(format)                                                                                              \
+    __extension__({                                                                                                    \
+        va_list arguments;                                                                                             \
+        va_start(arguments, format);                                                                                   \
+        char *formatted = format_printable(format, arguments);                                                         \
+        va_end(arguments);                                                                                             \
+        formatted;                                                                                                     \
+    })
+
+static void put_line(size_t indent, const char *line) {
+    (void)fprintf(sink, "%*s%s\n", (int)indent, "", line);
+    printed = true;
+}
+
+static void put_wrapped(size_t indent, const char *text) {
+    CLEANUP_STRV char **lines = text_wrap(text, line_width - MIN(indent, line_width - 1));
+    STRV_FOREACH(line, lines)
+        put_line(indent, *line);
+}
+
+void print_line(const char *format, ...) {
+    CLEANUP_FREE char *text = FORMATTED(format);
+    put_line(0, text);
+}
+
+void print_text(size_t indent, const char *format, ...) {
+    CLEANUP_FREE char *text = FORMATTED(format);
+    put_wrapped(indent, text);
+}
+
+void print_heading(const char *format, ...) {
+    CLEANUP_FREE char *text = FORMATTED(format);
+    if (printed)
+        put_line(0, "");
+    put_wrapped(0, text);
+}
+
+/* json-c escapes only the C0 controls. */
+static void put_json(json_object *value, int style) {
+    const char *text = must((char *)json_object_to_json_string_ext(value, style | JSON_C_TO_STRING_NOSLASHESCAPE));
+    CLEANUP_BUFFER Buffer out = { 0 };
+
+    for (size_t length = 0; *text; text += length) {
+        for (length = 0; text[length] && (unsigned char)text[length] < 0x7f;)
+            length++;
+        if (length > 0) {
+            buffer_add(&out, text, length);
+            continue;
+        }
+
+        uint32_t code = 0xfffd;
+        length = utf8_decode(text, strnlen(text, 4), &code);
+        length = MAX(length, 1);
+        CLEANUP_FREE char *character = xstrndup(text, length), *printable = text_printable(character);
+        if (streq(character, printable))
+            buffer_add_text(&out, character);
+        else
+            buffer_printf(&out, "\\u%04x", code);
+    }
+    (void)fwrite(out.data, 1, out.size, stdout);
+}
+
+void print_json(json_object *value) {
+    put_json(value, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED);
+    (void)putchar('\n');
+}
+
+void print_json_item(json_object *value, size_t index) {
+    (void)fputs(index == 0 ? "[\n  " : ",\n  ", stdout);
+    put_json(value, JSON_C_TO_STRING_SPACED);
+}
+
+void print_json_end(size_t count) {
+    (void)puts(count == 0 ? "[]" : "\n]");
+}
+
+static void put_note(const char *before, const char *text, const char *after) {
+    (void)fflush(stdout);
+    (void)fprintf(stderr, "%s%s%s", before, text, after);
+}
+
+void print_note(const char *format, ...) {
+    CLEANUP_FREE char *text = FORMATTED(format);
+    put_note("", text, "\n");
+}
+
+int print_error(int status, const char *format, ...) {
+    CLEANUP_FREE char *text = FORMATTED(format);
+    put_note("reapctl: ", text, "\n");
+    return status;
+}
+
+bool ask(const char *format, ...) {
+    CLEANUP_FREE char *question = FORMATTED(format), *line = NULL;
+    put_note("", question, " [y/N] ");
+
+    size_t size = 0;
+    bool answered = getline(&line, &size, stdin) > 0;
+    if (!answered || !isatty(STDIN_FILENO))
+        put_note("", "", "\n");
+    const char *answer = answered ? text_trim(line) : "";
+    return strcasecmp(answer, "y") == 0 || strcasecmp(answer, "yes") == 0;
+}

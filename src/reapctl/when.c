@@ -1,0 +1,91 @@
+#include "reapctl/when.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <time.h>
+
+#include "base/text.h"
+
+static struct tm local_fields(Usec time) {
+    time_t seconds = time / SECOND;
+    struct tm fields = { 0 };
+    tzset();
+    localtime_r(&seconds, &fields);
+    return fields;
+}
+
+TimeText format_local(Usec time) {
+    struct tm then = local_fields(time), now = local_fields(clock_wall());
+    TimeText result = { "" };
+    if (then.tm_year != now.tm_year)
+        (void)strftime(result.text, sizeof result.text, "%Y-%m-%d %H:%M", &then);
+    else if (then.tm_yday != now.tm_yday)
+        (void)strftime(result.text, sizeof result.text, "%b %d %H:%M", &then);
+    else
+        (void)strftime(result.text, sizeof result.text, "%H:%M", &then);
+    return result;
+}
+
+TimeText format_local_full(Usec time) {
+    struct tm fields = local_fields(time);
+    TimeText result = { "" };
+    (void)strftime(result.text, sizeof result.text, "%Y-%m-%d %H:%M:%S %Z", &fields);
+    return result;
+}
+
+TimeText format_relative(Usec time, Usec now) {
+    Usec distance = llabs(time - now);
+    TimeText result = { "just now" };
+    if (distance >= SECOND)
+        (void)snprintf(result.text, sizeof result.text, time > now ? "in %.30s" : "%.30s ago",
+                       format_duration(distance).text);
+    return result;
+}
+
+static Usec local_time(struct tm fields) {
+    fields.tm_isdst = -1;
+    return mktime(&fields) * SECOND;
+}
+
+/* Nothing, HH:MM or HH:MM:SS. */
+static bool parse_time_of_day(const char *text, struct tm *fields) {
+    if (*text)
+        text = strptime(text, "%H:%M", fields);
+    if (text && *text)
+        text = strptime(text, ":%S", fields);
+    return text && !*text;
+}
+
+static int parse_local(const char *text, Usec now, Usec *ret) {
+    struct tm day = local_fields(now), date = { 0 };
+    day.tm_hour = day.tm_min = day.tm_sec = 0;
+
+    const char *rest = strptime(text, "%Y-%m-%d", &date);
+    if (rest) {
+        /* timegm turns 30 February into a day of March. */
+        struct tm normal = date;
+        if (timegm(&normal) <= 0 || normal.tm_mday != date.tm_mday ||
+            !parse_time_of_day(rest + (*rest == 'T' || *rest == ' '), &date))
+            return -EINVAL;
+        day = date;
+    } else if (streq(text, "yesterday")) {
+        day.tm_mday--;
+    } else if (!streq(text, "today")) {
+        if (!parse_time_of_day(text, &day))
+            return -EINVAL;
+        day.tm_mday -= local_time(day) > now;
+    }
+    *ret = local_time(day);
+    return 0;
+}
+
+int when_parse(const char *text, Usec now, Usec *ret) {
+    Usec value = 0;
+    if (streq(text, "now") || duration_parse(text + (*text == '-'), &value, NULL) >= 0)
+        value = now - value;
+    else if (time_parse(text, &value) < 0 && parse_local(text, now, &value) < 0)
+        return -EINVAL;
+    /* 0 would mean that no time was given. */
+    *ret = MAX(value, 1);
+    return 0;
+}
