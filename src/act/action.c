@@ -1,6 +1,7 @@
 /* The steps of one action, from the fresh read to the record of its outcome. */
 #include "act/action.h"
 
+#include "act/tally.h"
 #include "base/log.h"
 
 #define MAX_SENDS 6
@@ -44,6 +45,8 @@ static void end(Action *action, Ending ending, Record *outcome) {
         agenda_review_guard(cluster->agenda, GUARD_RATE_LIMIT);
     }
     cluster->actions->failed += ending == ENDING_FAILED;
+    if (ending == ENDING_FAILED && !action->ordered)
+        tally_failure(cluster, record);
     if (record->uid && !action->order.dry_run)
         agenda_action_ended(cluster->agenda, record->kind, uid_parse(record->uid), record->action, ending);
 
@@ -135,6 +138,7 @@ static void give_up(Action *action, Ending ending, const char *why) {
 void action_call_off(Action *action, const char *why) {
     /* What is uncertain stays open, and must not go on from where it was. */
     log_capture_free(MOVE(action->capture));
+    inquiry_cancel(MOVE(action->inquiry));
     survey_free(MOVE(action->survey));
     store_unqueue(action->cluster->store, &action->intent);
     timer_done(&action->timer);
@@ -323,10 +327,12 @@ static void on_read(void *userdata, const View *fresh, const char *error) {
     survey_free(survey);
 }
 
-void action_read(Action *action) {
+static void read_cluster(void *userdata) {
+    Action *action = userdata;
     const Record *record = action->record;
     char *const *identifying = identity_namespaces(action->cluster->config->namespaces);
 
+    action->inquiry = NULL;
     action->survey = survey_new(action->cluster->client, on_read, action);
     survey_get(action->survey, record->kind, record->namespace, record->name);
     STRV_FOREACH(name, identifying)
@@ -335,4 +341,12 @@ void action_read(Action *action) {
         survey_get(action->survey, KIND_NAMESPACE, NULL, record->namespace);
     if (action->operation->read)
         action->operation->read(action, action->survey);
+}
+
+void action_read(Action *action) {
+    /* Prometheus comes first, so that a slow answer does not age what the API server says. */
+    if (action->record->action == ACTION_DELETE_NODE)
+        action->inquiry = witness_inquire(action->cluster->witness, action->record->policy, read_cluster, action);
+    if (!action->inquiry)
+        read_cluster(action);
 }

@@ -9,6 +9,7 @@
 
 #include "act/act.h"
 #include "act/agenda.h"
+#include "act/witness.h"
 #include "base/loop.h"
 #include "base/text.h"
 #include "view/survey.h"
@@ -60,6 +61,7 @@ struct Action {
     bool has_turn;
     void (*on_turn)(Action *action); /* set while it is in line */
     LogCapture *capture;
+    Inquiry *inquiry;
     Survey *survey;
     StoreJob intent;
     int64_t intent_id;

@@ -50,6 +50,7 @@ void action_free(Action *action) {
     action_yield_turn(action);
 
     log_capture_free(action->capture);
+    inquiry_cancel(action->inquiry);
     survey_free(action->survey);
     store_unqueue(action->cluster->store, &action->intent);
     kube_cancel(action->call);

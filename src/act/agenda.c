@@ -1,6 +1,7 @@
 #include "act/agenda_private.h"
 
 #include "act/act.h"
+#include "act/witness.h"
 #include "base/text.h"
 
 void agenda_wake(Agenda *agenda) {
@@ -83,6 +84,7 @@ static void begin_review(Agenda *agenda) {
     tracker_sweep(cluster->tracker, cluster_now(cluster), cluster_sees, report_history, cluster);
     episodes_sweep(cluster->episodes, cluster->view, cluster_sees, cluster);
 
+    witness_configure(cluster->witness);
     add_open_cases(agenda, ~0U);
     ARRAY_FOREACH(kind, kinds, ELEMENTSOF(kinds)) {
         const Object *object;
@@ -192,6 +194,13 @@ static void on_sync_period(void *userdata) {
     agenda_review(userdata);
 }
 
+static void on_testimony(void *userdata) {
+    Agenda *agenda = userdata;
+    const Object *node;
+    SET_FOREACH(node, view_all(agenda->cluster->view, KIND_NODE))
+        agenda_add(agenda, KIND_NODE, node->uid);
+}
+
 Agenda *agenda_new(Cluster *cluster) {
     Agenda *agenda = NEW(Agenda);
     *agenda = (Agenda){
@@ -200,6 +209,7 @@ Agenda *agenda_new(Cluster *cluster) {
         .sync_timer = { .fire = on_sync_period, .userdata = agenda },
         .review_asked = true,
     };
+    cluster->witness = witness_new(cluster, on_testimony, agenda);
     return agenda;
 }
 
@@ -213,6 +223,7 @@ void agenda_free(Agenda *agenda) {
     if (!agenda)
         return;
     agenda_stop(agenda);
+    witness_free(MOVE(agenda->cluster->witness));
     heap_done(&agenda->wakes);
     set_done(&agenda->cases, case_free);
     free(agenda);
@@ -227,5 +238,6 @@ AgendaStats agenda_stats(const Agenda *agenda) {
 }
 
 bool agenda_idle(const Agenda *agenda) {
-    return agenda->stopped || (!agenda->reviewing && next_wake(agenda) > WAKE_AFTER_CHANGES);
+    return agenda->stopped ||
+           (!agenda->reviewing && !witness_awaited(agenda->cluster->witness) && next_wake(agenda) > WAKE_AFTER_CHANGES);
 }

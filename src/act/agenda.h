@@ -13,6 +13,7 @@ typedef struct Case {
     ActionType action;
     Guard guard;
     bool dry_run;
+    bool failing; /* the last try at its action failed */
     Usec due;     /* on the server's clock, or NEVER */
     Atom policy;  /* its name */
     Atom message; /* the guard's obstacle if withheld, else the finding */

@@ -2,6 +2,7 @@
 #include "act/agenda_private.h"
 
 #include "act/act.h"
+#include "act/tally.h"
 #include "base/text.h"
 #include "rules/rules.h"
 
@@ -112,6 +113,7 @@ static void carry_out(Cluster *cluster, Case *item, const Object *object, const 
 static void close_case(Cluster *cluster, Case *item, bool certain) {
     item->last_action = ACTION_NONE;
     item->setbacks = 0;
+    item->failing = false;
     if (certain)
         episodes_end(cluster->episodes, item->uid);
 }
@@ -138,6 +140,7 @@ Usec case_handle(Agenda *agenda, Case *item) {
     Usec next = observe(agenda, object);
     Verdict verdict = judge(cluster, object, (JudgeOptions){ 0 });
     next = MIN(next, verdict.recheck);
+    tally_verdict(cluster, object, &verdict);
 
     bool due = verdict.outcome == OUTCOME_DUE || verdict.outcome == OUTCOME_WITHHELD;
     /* Whether a failure is shared depends on other workloads, whose changes may still be on the agenda. */
@@ -171,6 +174,7 @@ void agenda_action_ended(Agenda *agenda, Kind kind, Uid uid, ActionType action, 
         pause = MIN(SECOND << MIN(item->setbacks, 8), LONGEST_SECOND_TRY);
 
     item->setbacks += ending != ENDING_DONE;
+    item->failing = ending == ENDING_FAILED;
     item->last_action = action;
     item->retry_at = agenda->cluster->mode == MODE_ONCE ? NEVER : usec_add(cluster_now(agenda->cluster), pause);
 }

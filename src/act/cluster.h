@@ -18,6 +18,7 @@ typedef enum RunMode {
 typedef struct Agenda Agenda;
 typedef struct Actions Actions;
 typedef struct Fleet Fleet;
+typedef struct Witness Witness;
 
 typedef struct Cluster {
     char *name;
@@ -44,6 +45,7 @@ typedef struct Cluster {
     Identity *identity;
     Agenda *agenda;
     Actions *actions;
+    Witness *witness; /* the agenda makes and ends it */
 
     Census census;       /* zero while the nodes cannot be read */
     char *wrong_cluster; /* why the name points to another cluster than before, or NULL */

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "act/witness.h"
 #include "base/text.h"
 #include "rules/rules.h"
 
@@ -106,6 +107,7 @@ typedef struct Hearing {
 static void guard(Hearing *hearing, Verdict *verdict, Checks *checks) {
     Facts *facts = &hearing->facts;
     gather_for_guards(hearing->cluster, hearing->source, facts);
+    facts->testimony = witness_testimony(hearing->cluster->witness, verdict->policy);
 
     facts->rate = hearing->options.quota_paid ? (Rate){ 0 } : quota_rate(verdict->policy, verdict->action);
     if (facts->rate.count) {
@@ -130,6 +132,7 @@ static Verdict hear_policies(Hearing *hearing, PolicyType type,
     ARRAY_FOREACH(policy, cluster->policies, cluster->n_policies) {
         if ((*policy)->type != type)
             continue;
+        hearing->facts.testimony = witness_testimony(cluster->witness, *policy);
         Verdict verdict = rule(&hearing->facts, *policy, hearing->options.checks);
         verdict.dry_run = cluster_dry_run(cluster, *policy);
         explain_guards(hearing, verdict);

@@ -179,35 +179,21 @@ char *metrics_text(const Metrics *metrics) {
     return buffer_take(&text);
 }
 
-static void count_scale_down(Metrics *metrics, const Record *record) {
-    if (record->result == RESULT_DONE || record->result == RESULT_DRY_RUN)
-        metrics_add(metrics, METRIC_SCALED_DOWN,
-                    LABELS(record->cluster, record->policy, record->namespace, kind_info(record->kind)->name,
-                           record->reason, record->result == RESULT_DRY_RUN ? "true" : "false"),
-                    1);
-    if (record->result == RESULT_FAILED)
-        metrics_add(metrics, METRIC_POLICY_ERRORS, LABELS(record->cluster, record->policy), 1);
-}
-
-static void count_force_delete(Metrics *metrics, const Record *record) {
-    const char *const *labels = LABELS(record->cluster, record->namespace);
-    metrics_add(metrics, METRIC_PODS_DELETED, labels, record->result == RESULT_DONE);
-    metrics_add(metrics, METRIC_POD_DELETE_ERRORS, labels, record->result == RESULT_FAILED);
-    /* So that the gauge goes back to 0, where it would otherwise vanish. */
-    metrics_add(metrics, METRIC_PODS_BLOCKED, labels, 0);
-    if (record->guard == GUARD_RATE_LIMIT)
-        metrics_add(metrics, METRIC_PODS_SKIPPED, LABELS(record->cluster, record->namespace, "rate_limited"), 1);
-}
-
 void metrics_count_record(Metrics *metrics, const Record *record) {
-    metrics_add(metrics, METRIC_ACTIONS,
-                LABELS(record->cluster, action_name(record->action), result_name(record->result)), 1);
+    const char *cluster = record->cluster;
+    bool done = record->result == RESULT_DONE;
+    metrics_add(metrics, METRIC_ACTIONS, LABELS(cluster, action_name(record->action), result_name(record->result)), 1);
     if (record->result == RESULT_WITHHELD)
-        metrics_add(metrics, METRIC_WITHHELD, LABELS(record->cluster, guard_name(record->guard)), 1);
-    if (record->action == ACTION_SCALE_DOWN || record->action == ACTION_SUSPEND)
-        count_scale_down(metrics, record);
-    if (record->action == ACTION_FORCE_DELETE)
-        count_force_delete(metrics, record);
+        metrics_add(metrics, METRIC_WITHHELD, LABELS(cluster, guard_name(record->guard)), 1);
+    if (record->action == ACTION_FORCE_DELETE && done)
+        metrics_add(metrics, METRIC_PODS_DELETED, LABELS(cluster, record->namespace), 1);
+
+    bool stops = record->action == ACTION_SCALE_DOWN || record->action == ACTION_SUSPEND;
+    if (stops && (done || record->result == RESULT_DRY_RUN))
+        metrics_add(metrics, METRIC_SCALED_DOWN,
+                    LABELS(cluster, record->policy, record->namespace, kind_info(record->kind)->name, record->reason,
+                           done ? "false" : "true"),
+                    1);
 }
 
 static void add_open_descriptors(Metrics *scrape) {

@@ -77,6 +77,7 @@ static const struct {
     { GUARD_CORDONED, BIT(ACTION_DELETE_NODE), guard_cordoned },
     { GUARD_LOCAL_VOLUMES, BIT(ACTION_DELETE_NODE), guard_local_volumes },
     { GUARD_UNFENCED, NODE_REMOVALS, guard_unfenced },
+    { GUARD_PROMETHEUS, BIT(ACTION_DELETE_NODE), guard_prometheus },
     { GUARD_MASS_FAILURE, NODE_REMOVALS, guard_nodes_down },
     { GUARD_MASS_FAILURE, STOPS, guard_nodes_were_down },
     { GUARD_STALE_VIEW, EVERYTHING, guard_stale_view },

@@ -104,6 +104,14 @@ static Ground empty(Trial *trial, const Facts *facts, const NodesSettings *setti
     Ground ground = { REAP_EMPTY, usec_add(since, settings->min_empty_duration),
                       xasprintf("empty for %s, but for DaemonSet and static pods",
                                 format_age(since, facts->now).text) };
+    /* Prometheus speaks for the time that was not watched, but cannot overrule a pod that was seen. */
+    if (facts->now < ground.due && testimony_decides(facts->testimony, facts->object->name)) {
+        ground.due = MAX(usec_add(facts->node_memory.last_used, settings->min_empty_duration), facts->now);
+        if (facts->now >= ground.due)
+            text_setf(&ground.finding,
+                      "empty, but for DaemonSet and static pods, with Prometheus as the witness of the last %s",
+                      limit.text);
+    }
     trial_check(trial, facts->now >= ground.due, OUTCOME_DUE, "MinEmptyDuration", limit.text, "%s", ground.finding);
     return ground;
 }
@@ -143,6 +151,9 @@ static Verdict remove_node(Trial *trial, const Facts *facts, const NodesSettings
         trial->verdict.reason = reap_name(ground->reap);
         trial_end(trial, MAX(ground->due, of_age), facts->now, "%s", ground->finding);
     }
+    /* Otherwise each start would announce a withheld removal. */
+    if (facts->testimony && facts->testimony->awaited)
+        trial_check(trial, false, OUTCOME_WAITING, "PrometheusURL", NULL, "Prometheus has not answered yet");
     ARRAY_FOREACH(each, grounds, ELEMENTSOF(grounds))
         free(each->finding);
     return trial->verdict;

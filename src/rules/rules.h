@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/set.h"
+#include "rules/testimony.h"
 #include "rules/verdict.h"
 #include "track/node.h"
 #include "track/pause.h"
@@ -30,6 +31,7 @@ typedef struct Facts {
     const Pod *pods_awaited; /* the same in the long-lived view, which also has unbound pods that name it */
     const Set *nodes, *volumes, *attachments;
     const char *volumes_unknown;
+    const Testimony *testimony; /* for the policy at hand; NULL without Prometheus */
 
     /* About the cluster, for the guards. */
     Census census;

@@ -37,6 +37,7 @@ bool trial_check(Trial *trial, bool passed, Outcome otherwise, const char *name,
     checks_add(trial->checks, trial->verdict.policy, name, passed, observed, limit);
     if (decides) {
         trial->verdict.outcome = otherwise;
+        trial->verdict.failed_check = name;
         snprintf(trial->verdict.finding, sizeof trial->verdict.finding, "%s", observed);
     }
     return passed;

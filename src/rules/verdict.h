@@ -17,9 +17,10 @@ const char *outcome_name(Outcome outcome);
 
 typedef struct Verdict {
     Outcome outcome;
-    const Policy *policy; /* NULL if none applies */
-    ActionType action;    /* what is, or will be, due */
-    const char *reason;   /* lent by the facts */
+    const Policy *policy;     /* NULL if none applies */
+    ActionType action;        /* what is, or will be, due */
+    const char *reason;       /* lent by the facts */
+    const char *failed_check; /* the name of the check that decided, if one did */
     bool dry_run;
     Guard guard;
     Usec due;           /* when the action is, or was, due; NEVER if time alone will not make it so */

@@ -9,6 +9,7 @@ typedef struct NodeMemory {
     Seconds transition;
     Usec since;        /* it has had that readiness since */
     Usec empty_since;  /* it has been watched, Ready and empty, since; or 0 */
+    Usec last_used;    /* when a pod that makes it used was last seen to come or go; or 0 */
     Usec declared_off; /* when the out-of-service taint was added, if that is known */
     bool came_back;    /* its kubelet has spoken since */
 } NodeMemory;

@@ -40,7 +40,9 @@ void tracker_note(Tracker *tracker, const Object *before, const Object *after, U
     else if (as_pod(before) || as_pod(after)) {
         tracker_note_pod(tracker, as_pod(before), as_pod(after), now);
         if (after && (!before || as_pod(before)->node != as_pod(after)->node))
-            tracker_note_tenant(tracker, as_pod(after));
+            tracker_note_tenant(tracker, as_pod(after), now);
+        if (!after)
+            tracker_note_tenant(tracker, as_pod(before), now);
     }
 }
 

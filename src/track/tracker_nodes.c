@@ -32,13 +32,15 @@ void tracker_note_node(Tracker *tracker, const Node *before, const Node *after, 
 }
 
 /* Even a pod that is gone again before the node is next judged ends its emptiness. */
-void tracker_note_tenant(Tracker *tracker, const Pod *pod) {
+void tracker_note_tenant(Tracker *tracker, const Pod *pod, Usec now) {
     if (!pod->node || !pod_is_workload(pod))
         return;
     const Object *node = view_find(tracker->view, KIND_NODE, NULL, pod->node);
     NodeMemory *memory = node ? set_get(&tracker->nodes, &node->uid) : NULL;
-    if (memory)
-        memory->empty_since = 0;
+    if (!memory)
+        return;
+    memory->empty_since = 0;
+    memory->last_used = now;
 }
 
 void tracker_note_gap(Tracker *tracker) {

@@ -26,7 +26,7 @@ void tracker_sweep_pods(Tracker *tracker, Usec now, TrackerSees sees, void *user
 
 int tracker_load_census(Tracker *tracker);
 void tracker_note_node(Tracker *tracker, const Node *before, const Node *after, Usec now);
-void tracker_note_tenant(Tracker *tracker, const Pod *pod);
+void tracker_note_tenant(Tracker *tracker, const Pod *pod, Usec now);
 
 int tracker_load_workloads(Tracker *tracker);
 void tracker_close_workloads(Tracker *tracker);
