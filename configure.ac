@@ -19,6 +19,7 @@ PKG_CHECK_MODULES([DEPS], [
     json-c >= 0.14
     libcrypto
     libcurl >= 7.76
+    libmicrohttpd >= 0.9.71
     libpcre2-8
     libprotobuf-c
     libsystemd >= 249

@@ -8,7 +8,7 @@
 
 /* A burst becomes one message: it leaves after a quiet spell, or when its first notice has waited long enough. */
 #define QUIET_SPELL (2 * SECOND)
-#define LONGEST_GATHERING (10 * SECOND)
+#define LONGEST_GATHERING (30 * SECOND)
 #define BATCH_LIMIT 500
 #define UNSAVED_LIMIT 50
 

@@ -70,6 +70,7 @@ static const struct {
     [METRIC_CREDENTIAL_EXPIRY] = { "reapd_credential_expiry_timestamp_seconds",
                                    "When a credential that reapd cannot renew expires.",
                                    { "cluster" } },
+    [METRIC_WITNESS_UP] = { "reapd_prometheus_up", "1 if Prometheus can tell which nodes are in use.", { "cluster" } },
     [METRIC_PAUSES] = { "reapd_pauses", "Pauses in force." },
     [METRIC_STORE_WRITABLE] = { "reapd_store_writable",
                                 "1 if the database can be written; at 0 no new action begins." },
@@ -160,6 +161,13 @@ void metrics_merge(Metrics *into, const Metrics *from) {
     for (Metric metric = 0; metric < METRIC_COUNT; metric++)
         SET_FOREACH(series, &from->series[metric])
             add_to_series(&into->series[metric], series->labels, series->value);
+}
+
+void metrics_retain(Metrics *metrics, const Metrics *model, Metric metric) {
+    Series *series = NULL;
+    SET_FOREACH(series, &metrics->series[metric])
+        if (!set_get(&model->series[metric], series->labels))
+            series_free(set_remove(&metrics->series[metric], series->labels));
 }
 
 char *metrics_text(const Metrics *metrics) {

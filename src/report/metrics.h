@@ -28,6 +28,7 @@ typedef enum Metric {
     METRIC_ACTIONS_OPEN,
     METRIC_STRANDED,
     METRIC_CREDENTIAL_EXPIRY,
+    METRIC_WITNESS_UP,
     METRIC_PAUSES,
     METRIC_STORE_WRITABLE,
     METRIC_RELOAD_OK,
@@ -55,6 +56,7 @@ DEFINE_CLEANUP(Metrics *, metrics_free)
 /* A series starts at 0, so adding 0 makes it appear. LABELS may be NULL if the metric has none. */
 void metrics_add(Metrics *metrics, Metric metric, const char *const *labels, double amount);
 void metrics_merge(Metrics *into, const Metrics *from);
+void metrics_retain(Metrics *metrics, const Metrics *model, Metric metric); /* drops the series that MODEL lacks */
 char *metrics_text(const Metrics *metrics); /* Prometheus's text format */
 
 void metrics_count_record(Metrics *metrics, const Record *record);

@@ -47,10 +47,25 @@ static bool is_error_word(const Post *post, const HttpReply *reply) {
            !strstr(post->url, reply->body);
 }
 
+/* libcurl's errors name the host, and with some receivers the host's name is the secret. */
+static char *without_host(const char *text, const char *url) {
+    CLEANUP_FREE char *origin = http_origin(url);
+    if (!origin)
+        return xstrdup("the URL is not valid");
+    char *host = strstr(origin, "://") + strlen("://");
+    *strrchr(host, ':') = '\0';
+
+    Buffer safe = { 0 };
+    for (const char *found; (found = strcasestr(text, host)); text = found + strlen(host))
+        buffer_printf(&safe, "%.*s[host]", (int)(found - text), text);
+    buffer_add_text(&safe, text);
+    return buffer_take(&safe);
+}
+
 static void replied(void *userdata, const HttpReply *reply) {
     Post *post = userdata;
     if (reply->status == 0)
-        text_set(&post->error, reply->error);
+        post->error = without_host(reply->error, post->url);
     else if (reply->status / 100 != 2 && is_error_word(post, reply))
         text_setf(&post->error, "HTTP %d (%s)", reply->status, reply->body);
     else if (reply->status / 100 != 2)

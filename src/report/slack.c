@@ -36,18 +36,20 @@ static const char *replacement(const char *text, const char *at) {
     }
 }
 
-static void add_escaped(Buffer *message, const char *untrusted, size_t limit) {
+/* Returns whether all of it fitted. */
+static bool add_escaped(Buffer *message, const char *untrusted, size_t limit) {
     CLEANUP_FREE char *text = text_printable(or_else(untrusted, "unknown"));
     size_t end = message->size + limit;
     for (const char *at = text; *at; at++) {
         bool starts_character = ((unsigned char)*at & 0xc0) != 0x80;
         if (message->size >= end && starts_character) {
             buffer_printf(message, "…");
-            return;
+            return false;
         }
         const char *safe = replacement(text, at);
         buffer_add(message, safe ? safe : at, safe ? strlen(safe) : 1);
     }
+    return true;
 }
 
 static const char *record_field(json_object *notice, const char *key) {
@@ -97,6 +99,20 @@ static char *age_text(int64_t seconds) {
     return seconds < 0 ? NULL : xasprintf("%" PRId64 "s", seconds);
 }
 
+static const char *node_reason(const char *reason) {
+    static const char *const in_nodereapers_words[][2] = {
+        { "unreachable", "Node is unreachable" },
+        { "not-ready", "Node is not ready" },
+        { "tainted", "Node has unhealthy taint(s)" },
+        { "empty", "Node is empty" },
+        { "stuck-terminating", "Node in terminating state" },
+    };
+    for (size_t i = 0; i < ELEMENTSOF(in_nodereapers_words); i++)
+        if (streq(reason, in_nodereapers_words[i][0]))
+            return in_nodereapers_words[i][1];
+    return reason;
+}
+
 static void add_node_fields(Buffer *message, json_object *notice, json_object *node) {
     CLEANUP_FREE char *age = age_text(json_get_integer(node, "age_seconds", -1));
     buffer_printf(message, "\n> Node: `");
@@ -106,12 +122,13 @@ static void add_node_fields(Buffer *message, json_object *notice, json_object *n
     add_field(message, "Age", age);
     add_field(message, "Instance Type", json_get_string(node, "instance_type"));
     add_field(message, "Zone", json_get_string(node, "zone"));
-    add_field(message, "Reason", record_field(notice, "reason"));
+    add_field(message, "Reason", node_reason(record_field(notice, "reason")));
 }
 
 static void add_entry(Buffer *message, json_object *notice) {
     buffer_printf(message, "%s ", icon(notice));
-    add_escaped(message, json_get_string(notice, "text"), SENTENCE_LIMIT);
+    if (!add_escaped(message, json_get_string(notice, "text"), SENTENCE_LIMIT) && json_get_string(notice, "undo"))
+        add_field(message, "To undo it", json_get_string(notice, "undo"));
     json_object *node = json_get_object(notice, "node");
     if (node && record_field(notice, "reason"))
         add_node_fields(message, notice, node);
@@ -147,6 +164,8 @@ static void add_digest(Buffer *message, json_object *group) {
     CLEANUP_FREE char *list =
         xasprintf("reapctl history --cluster %s --action %s --result %s", cluster, action, result);
     add_field(message, "To list them", list);
+    if (startswith(json_get_string(first, "undo"), "reapctl restore"))
+        add_field(message, "To undo one", "reapctl restore ID");
 }
 
 /* Records of the same cluster, action, result and guard share a group. Groups keep the order of their first. */
