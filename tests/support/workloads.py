@@ -28,6 +28,8 @@ def _on_every_pod(method):
 
 
 class Workload(Object):
+    maker_label = None  # a label that only this kind's controller puts on pods
+
     healthy = _on_every_pod(Pod.healthy)
     crash_loop = _on_every_pod(Pod.crash_loop)
     waiting = _on_every_pod(Pod.waiting)
@@ -45,7 +47,7 @@ class Workload(Object):
 
     def _own_pods(self):
         found = self.api.list(self._pods_path, labelSelector=self._selector)
-        return [pod for pod in found if "generateName" in pod["metadata"]]
+        return [pod for pod in found if self.maker_label in pod["metadata"]["labels"]]
 
     def _template(self):
         return self.get()["spec"]["template"]
@@ -122,17 +124,23 @@ class Workload(Object):
 
 
 class Deployment(Workload):
+    maker_label = "pod-template-hash"
+
     def replica_sets(self):
         path = f"/apis/apps/v1/namespaces/{self.namespace}/replicasets"
         return [Object(self.cluster, path, body) for body in self.api.list(path, labelSelector=self._selector)]
 
 
 class StatefulSet(Workload):
+    maker_label = "controller-revision-hash"
+
     def _counted_pods(self):
         return self._own_pods()
 
 
 class Job(Workload):
+    maker_label = "controller-uid"
+
     def __init__(self, cluster, collection, body):
         super().__init__(cluster, collection, body)
         self._selector = f"controller-uid={self.uid}"

@@ -1,0 +1,191 @@
+"""Whenever reapd dies, or a reply is lost, each action ends as exactly one write and one record."""
+
+import itertools
+import shutil
+import signal
+import subprocess
+
+import pytest
+
+from support import ini, wait_until
+from support.paths import REAPCTL, REAPD, ROOT
+from support.programs import environment
+from support.proxy import Hold, drop, lose_reply, refuse, reply, writes
+from support.scene import ACTIONS, SETTINGS, Scene
+
+
+@pytest.fixture
+def scene(other_cluster):
+    return Scene(other_cluster)
+
+
+@pytest.fixture
+def killer(tmp_path):
+    """Runs a program that is killed at its Nth turn. Returns before what, or None if it ran to its end."""
+    shim = tmp_path / "kill-at.so"
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", shim, ROOT / "tests/support/kill-at.c"], check=True)
+
+    def run(reapd, turn, *command):
+        env = environment(**reapd.env, LD_PRELOAD=shim, KILL_AT=turn, ASAN_OPTIONS="verify_asan_link_order=0")
+        done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=60)
+        assert done.returncode in (0, -signal.SIGKILL), done.stderr
+        return done.stderr.split()[-1] if done.returncode else None
+
+    return run
+
+
+def test_reapd_is_killed_at_every_point_of_every_action(scene, make_reapd, killer):
+    reapd = make_reapd(scene.cluster.kubeconfig)
+    reapd.configure(*SETTINGS)
+    kinds, open_intents = set(), set()
+
+    for turn in itertools.count(1):
+        scene.reset(reapd)
+        kind = killer(reapd, turn, REAPD, "--once")
+        if not kind:
+            break
+        kinds.add(kind)
+        for record in reapd.ctl.history(result="unknown"):
+            action = (record["action"], record["name"])
+            open_intents.add((action, ACTIONS[action] in scene.landed()))
+
+        reapd.once()
+        scene.assert_each_done_once(reapd.ctl)
+
+    assert kinds == {"write", "sync", "send"}
+    # The sweep has met each action with its intent open, both before and after its write.
+    assert open_intents == set(itertools.product(ACTIONS, (False, True)))
+
+
+@pytest.mark.parametrize(
+    ("command", "action", "write"),
+    [
+        ("restore sts/db -n shop", "restore", "patch statefulsets shop/db"),
+        ("restore node/dead", "restore", "create nodes dead"),
+        ("confirm-off silent", "taint", "patch nodes silent"),
+    ],
+)
+def test_reapctl_is_killed_at_every_point_of_an_order(scene, make_reapd, killer, tmp_path, command, action, write):
+    reapd = make_reapd(scene.cluster.kubeconfig)
+    reapd.once(*SETTINGS)
+    state = shutil.copytree(reapd.state, tmp_path / "state")
+    scene.keep()
+    open_intents = set()
+
+    for turn in itertools.count(1):
+        scene.reset(reapd, state)
+        if not killer(reapd, turn, REAPCTL, *command.split()):
+            break
+        if reapd.ctl.history(result="unknown"):
+            open_intents.add(write in scene.landed())
+
+        reapd.once(ini.cluster(Events="no"))
+        if not scene.landed():
+            assert reapd.ctl.history(action=action) == []
+            reapd.ctl.run(*command.split())
+        assert scene.landed() == [write]
+        assert [each["result"] for each in reapd.ctl.history(action=action)] == ["done"]
+        assert len(reapd.ctl.history(action="confirm-off")) == (action == "taint")
+        restored = "sts/db" in command
+        assert scene.db.get()["spec"]["replicas"] == (3 if restored else 0)
+        assert len(reapd.ctl.history("sts/db", "--held")) == (not restored)
+
+    assert open_intents == {False, True}
+
+
+def carry_out_then(fault):
+    def both(exchange):
+        exchange.forward().read()
+        fault(exchange)
+
+    return both
+
+
+def first_try():
+    tried = set()
+    return lambda exchange: writes()(exchange) and exchange.path not in tried and not tried.add(exchange.path)
+
+
+def test_whatever_answers_a_write_there_is_one_record_of_it(scene, make_reapd, make_proxy):
+    proxy = make_proxy(scene.cluster)
+    reapd = make_reapd(proxy.kubeconfig())
+    page = reply(200, b"<html>Sign in</html>", "text/html")
+
+    for fault in (drop, lose_reply, refuse(504), carry_out_then(refuse(500)), page, carry_out_then(page)):
+        scene.reset(reapd)
+        proxy.clear()
+        rule = proxy.on(first_try(), fault, times=None)
+        reapd.start(*SETTINGS, fresh=False)
+        wait_until(lambda: settled(reapd))
+        reapd.stop()
+        assert rule.hits == len(ACTIONS)
+        scene.assert_each_done_once(reapd.ctl)
+
+
+def settled(reapd):
+    return {(each["action"], each["name"]) for each in reapd.ctl.history(result="done")} >= set(ACTIONS)
+
+
+def test_a_write_that_arrives_after_the_restart_is_not_taken_for_failed(cluster, make_reapd, make_proxy):
+    web = cluster.deployment("shop/web", replicas=3).crash_loop()
+    proxy = make_proxy(cluster)
+    reapd = make_reapd(proxy.kubeconfig())
+    late = Hold()
+    proxy.on(writes("deployments"), late)
+    reapd.start(ini.crash_loop())
+    assert late.reached.wait(30)
+    reapd.kill()
+
+    # Under these settings reapd does not send it again, and nothing shows yet that it cannot land.
+    reapd.start(ini.crash_loop(DryRun="yes"))
+    wait_until(lambda: "is not known yet" in reapd.log())
+    assert "not known yet" in reapd.ctl.run("restore", web, status=1).stderr
+    assert [each["result"] for each in reapd.ctl.history(action="scale-down")] == ["unknown"]
+
+    late.release()
+    [record] = wait_until(lambda: reapd.ctl.history(action="scale-down", result="done"))
+    assert (record["previous_replicas"], record["held"]) == (3, True)
+    reapd.ctl.run("restore", web)
+    assert web.replicas() == 3
+
+
+def test_a_write_that_can_no_longer_land_is_failed(cluster, make_reapd, make_proxy):
+    web = cluster.deployment("shop/web", replicas=3).crash_loop()
+    proxy = make_proxy(cluster)
+    reapd = make_reapd(proxy.kubeconfig())
+    late = Hold()
+    proxy.on(writes("deployments"), late)
+    reapd.start(ini.crash_loop())
+    assert late.reached.wait(30)
+    reapd.kill()
+
+    web.scale(4).healthy(since=0)
+    late.release()
+    wait_until(lambda: [write.code for write in cluster.writes()] == [409])
+    reapd.once()
+
+    [record] = reapd.ctl.history(action="scale-down")
+    assert (record["result"], record["held"], web.replicas()) == ("failed", False, 4)
+
+
+def test_the_fresh_read_decides_when_the_watch_lags(cluster, make_reapd, make_proxy):
+    web = cluster.deployment("shop/web").crash_loop()
+    node = cluster.node("metal-1").unreachable()
+    proxy = make_proxy(cluster)
+    reapd = make_reapd(proxy.kubeconfig())
+    proxy.on(lambda exchange: exchange.is_watch, silent_watch, times=None)
+    reapd.start(ini.crash_loop(DryRun="yes"), ini.nodes(DryRun="yes"), ini.daemon(LogLevel="debug"))
+    wait_until(lambda: len(reapd.ctl.history(result="dry-run")) == 2)
+
+    web.healthy(since=0)
+    node.ready()
+    reapd.reload(ini.crash_loop(), ini.nodes(), ini.daemon(LogLevel="debug"))
+
+    wait_until(lambda: all(f"of {each} called off" in reapd.log() for each in ("shop/deploy/web", "node/metal-1")))
+    assert cluster.written() == []
+
+
+def silent_watch(exchange):
+    response = exchange.forward()
+    exchange.begin(response.status, response.getheaders())
+    exchange.sleep()

@@ -1,0 +1,37 @@
+"""Each module includes only what docs/architecture.md says that it may use."""
+
+import re
+
+from support.paths import ROOT
+
+
+def allowed():
+    rows = re.findall(r"(?m)^\| `(\w+)` \|.*\| ([^|]+) \|$", (ROOT / "docs/architecture.md").read_text())
+    may_use = {}
+    for module, cell in rows:
+        may_use[module] = set(may_use) if cell == "all above" else set(re.findall(r"`(\w+)`", cell))
+    return may_use
+
+
+def includes(module):
+    for source in sorted((ROOT / "src" / module).glob("*.[ch]")):
+        for used in re.findall(r'(?m)^#include "(\w+)/', source.read_text()):
+            yield source.name, used
+
+
+def test_modules_use_only_what_they_may():
+    may_use = allowed()
+    assert set(may_use) == {path.name for path in (ROOT / "src").iterdir() if path.is_dir()}
+    assert [
+        f"{module}/{name} includes {used}"
+        for module in may_use
+        for name, used in includes(module)
+        if used not in {module, *may_use[module]}
+    ] == []
+
+
+def test_rules_ask_neither_a_clock_a_disk_nor_a_server():
+    outside = re.compile(r"\b(clock_wall|clock_boot|log_\w+|store_\w+|kube_\w+|timer_\w+|view_\w+|tracker_\w+)\(")
+    sources = sorted((ROOT / "src/rules").glob("*.c"))
+    assert sources
+    assert [(source.name, call) for source in sources for call in outside.findall(source.read_text())] == []
