@@ -52,10 +52,10 @@ static Account *find_account(const Witness *witness, Usec span) {
 
 static void log_change(const Witness *witness, const char *before) {
     const char *now = witness_error(witness);
-    if (witness->cluster->mode == MODE_MANUAL || !before == !now)
+    if (witness->cluster->mode != MODE_DAEMON || !before == !now)
         return;
     if (now)
-        log_about(LOG_WARNING, witness->cluster->name, "%s. No node is removed meanwhile", now);
+        log_about(LOG_WARNING, witness->cluster->name, "no node is removed: %s", now);
     else
         log_about(LOG_INFO, witness->cluster->name, "Prometheus can tell again which nodes are in use");
 }

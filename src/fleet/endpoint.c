@@ -82,7 +82,8 @@ int endpoint_listen(Endpoint *endpoint, const char *address, char **error) {
     endpoint->listener = listener;
     text_set(&endpoint->address, address);
     if (listener)
-        log_info("serving metrics on %.*s:%u", (int)(strrchr(address, ':') - address), address, listener_port(listener));
+        log_info("serving metrics on %.*s:%u", (int)(strrchr(address, ':') - address), address,
+                 listener_port(listener));
     return 0;
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "config/settings.h"
+#include "fleet/endpoint.h"
 #include "fleet/member.h"
 
 bool policy_applies(const Policy *policy, const ClusterConfig *cluster) {
@@ -99,6 +100,13 @@ int fleet_new(Config *config, Store *store, FleetOptions options, Fleet **ret, c
     if (r < 0)
         return fail(error, r, "cannot read the stored pauses: %s", strerror(-r));
 
+    if (fleet->mode == MODE_DAEMON) {
+        fleet->endpoint = endpoint_new(fleet);
+        r = endpoint_listen(fleet->endpoint, config->daemon.metrics_listen, error);
+        if (r < 0)
+            return r;
+    }
+
     apply_settings(fleet, "reapd");
     if (runs_by_itself(fleet)) {
         store_on_trouble(store, on_store_trouble, fleet);
@@ -116,6 +124,7 @@ void fleet_free(Fleet *fleet) {
     if (!fleet)
         return;
     store_on_trouble(fleet->store, NULL, NULL);
+    endpoint_free(fleet->endpoint);
     while (fleet->n_clusters)
         member_free(fleet->clusters[--fleet->n_clusters]);
     reporter_free(fleet->reporter);
@@ -156,8 +165,12 @@ static void end_changed_clusters(Fleet *fleet, const Config *config) {
 static int replace_config(Fleet *fleet, const char *actor, char **error) {
     Config *config = NULL;
     int r = load_replacement(fleet->config, &config, error);
-    if (r < 0)
+    if (r >= 0 && fleet->endpoint)
+        r = endpoint_listen(fleet->endpoint, config->daemon.metrics_listen, error);
+    if (r < 0) {
+        config_freep(&config);
         return r;
+    }
 
     end_changed_clusters(fleet, config);
     CLEANUP(config_freep) Config *old = fleet->config;

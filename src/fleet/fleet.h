@@ -5,6 +5,8 @@
 #include "act/agenda.h"
 #include "base/loop.h"
 
+typedef struct Endpoint Endpoint;
+
 struct Fleet {
     RunMode mode;
     bool read_only, stopping;
@@ -12,6 +14,7 @@ struct Fleet {
     Store *store;
     Reporter *reporter;
     Pauses *pauses;
+    Endpoint *endpoint; /* only the daemon has one */
     Cluster **clusters; /* in name order; a reload may end any of them, so keep names across turns */
     size_t n_clusters;
     char *reload_error; /* why the last reload was refused, or NULL */

@@ -1,5 +1,6 @@
 #include "fleet/health.h"
 
+#include "act/witness.h"
 #include "base/text.h"
 #include "fleet/member.h"
 
@@ -77,6 +78,8 @@ Health cluster_health(const Cluster *cluster) {
             add_warning(&health.warnings, "%zu of the %s could not be decoded; what depends on them is withheld",
                         view_damaged(cluster->view, kind), kind_info(kind)->resource);
 
+    if (witness_error(cluster->witness))
+        add_warning(&health.warnings, "no node is removed: %s", witness_error(cluster->witness));
     warn_of_settings(cluster, &health.warnings);
     member_add_warnings(cluster, &health.warnings);
     return health;

@@ -173,10 +173,10 @@ int listener_new(const char *address, PageSource source, void *userdata, Listene
     };
     TAILQ_INIT(&listener->clients);
     /* The library's limit also counts those that were dismissed a moment ago. */
-    listener->server = MHD_start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, on_request, listener, MHD_OPTION_LISTEN_SOCKET, fd,
-                                        MHD_OPTION_CONNECTION_LIMIT, 2U * CLIENT_LIMIT,
-                                        MHD_OPTION_CONNECTION_MEMORY_LIMIT, REQUEST_LIMIT, MHD_OPTION_NOTIFY_CONNECTION,
-                                        on_connection, listener, MHD_OPTION_END);
+    listener->server =
+        MHD_start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, on_request, listener, MHD_OPTION_LISTEN_SOCKET, fd,
+                         MHD_OPTION_CONNECTION_LIMIT, 2U * CLIENT_LIMIT, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
+                         REQUEST_LIMIT, MHD_OPTION_NOTIFY_CONNECTION, on_connection, listener, MHD_OPTION_END);
     int r = listener->server ? watch_server(listener) : -EIO;
     if (r < 0) {
         listener_free(listener);

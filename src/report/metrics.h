@@ -57,7 +57,7 @@ DEFINE_CLEANUP(Metrics *, metrics_free)
 void metrics_add(Metrics *metrics, Metric metric, const char *const *labels, double amount);
 void metrics_merge(Metrics *into, const Metrics *from);
 void metrics_retain(Metrics *metrics, const Metrics *model, Metric metric); /* drops the series that MODEL lacks */
-char *metrics_text(const Metrics *metrics); /* Prometheus's text format */
+char *metrics_text(const Metrics *metrics);                                 /* Prometheus's text format */
 
 void metrics_count_record(Metrics *metrics, const Record *record);
 void metrics_add_process(Metrics *scrape, Usec started);
