@@ -64,6 +64,12 @@ bool json_get_bool(json_object *object, const char *key) {
     return json_object_get_boolean(member(object, key, json_type_boolean));
 }
 
+Usec json_get_time(json_object *object, const char *key) {
+    const char *text = json_get_string(object, key);
+    Usec time = 0;
+    return text && time_parse(text, &time) >= 0 ? time : 0;
+}
+
 size_t json_length(json_object *array) {
     return json_object_is_type(array, json_type_array) ? json_object_array_length(array) : 0;
 }

@@ -1,6 +1,20 @@
 /* Every command, in the order of --help. */
 #include "reapctl/command.h"
 
-const Command *const commands[] = {
-    NULL,
-};
+#define COMMANDS(ROW)                                                                                                  \
+    ROW(status)                                                                                                        \
+    ROW(history)                                                                                                       \
+    ROW(show)                                                                                                          \
+    ROW(explain)                                                                                                       \
+    ROW(restore)                                                                                                       \
+    ROW(pause)                                                                                                         \
+    ROW(resume)                                                                                                        \
+    ROW(confirm_off)                                                                                                   \
+    ROW(reload)                                                                                                        \
+    ROW(accept)
+
+#define DECLARE(name) extern const Command command_##name;
+COMMANDS(DECLARE)
+
+#define ADDRESS(name) &command_##name,
+const Command *const commands[] = { COMMANDS(ADDRESS) NULL };

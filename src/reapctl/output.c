@@ -198,6 +198,16 @@ int print_error(int status, const char *format, ...) {
     return status;
 }
 
+void print_warnings(json_object *lines) {
+    json_object *line = NULL;
+    JSON_FOREACH(line, lines)
+        print_note("Warning: %s", json_object_get_string(line));
+}
+
+const char *member_text(json_object *object, const char *key) {
+    return json_object_get_string(json_object_object_get(object, key));
+}
+
 bool ask(const char *format, ...) {
     CLEANUP_FREE char *question = FORMATTED(format), *line = NULL;
     put_note("", question, " [y/N] ");

@@ -22,8 +22,11 @@ void print_json_end(size_t count);
 /* To standard error. print_error returns STATUS. */
 void print_note(const char *format, ...) PRINTF(1, 2);
 int print_error(int status, const char *format, ...) PRINTF(2, 3);
+void print_warnings(json_object *lines);
 /* Reads the answer from standard input. Anything but yes is no. */
 bool ask(const char *format, ...) PRINTF(1, 2);
+
+const char *member_text(json_object *object, const char *key); /* a string or number; NULL if absent */
 
 /* For text that is printable already. */
 size_t text_width(const char *text);

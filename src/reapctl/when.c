@@ -15,6 +15,8 @@ static struct tm local_fields(Usec time) {
 }
 
 TimeText format_local(Usec time) {
+    if (time == 0)
+        return (TimeText){ "-" };
     struct tm then = local_fields(time), now = local_fields(clock_wall());
     TimeText result = { "" };
     if (then.tm_year != now.tm_year)

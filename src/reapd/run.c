@@ -5,6 +5,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "base/text.h"
+#include "control/server.h"
 #include "fleet/health.h"
 
 #define SUMMARY_PERIOD (2 * SECOND)
@@ -80,8 +81,13 @@ static void stop(Process *process) {
     loop_run_until(is_idle, process, STOP_PATIENCE);
 }
 
-static int serve(Process *process, UNUSED char **error) {
-    const Fleet *fleet = process->fleet;
+static int serve(Process *process, char **error) {
+    Fleet *fleet = process->fleet;
+    CLEANUP(control_server_freep) ControlServer *server = NULL;
+    int r = control_server_new(fleet, fleet->config->daemon.control_socket, &server, error);
+    if (r < 0)
+        return r;
+
     log_info("reapd %s is looking after %zu cluster%s", PACKAGE_VERSION, fleet->n_clusters,
              plural((int64_t)fleet->n_clusters));
     (void)sd_event_set_watchdog(loop_get(), true);

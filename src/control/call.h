@@ -1,0 +1,66 @@
+/* call.h: an operator's request, answered on a fleet. The daemon runs calls for its socket, and reapctl runs the
+ * same ones on a fleet of its own while the daemon is stopped.
+ * A request is {"command": NAME, ...}. A reply is {"answer": VALUE}, or {"error", "status", "hints": [lines]}. */
+#pragma once
+
+#include "fleet/fleet.h"
+
+typedef struct Caller {
+    const char *user;
+    bool privileged; /* root, or the service user */
+} Caller;
+
+typedef struct Call {
+    Fleet *fleet;
+    json_object *request;
+    char *actor; /* the user, or the one behind sudo */
+    void *state; /* the handler's own; see call_defer */
+} Call;
+
+typedef enum Access {
+    ACCESS_ANYONE,
+    ACCESS_CREDENTIALS, /* changes nothing, but only privileged callers may ask */
+    ACCESS_WRITE,
+} Access;
+
+typedef struct Handler {
+    const char *name;
+    void (*run)(Call *call); /* answers or fails, now or later */
+    Access access;
+    bool needs_daemon;
+    Usec timeout; /* 0 is two minutes */
+} Handler;
+
+const Handler *handler_find(const char *name);
+Usec handler_timeout(const Handler *handler);
+
+/* Runs once, from the loop, and may free the call. REPLY is lent. */
+typedef void (*CallReplied)(void *userdata, json_object *reply);
+
+Call *call_start(Fleet *fleet, json_object *request, Caller caller, CallReplied replied, void *userdata);
+/* Takes NULL. Reads are cancelled; orders and saves go on, unheard. */
+void call_free(Call *call);
+json_object *error_reply(int status, const char *message);
+
+/* For handlers. Only the first answer or failure counts. STATUS is reapctl's exit status. */
+void call_answer(Call *call, json_object *answer); /* takes it over */
+void call_fail(Call *call, int status, const char *format, ...) PRINTF(3, 4);
+void call_hint(Call *call, const char *format, ...) PRINTF(2, 3); /* a further line for the failure just given */
+
+/* RELEASE runs when the call is freed, the latest first. Returns POINTER. */
+void *call_defer(Call *call, void (*release)(void *pointer), void *pointer);
+json_object *call_keep(Call *call, json_object *value); /* until the call is freed */
+/* Around a callback that cannot be cancelled. If call_unhold returns false, the call is gone. */
+Call *call_hold(Call *call);
+bool call_unhold(Call *call);
+
+/* A client that lasts as long as the call. The fleet's own could be ended by a reload at any turn. */
+KubeClient *call_client(Call *call, const ClusterConfig *config);
+/* Fails the call, and gives NULL, if there is no such cluster. */
+Cluster *call_cluster(Call *call, const char *name);
+/* Runs NEXT once the cluster has been read and judged, or has failed to be. */
+void call_await_view(Call *call, const char *cluster, void (*next)(Call *call, Cluster *cluster));
+
+/* "there is no cluster NAME; did you mean ...?" */
+char *no_such_cluster(const Config *config, const char *name);
+char *user_name(uid_t uid);

@@ -1,0 +1,22 @@
+#include "control/handlers.h"
+
+#include "base/text.h"
+
+static const Handler handlers[] = {
+    { "status", handle_status, ACCESS_ANYONE, .needs_daemon = true },
+    { "explain", handle_explain, ACCESS_ANYONE },
+    { "holds", handle_holds, ACCESS_CREDENTIALS },
+    { "nodes", handle_nodes, ACCESS_CREDENTIALS },
+    { "reload", handle_reload, ACCESS_WRITE, .needs_daemon = true },
+    { "accept", handle_accept, ACCESS_WRITE },
+    { "pause", handle_pause, ACCESS_WRITE },
+    { "resume", handle_resume, ACCESS_WRITE },
+    { "order", handle_order, ACCESS_WRITE },
+};
+
+const Handler *handler_find(const char *name) {
+    ARRAY_FOREACH(handler, handlers, ELEMENTSOF(handlers))
+        if (streq(handler->name, name))
+            return handler;
+    return NULL;
+}

@@ -1,0 +1,21 @@
+/* handlers.h: every request that a call can be. A "target" is the members cluster, namespace, kind and name. */
+#pragma once
+
+#include "control/call.h"
+
+void handle_status(Call *call); /* cluster, namespace, limit (of each list) */
+void handle_reload(Call *call);
+void handle_accept(Call *call);  /* cluster */
+void handle_explain(Call *call); /* target */
+void handle_pause(Call *call);   /* target, duration, reason */
+void handle_resume(Call *call);  /* target */
+
+/* These two find what an order is to be about, so that the operator can be asked first. */
+void handle_holds(Call *call); /* id; or target; or all, adopted and a filter */
+void handle_nodes(Call *call); /* cluster, and names or selector */
+void handle_order(Call *call); /* action, target, record, replicas, dry_run */
+
+#define JUDGED_KINDS (WORKLOAD_KINDS | BIT(KIND_POD) | BIT(KIND_NODE))
+
+/* A workload that only its annotations show to be held, with the fields of a record that they give; or NULL. */
+json_object *adopted_hold(const Cluster *cluster, const Object *object);

@@ -1,0 +1,57 @@
+/* Hands an operator's order to act. A refusal is an answer like any other, since the next order may yet succeed. */
+#include "base/text.h"
+#include "control/handlers.h"
+#include "control/target.h"
+
+static void on_done(void *userdata, const Record *record, const char *error) {
+    Call *call = userdata;
+    if (!call_unhold(call))
+        return;
+
+    Target target = target_from_json(call->request);
+    CLEANUP_FREE char *sentence = record && !error ? record_sentence(record) : NULL;
+    json_object *answer = target_to_json(&target);
+    json_set_string(answer, "result", record ? result_name(record->result) : "refused");
+    json_set_string(answer, "message", error ? error : sentence);
+    json_set(answer, "record", record && record->id ? must(json_object_new_int64(record->id)) : NULL);
+    json_set_string(answer, "advice", record && !error ? json_get_string(record->detail, "advice") : NULL);
+    call_answer(call, answer);
+}
+
+static Mask kinds_for(ActionType action) {
+    switch (action) {
+    case ACTION_RESTORE:
+        return WORKLOAD_KINDS | BIT(KIND_NODE);
+    case ACTION_CONFIRM_OFF:
+        return BIT(KIND_NODE);
+    default:
+        return 0;
+    }
+}
+
+void handle_order(Call *call) {
+    Target target = target_from_json(call->request);
+    ActionType action = action_parse(json_get_string(call->request, "action"));
+    int64_t replicas = json_get_integer(call->request, "replicas", 0);
+    if (!(kinds_for(action) & BIT(target.kind)) || !target_is_whole(&target) || replicas < 0 || replicas > INT32_MAX) {
+        call_fail(call, EXIT_USAGE, "that is not an order that reapd takes");
+        return;
+    }
+    Cluster *cluster = call_cluster(call, target.cluster);
+    if (!cluster)
+        return;
+
+    const Order order = {
+        .action = action,
+        .kind = target.kind,
+        .namespace = target.namespace,
+        .name = target.name,
+        .record = json_get_integer(call->request, "record", 0),
+        .replicas = (int32_t)replicas,
+        .dry_run = json_get_bool(call->request, "dry_run"),
+        .actor = call->actor,
+        .done = on_done,
+        .userdata = call_hold(call),
+    };
+    act_on_order(cluster, &order);
+}

@@ -1,0 +1,195 @@
+/* status: how every cluster stands, from what the daemon already knows. */
+#include "base/text.h"
+#include "control/handlers.h"
+#include "control/target.h"
+#include "fleet/health.h"
+
+/* A failed zone has thousands of pods, and the loop waits while the answer is built. */
+#define LIST_LIMIT 1000
+
+/* One list of a cluster's status. What does not fit is counted under `omitted`. */
+typedef struct Listing {
+    json_object *status;
+    const char *key, *namespace;
+    size_t limit;
+} Listing;
+
+static Listing listing_new(const Call *call, json_object *status, const char *key) {
+    json_set(status, key, json_new_array());
+    json_set_integer(json_get_object(status, "omitted"), key, 0);
+    int64_t limit = json_get_integer(call->request, "limit", LIST_LIMIT);
+    return (Listing){ status, key, json_get_string(call->request, "namespace"),
+                      (size_t)MAX(MIN(limit, LIST_LIMIT), 0) };
+}
+
+/* The list, if an entry about NAMESPACE is to be added to it. */
+static json_object *listing_admit(const Listing *listing, const char *namespace) {
+    if (listing->namespace && !streq(listing->namespace, namespace))
+        return NULL;
+    json_object *list = json_get_array(listing->status, listing->key);
+    if (json_length(list) < listing->limit)
+        return list;
+    json_object *omitted = json_get_object(listing->status, "omitted");
+    json_set_integer(omitted, listing->key, json_get_integer(omitted, listing->key, 0) + 1);
+    return NULL;
+}
+
+static int add_hold(void *userdata, const Record *record) {
+    json_object *list = listing_admit(userdata, record->namespace);
+    if (list)
+        json_append(list, record_to_json(record));
+    return 0;
+}
+
+static void add_adopted(const Call *call, const Cluster *cluster, json_object *status) {
+    Listing listing = listing_new(call, status, "adopted");
+    for (Kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++) {
+        const Object *object = NULL;
+        if (kind_is_workload(kind))
+            SET_FOREACH(object, view_all(cluster->view, kind)) {
+                CLEANUP_JSON json_object *hold = adopted_hold(cluster, object);
+                json_object *list = hold ? listing_admit(&listing, object->namespace) : NULL;
+                if (list)
+                    json_append(list, MOVE(hold));
+            }
+    }
+}
+
+static void add_stranded(void *userdata, const Pod *pod) {
+    json_object *list = listing_admit(userdata, pod->object.namespace);
+    if (!list)
+        return;
+    json_object *entry = json_append(list, json_new_object());
+    json_set_string(entry, "namespace", pod->object.namespace);
+    json_set_string(entry, "name", pod->object.name);
+    json_set_string(entry, "node", pod->node);
+}
+
+typedef struct OpenCase {
+    const Case *item;
+    const Object *object;
+} OpenCase;
+
+static int compare_cases(const void *left, const void *right) {
+    const OpenCase *a = left, *b = right;
+    if (a->item->due != b->item->due)
+        return a->item->due < b->item->due ? -1 : 1;
+    return strcmp(a->object->name, b->object->name);
+}
+
+static json_object *case_to_json(const OpenCase *open) {
+    json_object *entry = json_new_object();
+    json_set_string(entry, "kind", kind_info(open->item->kind)->name);
+    json_set_string(entry, "namespace", open->object->namespace);
+    json_set_string(entry, "name", open->object->name);
+    json_set_string(entry, "action", action_name(open->item->action));
+    json_set_string(entry, "policy", open->item->policy);
+    json_set_string(entry, "guard", guard_name(open->item->guard));
+    json_set_string(entry, "message", open->item->message);
+    json_set_bool(entry, "dry_run", open->item->dry_run);
+    json_set_time(entry, "due", open->item->due);
+    return entry;
+}
+
+static void add_cases(const Call *call, const Cluster *cluster, json_object *status) {
+    Listing withheld = listing_new(call, status, "withheld"), due = listing_new(call, status, "due");
+    CLEANUP_FREE OpenCase *cases = NULL;
+    size_t count = 0;
+
+    const Case *item = NULL;
+    SET_FOREACH(item, agenda_cases(cluster->agenda)) {
+        bool open = item->outcome >= OUTCOME_WITHHELD || (item->outcome == OUTCOME_WAITING && item->due != NEVER);
+        const Object *object = open ? view_get(cluster->view, item->kind, item->uid) : NULL;
+        if (object)
+            *APPEND(cases, count) = (OpenCase){ item, object };
+    }
+    if (cases)
+        qsort(cases, count, sizeof *cases, compare_cases);
+
+    ARRAY_FOREACH(open, cases, count) {
+        json_object *list =
+            listing_admit(open->item->outcome == OUTCOME_WITHHELD ? &withheld : &due, open->object->namespace);
+        if (list)
+            json_append(list, case_to_json(open));
+    }
+}
+
+static void add_rules(const Cluster *cluster, json_object *status) {
+    json_object *rules = json_set(status, "rules", json_new_array());
+    ARRAY_FOREACH(policy, cluster->policies, cluster->n_policies) {
+        json_object *rule = json_append(rules, json_new_object());
+        json_set_string(rule, "type", (*policy)->object_uid ? "CrashLoopPolicy" : policy_type_name((*policy)->type));
+        json_set_string(rule, "name", (*policy)->name);
+        json_set_bool(rule, "dry_run", cluster_dry_run(cluster, *policy));
+    }
+}
+
+static void add_counts(const Cluster *cluster, json_object *status) {
+    size_t workloads = 0;
+    for (Kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++)
+        workloads += kind_is_workload(kind) ? view_all(cluster->view, kind)->count : 0;
+
+    json_object *counts = json_set(status, "counts", json_new_object());
+    json_set_integer(counts, "pods", (int64_t)view_all(cluster->view, KIND_POD)->count);
+    json_set_integer(counts, "nodes", (int64_t)view_all(cluster->view, KIND_NODE)->count);
+    json_set_integer(counts, "workloads", (int64_t)workloads);
+}
+
+/* Those of CLUSTER, and those of every cluster. Without a cluster, only the latter. */
+static json_object *pauses_in_force(const Fleet *fleet, const char *cluster) {
+    json_object *list = json_new_array();
+    for (size_t i = 0; i < pauses_count(fleet->pauses); i++) {
+        const Pause *pause = pauses_at(fleet->pauses, i);
+        if (pause->until > clock_wall() && (!pause->scope.cluster || streq(pause->scope.cluster, cluster)))
+            json_append(list, pause_to_json(pause));
+    }
+    return list;
+}
+
+static json_object *cluster_status(const Call *call, const Cluster *cluster) {
+    CLEANUP(health_done) Health health = cluster_health(cluster);
+    json_object *status = json_new_object();
+    json_set_string(status, "name", cluster->name);
+    json_set_string(status, "server", kube_server(cluster->client));
+    json_set_bool(status, "connected", health.connected);
+    json_set_bool(status, "fresh", health.fresh);
+    json_set(status, "view_age_seconds",
+             health.view_age == NEVER ? NULL : must(json_object_new_int64(health.view_age / SECOND)));
+    json_set_string(status, "error", health.error);
+    json_set_bool(status, "leader_elect", cluster->config->leader_elect);
+    json_set_bool(status, "leader", cluster_leads(cluster));
+    json_set_integer(status, "clock_skew_seconds", kube_clock_skew(cluster->client) / SECOND);
+    json_set_time(status, "credential_expiry", kube_credential_expiry(cluster->client));
+    add_rules(cluster, status);
+    add_counts(cluster, status);
+    json_object *warnings = json_set(status, "warnings", json_new_strv(health.warnings));
+    json_set(status, "pauses", pauses_in_force(call->fleet, cluster->name));
+    json_set(status, "omitted", json_new_object());
+
+    Listing held = listing_new(call, status, "held");
+    if (store_each_record(cluster->store, &(RecordFilter){ .cluster = cluster->name, .held = true }, add_hold, &held) <
+        0)
+        json_append(warnings, json_new_string("the database cannot be read, so what is held is not listed"));
+    add_adopted(call, cluster, status);
+    add_cases(call, cluster, status);
+    Listing stranded = listing_new(call, status, "stranded");
+    cluster_stranded(cluster, add_stranded, &stranded);
+    return status;
+}
+
+void handle_status(Call *call) {
+    const char *named = json_get_string(call->request, "cluster");
+    if (named && !call_cluster(call, named))
+        return;
+
+    json_object *answer = json_new_object();
+    json_object *clusters = json_set(answer, "clusters", json_new_array());
+    ARRAY_FOREACH(cluster, call->fleet->clusters, call->fleet->n_clusters)
+        if (!named || streq(named, (*cluster)->name))
+            json_append(clusters, cluster_status(call, *cluster));
+
+    CLEANUP_STRV char **warnings = fleet_warnings(call->fleet);
+    json_set(answer, "pauses", pauses_in_force(call->fleet, NULL));
+    json_set(answer, "warnings", json_new_strv(warnings));
+    call_answer(call, answer);
+}

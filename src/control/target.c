@@ -1,0 +1,192 @@
+#include "control/target.h"
+
+#include "base/text.h"
+#include "view/survey.h"
+
+#define CHOICES_NAMED 10
+
+Target target_from_json(json_object *json) {
+    return pause_from_json(json).scope;
+}
+
+json_object *target_to_json(const Target *target) {
+    json_object *json = json_new_object();
+    json_set_string(json, "cluster", target->cluster);
+    json_set_string(json, "kind", kind_info(target->kind)->name);
+    json_set_string(json, "namespace", target->namespace);
+    json_set_string(json, "name", target->name);
+    return json;
+}
+
+json_object *sighting(const Cluster *cluster, const Object *object) {
+    return target_to_json(&(Target){ cluster->name, object->namespace, object->kind, object->name });
+}
+
+char *target_text(const Target *target) {
+    if (target->kind == KIND_NONE)
+        return target->namespace ? xasprintf("ns/%s", target->namespace) : xstrdup("everything");
+    return xasprintf("%s%s%s/%s", or_else(target->namespace, ""), target->namespace ? "/" : "",
+                     kind_info(target->kind)->label, or_else(target->name, ""));
+}
+
+Target call_target(const Call *call) {
+    Target target = target_from_json(call->request);
+    if (!target.cluster && call->fleet->n_clusters == 1)
+        target.cluster = call->fleet->clusters[0]->name;
+    return target;
+}
+
+bool target_is_whole(const Target *target) {
+    return target->cluster && target->name && target->kind != KIND_NONE &&
+           (target->namespace || !kind_info(target->kind)->namespaced);
+}
+
+static void fail_ambiguous(Call *call, const char *object, json_object *sightings) {
+    call_fail(call, EXIT_FAILURE, "%s is ambiguous; add one of:", object);
+    for (size_t i = 0; i < MIN(json_length(sightings), CHOICES_NAMED); i++) {
+        Target choice = target_from_json(json_object_array_get_idx(sightings, i));
+        call_hint(call, "  --cluster %s%s%s", choice.cluster, choice.namespace ? " -n " : "",
+                  or_else(choice.namespace, ""));
+    }
+    if (json_length(sightings) > CHOICES_NAMED)
+        call_hint(call, "  and %zu more", json_length(sightings) - CHOICES_NAMED);
+}
+
+json_object *call_single(Call *call, json_object *sightings, const char *unread) {
+    if (json_length(sightings) == 1)
+        return json_object_array_get_idx(sightings, 0);
+
+    Target target = call_target(call);
+    CLEANUP_FREE char *object = target_text(&target);
+    if (json_length(sightings) > 1)
+        fail_ambiguous(call, object, sightings);
+    else if (unread)
+        call_fail(call, EXIT_FAILURE, "cannot look for %s: %s", object, unread);
+    else
+        call_fail(call, EXIT_FAILURE, "there is no %s in %s", object, or_else(target.cluster, "any cluster"));
+    return NULL;
+}
+
+void collect_sightings(Call *call, const Search *search, const Cluster *cluster, const View *view, Kind kind,
+                       json_object *sightings) {
+    Target target = call_target(call);
+    const Object *object = NULL;
+    SET_FOREACH(object, view_all(view, kind)) {
+        if ((target.name && !streq(object->name, target.name)) ||
+            (target.namespace && object->namespace && !streq(object->namespace, target.namespace)))
+            continue;
+        json_object *found = search->describe ? search->describe(call, cluster, object) : sighting(cluster, object);
+        if (found)
+            json_append(sightings, found);
+    }
+}
+
+typedef struct RunningSearch {
+    Call *call;
+    Search search;
+    json_object *sightings;
+    char *unread;
+    size_t open;
+} RunningSearch;
+
+typedef struct Lookup {
+    RunningSearch *running;
+    char *cluster;
+    Mask kinds;
+    Survey *survey;
+} Lookup;
+
+static void running_search_free(void *pointer) {
+    free(((RunningSearch *)pointer)->unread);
+    free(pointer);
+}
+
+static void lookup_free(void *pointer) {
+    Lookup *lookup = pointer;
+    survey_free(lookup->survey);
+    free(lookup->cluster);
+    free(lookup);
+}
+
+static void note_unread(RunningSearch *running, const char *cluster, const char *why) {
+    if (why && !running->unread)
+        running->unread = xasprintf("%s: %s", cluster, why);
+}
+
+static int compare_sightings(const void *a, const void *b) {
+    return strverscmp(json_text(*(json_object *const *)a), json_text(*(json_object *const *)b));
+}
+
+static void close_lookup(RunningSearch *running) {
+    if (--running->open > 0)
+        return;
+    json_object_array_sort(running->sightings, compare_sightings);
+    running->search.done(running->call, running->sightings, running->unread);
+}
+
+static void on_surveyed(void *userdata, const View *fresh, const char *error) {
+    Lookup *lookup = userdata;
+    RunningSearch *running = lookup->running;
+    const Cluster *cluster = fleet_find(running->call->fleet, lookup->cluster);
+
+    note_unread(running, lookup->cluster, error);
+    for (Kind kind = KIND_NONE + 1; cluster && !error && kind < KIND_COUNT; kind++)
+        if (lookup->kinds & BIT(kind))
+            collect_sightings(running->call, &running->search, cluster, fresh, kind, running->sightings);
+    survey_free(MOVE(lookup->survey));
+    close_lookup(running);
+}
+
+static void start_lookup(RunningSearch *running, const Cluster *cluster, Mask kinds) {
+    Target target = call_target(running->call);
+    CLEANUP_FREE char *by_name = target.name ? xasprintf("metadata.name=%s", target.name) : NULL;
+    KubeClient *client = call_client(running->call, cluster->config);
+
+    Lookup *lookup = call_defer(running->call, lookup_free, NEW(Lookup));
+    *lookup = (Lookup){ running, xstrdup(cluster->name), kinds, survey_new(client, on_surveyed, lookup) };
+    running->open++;
+
+    for (Kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++) {
+        if (!(kinds & BIT(kind)))
+            continue;
+        if (target.namespace || !cluster->config->namespaces || !kind_info(kind)->namespaced)
+            survey_list(lookup->survey, kind, target.namespace, NULL, by_name);
+        else
+            STRV_FOREACH(namespace, cluster->config->namespaces)
+                survey_list(lookup->survey, kind, *namespace, NULL, by_name);
+    }
+}
+
+static void search_cluster(RunningSearch *running, const Cluster *cluster) {
+    Target target = call_target(running->call);
+    char *const *watched = cluster->config->namespaces;
+    bool unwatched = target.namespace && watched && !strv_contains(watched, target.namespace);
+    Mask kinds = unwatched ? 0 : running->search.kinds & cluster_kinds(cluster);
+    if (cluster_lacks_nodes(cluster))
+        kinds &= ~BIT(KIND_NODE);
+
+    /* Its account may have no right to what no rule needs, so only a cluster that was named is asked for that. */
+    if (!kinds && target.cluster)
+        start_lookup(running, cluster, running->search.kinds);
+    else if (kinds && (cluster->mode == MODE_MANUAL || (target.cluster && !cluster_settled(cluster))))
+        start_lookup(running, cluster, kinds);
+    else if (kinds) {
+        note_unread(running, cluster->name, cluster_stale(cluster, kinds, target.namespace));
+        for (Kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++)
+            if (kinds & BIT(kind))
+                collect_sightings(running->call, &running->search, cluster, cluster->view, kind, running->sightings);
+    }
+}
+
+void call_search(Call *call, Search search) {
+    const char *named = call_target(call).cluster;
+    if ((named || call->fleet->n_clusters == 0) && !call_cluster(call, named))
+        return;
+
+    RunningSearch *running = call_defer(call, running_search_free, NEW(RunningSearch));
+    *running = (RunningSearch){ call, search, call_keep(call, json_new_array()), .open = 1 };
+    ARRAY_FOREACH(cluster, call->fleet->clusters, call->fleet->n_clusters)
+        if (!named || streq(named, (*cluster)->name))
+            search_cluster(running, *cluster);
+    close_lookup(running);
+}

@@ -1,0 +1,72 @@
+/* reapctl history */
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "reapctl/object.h"
+#include "reapctl/output.h"
+#include "reapctl/session.h"
+#include "reapctl/table.h"
+#include "reapctl/when.h"
+
+#define USUAL_ROWS 100
+
+typedef struct Listing {
+    Table table;
+    size_t count, most;
+} Listing;
+
+static int print_as_json(void *userdata, const Record *record) {
+    CLEANUP_JSON json_object *json = record_to_json(record);
+    print_json_item(json, ((Listing *)userdata)->count++);
+    return 0;
+}
+
+static int add_row(void *userdata, const Record *record) {
+    Listing *listing = userdata;
+    if (++listing->count > listing->most)
+        return 1;
+    CLEANUP_FREE char *id = xasprintf("%" PRId64, record->id), *object = record_object(record);
+    CLEANUP_FREE char *why = streq(record->actor, "reapd") || !record->actor
+                                 ? xstrdup(record->message)
+                                 : xasprintf("%s (%s)", or_else(record->message, "-"), record->actor);
+    TABLE_ROW(&listing->table, id, format_local(record->time).text, record->cluster, object,
+              action_name(record->action), result_name(record->result), why);
+    return 0;
+}
+
+static int run(const Invocation *invocation) {
+    RecordFilter filter;
+    CLEANUP(store_closep) Store *store = NULL;
+    int status = parse_filter(invocation, &filter);
+    if (status == 0)
+        status = open_history(invocation, &store);
+    if (status != 0)
+        return status;
+
+    Listing listing = { .most = flag_given(invocation, "limit") || filter.held ? SIZE_MAX : USUAL_ROWS };
+    TABLE_ROW(&listing.table, "ID", "TIME", "CLUSTER", "OBJECT", "ACTION", "RESULT", "WHY");
+    int r = store_each_record(store, &filter, invocation->json ? print_as_json : add_row, &listing);
+    if (r < 0)
+        status = print_error(EXIT_FAILURE, "cannot read the history: %s", strerror(-r));
+    else if (invocation->json)
+        print_json_end(listing.count);
+    else if (listing.count == 0)
+        print_note("No records.");
+    else
+        table_print(&listing.table);
+
+    if (r > 0)
+        print_note("These are the newest %d. For all of them, add --limit 0", USUAL_ROWS);
+    table_done(&listing.table);
+    return status;
+}
+
+const Command command_history = {
+    .name = "history",
+    .arguments = "[OBJECT]",
+    .summary = "List what reapd did or withheld, newest first",
+    .details = OBJECT_HELP "\nThe table has the newest 100 records unless --limit or --held is given; --json has all.",
+    .flags = (const Flag[]){ FILTER_FLAGS, { 0 } },
+    .max_words = 2,
+    .run = run,
+};

@@ -1,0 +1,70 @@
+/* reapctl pause and resume */
+#include "base/text.h"
+#include "reapctl/object.h"
+#include "reapctl/output.h"
+#include "reapctl/session.h"
+
+#define REASON_LIMIT 500
+#define LONGEST_PAUSE (3650 * DAY)
+
+static int send_and_print(const Invocation *invocation, json_object *request) {
+    CLEANUP_JSON json_object *answer = NULL;
+    int status = request_once(invocation, request, &answer);
+    if (status != 0)
+        return status;
+    if (invocation->json)
+        print_json(json_get_object(answer, "record"));
+    else
+        print_text(0, "%s", json_get_string(answer, "sentence"));
+    print_warnings(json_get_array(answer, "warnings"));
+    return 0;
+}
+
+static int run_pause(const Invocation *invocation) {
+    const char *length = flag_value(invocation, "for"), *reason = flag_value(invocation, "reason");
+    Usec duration = 0;
+    if (length && (duration_parse(length, &duration, NULL) < 0 || duration < SECOND || duration > LONGEST_PAUSE))
+        return usage_error(invocation, "--for takes a duration such as 30m, 2h or 1d, not \"%s\"", length);
+    if (reason && strlen(reason) > REASON_LIMIT)
+        return usage_error(invocation, "--reason may be %d bytes long at most", REASON_LIMIT);
+
+    CLEANUP_JSON json_object *request = NULL;
+    int status = request_about(invocation, "pause", &request);
+    if (status != 0)
+        return status;
+    json_set_integer(request, "duration", duration);
+    json_set_string(request, "reason", reason);
+    return send_and_print(invocation, request);
+}
+
+static int run_resume(const Invocation *invocation) {
+    CLEANUP_JSON json_object *request = NULL;
+    int status = request_about(invocation, "resume", &request);
+    return status != 0 ? status : send_and_print(invocation, request);
+}
+
+const Command command_pause = {
+    .name = "pause",
+    .arguments = "[OBJECT]",
+    .summary = "Stop acting on everything, or on a part",
+    .details = "Pauses everything, or one cluster (--cluster), namespace (-n) or object. reapd goes on watching, and "
+               "reports what it withholds. A pause survives restarts.\n" OBJECT_HELP,
+    .flags =
+        (const Flag[]){
+            { "for", "DURATION", "End by itself after this long, such as 2h" },
+            { "reason", "TEXT", "Why, for status and history" },
+            { 0 },
+        },
+    .max_words = 2,
+    .run = run_pause,
+};
+
+const Command command_resume = {
+    .name = "resume",
+    .arguments = "[OBJECT]",
+    .summary = "End a pause",
+    .details = "Ends every pause, or those within one cluster (--cluster), namespace (-n) or object. What fell due "
+               "meanwhile is then done.\n" OBJECT_HELP,
+    .max_words = 2,
+    .run = run_resume,
+};

@@ -1,0 +1,200 @@
+/* reapctl show */
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "reapctl/object.h"
+#include "reapctl/output.h"
+#include "reapctl/session.h"
+#include "reapctl/table.h"
+#include "reapctl/when.h"
+
+static void add_field(Table *table, const char *label, const char *value) {
+    if (!isempty(value))
+        TABLE_ROW(table, label, value);
+}
+
+static void print_fields(const Record *record) {
+    CLEANUP(table_done) Table table = { .whole = true };
+    CLEANUP_FREE char *id = xasprintf("%" PRId64, record->id);
+    CLEANUP_FREE char *object = record->name || record->namespace ? record_object(record) : NULL;
+    CLEANUP_FREE char *time =
+        xasprintf("%s (%s)", format_local_full(record->time).text, format_relative(record->time, clock_wall()).text);
+    CLEANUP_FREE char *replicas =
+        record->previous_replicas >= 0 ? xasprintf("%" PRId32, record->previous_replicas) : NULL;
+    const char *finding = json_get_string(record->detail, "finding");
+
+    add_field(&table, "Record:", id);
+    add_field(&table, "Time:", time);
+    add_field(&table, "Cluster:", record->cluster);
+    add_field(&table, "Object:", object);
+    add_field(&table, "UID:", record->uid);
+    add_field(&table, "Action:", action_name(record->action));
+    add_field(&table, "Result:", record->held ? "done, and still held" : result_name(record->result));
+    add_field(&table, "By:", record->actor);
+    add_field(&table, "Policy:", record->policy);
+    add_field(&table, "Reason:", record->reason);
+    add_field(&table, "Guard:", guard_name(record->guard));
+    add_field(&table, "Why:", record->message);
+    add_field(&table, "Was due:", streq(finding, record->message) ? NULL : finding);
+    add_field(&table, "Had replicas:", replicas);
+
+    json_object *evidence = json_get_object(record->detail, "evidence");
+    json_object *healthy = json_get_object(evidence, "last_healthy");
+    int64_t count = json_get_integer(healthy, "replicas", 0);
+    Usec until = json_get_time(healthy, "time");
+    CLEANUP_FREE char *last_healthy =
+        healthy ? xasprintf("%s, with %" PRId64 " replica%s%s%s", or_else(json_get_string(healthy, "images"), "-"),
+                            count, plural(count), until ? ", until " : "", until ? format_local_full(until).text : "")
+                : NULL;
+    add_field(&table, "Images:", json_get_string(evidence, "images"));
+    add_field(&table, "Last healthy:", last_healthy);
+    table_print(&table);
+}
+
+static void print_containers(json_object *containers) {
+    if (json_length(containers) == 0)
+        return;
+    CLEANUP(table_done) Table table = { .indent = 2, .whole = true };
+    TABLE_ROW(&table, "POD", "CONTAINER", "STATE", "RESTARTS", "EXIT", "MESSAGE");
+
+    json_object *each = NULL;
+    JSON_FOREACH(each, containers) {
+        const char *code = member_text(each, "exit_code");
+        CLEANUP_FREE char *exit =
+            code ? xasprintf("%s %s", code, or_else(json_get_string(each, "last_reason"), "")) : NULL;
+        CLEANUP_FREE char *restarts = xasprintf("%" PRId64, json_get_integer(each, "restarts", 0));
+        CLEANUP_FREE char *message = xstrdup(json_get_string(each, "message"));
+        TABLE_ROW(&table, json_get_string(each, "pod"), json_get_string(each, "container"),
+                  or_else(json_get_string(each, "reason"), json_get_string(each, "state")), restarts, exit,
+                  message ? text_trim(message) : NULL);
+    }
+    print_heading("Failing containers:");
+    table_print(&table);
+}
+
+/* The bar marks it as the container's text, whatever it claims to be. */
+static void print_log_lines(const char *text) {
+    while (*text) {
+        size_t length = strcspn(text, "\n");
+        CLEANUP_BUFFER Buffer line = { 0 };
+        for (size_t i = 0; i < length; i++)
+            if (text[i] == '\t')
+                buffer_add_text(&line, "    ");
+            else if (text[i] != '\r' || i + 1 < length)
+                buffer_add(&line, text + i, 1);
+        print_line("  | %s", or_else(line.data, ""));
+        text += length + (text[length] == '\n');
+    }
+}
+
+static void print_logs(json_object *logs) {
+    const char *previous = NULL;
+    json_object *log = NULL;
+    JSON_FOREACH(log, logs) {
+        const char *text = json_get_string(log, "text");
+        print_heading("Last log lines of %s in %s:", or_else(json_get_string(log, "container"), "-"),
+                      or_else(json_get_string(log, "pod"), "-"));
+        if (isempty(text))
+            print_text(2, "none: %s", or_else(json_get_string(log, "error"), "the log was empty"));
+        else if (streq(text, previous))
+            print_text(2, "the same as above");
+        else
+            print_log_lines(text);
+        previous = text;
+    }
+}
+
+static void add_pairs(Table *table, const char *label, json_object *pairs) {
+    if (!pairs)
+        return;
+    json_object_object_foreach(pairs, key, value) {
+        CLEANUP_FREE char *pair = xasprintf("%s=%s", key, or_else(json_object_get_string(value), ""));
+        TABLE_ROW(table, label, pair);
+        label = "";
+    }
+}
+
+static void print_node(json_object *node) {
+    if (!node)
+        return;
+    CLEANUP(table_done) Table table = { .indent = 2, .whole = true };
+    add_pairs(&table, "Labels:", json_get_object(node, "labels"));
+    add_pairs(&table, "Annotations:", json_get_object(node, "annotations"));
+
+    json_object *each = NULL;
+    JSON_FOREACH(each, json_get_array(node, "taints")) {
+        const char *value = json_get_string(each, "value");
+        CLEANUP_FREE char *taint = xasprintf("%s%s%s:%s", or_else(json_get_string(each, "key"), ""), value ? "=" : "",
+                                             or_else(value, ""), or_else(json_get_string(each, "effect"), ""));
+        TABLE_ROW(&table, index_each == 0 ? "Taints:" : "", taint);
+    }
+    JSON_FOREACH(each, json_get_array(node, "podCIDRs"))
+        TABLE_ROW(&table, index_each == 0 ? "Pod CIDRs:" : "", json_object_get_string(each));
+    add_field(&table, "Provider ID:", json_get_string(node, "providerID"));
+    add_field(&table, "Created:", json_get_string(node, "created"));
+    print_heading("The node as it was:");
+    table_print(&table);
+}
+
+static void print_as_text(const Record *record, const char *undo) {
+    print_fields(record);
+    print_containers(json_get_array(json_get_object(record->detail, "evidence"), "containers"));
+    print_logs(record->logs);
+    print_node(json_get_object(record->detail, "node"));
+
+    const char *advice = json_get_string(record->detail, "advice");
+    if (advice)
+        print_heading("Next: %s", advice);
+    if (undo)
+        print_heading("To undo it: %s", undo);
+}
+
+static void print_as_json(const Record *record, const char *undo) {
+    json_object *evidence = json_object_get(json_get_object(record->detail, "evidence"));
+    json_object *node = json_get_object(record->detail, "node");
+    if (!evidence && node)
+        evidence = json_new_object();
+    if (node)
+        json_set(evidence, "node", json_object_get(node));
+    else if (evidence)
+        json_set(evidence, "logs", json_object_get(record->logs));
+
+    CLEANUP_JSON json_object *json = record_to_json(record);
+    json_set_string(json, "finding", json_get_string(record->detail, "finding"));
+    json_set(json, "evidence", evidence);
+    json_set_string(json, "advice", json_get_string(record->detail, "advice"));
+    json_set_string(json, "undo", undo);
+    print_json(json);
+}
+
+static int run(const Invocation *invocation) {
+    RecordFilter filter = { 0 };
+    CLEANUP(store_closep) Store *store = NULL;
+    int status = parse_record_id(invocation, invocation->words[0], &filter.id);
+    if (status == 0)
+        status = open_history(invocation, &store);
+    if (status != 0)
+        return status;
+
+    CLEANUP(record_freep) Record *record = NULL;
+    int r = store_find_record(store, &filter, &record);
+    if (r == -ENOENT)
+        return print_error(EXIT_FAILURE, "there is no record %" PRId64 ". To list them: reapctl history", filter.id);
+    if (r < 0)
+        return print_error(EXIT_FAILURE, "cannot read the history: %s", strerror(-r));
+
+    CLEANUP_FREE char *undo = record_undo_command(record);
+    (invocation->json ? print_as_json : print_as_text)(record, undo);
+    return 0;
+}
+
+const Command command_show = {
+    .name = "show",
+    .arguments = "ID",
+    .summary = "Show one record, its evidence and how to undo it",
+    .details = "The ID is in the first column of history. Captured logs are shown only to root and the service user.",
+    .min_words = 1,
+    .max_words = 1,
+    .run = run,
+};

@@ -1,0 +1,165 @@
+/* reapctl status */
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "reapctl/object.h"
+#include "reapctl/output.h"
+#include "reapctl/session.h"
+#include "reapctl/table.h"
+#include "reapctl/when.h"
+
+#define ROWS_IN_FLEET 10
+#define ROWS 30
+
+static char *describe_view(json_object *cluster) {
+    int64_t age = json_get_integer(cluster, "view_age_seconds", -1);
+    if (json_get_bool(cluster, "fresh"))
+        return xstrdup("current");
+    return age < 0 ? xstrdup("not yet read") : xasprintf("stale for %s", format_duration(age * SECOND).text);
+}
+
+static char *describe_rules(json_object *cluster, bool dry_run) {
+    Buffer text = { 0 };
+    json_object *rule = NULL;
+    JSON_FOREACH(rule, json_get_array(cluster, "rules"))
+        if (json_get_bool(rule, "dry_run") == dry_run)
+            buffer_printf(&text, "%s%s %s", text.size ? ", " : "", json_get_string(rule, "type"),
+                          json_get_string(rule, "name"));
+    return buffer_take(&text);
+}
+
+static void print_facts(json_object *cluster) {
+    CLEANUP(table_done) Table table = { .indent = 2, .whole = true };
+    CLEANUP_FREE char *live = describe_rules(cluster, false), *dry = describe_rules(cluster, true);
+    json_object *counts = json_get_object(cluster, "counts");
+    CLEANUP_FREE char *sees = xasprintf("nodes %s, workloads %s, pods %s", member_text(counts, "nodes"),
+                                        member_text(counts, "workloads"), member_text(counts, "pods"));
+    Usec expiry = json_get_time(cluster, "credential_expiry");
+    CLEANUP_FREE char *expires =
+        xasprintf("%s (%s)", format_local_full(expiry).text, format_relative(expiry, clock_wall()).text);
+
+    if (json_get_string(cluster, "error"))
+        TABLE_ROW(&table, "Error:", json_get_string(cluster, "error"));
+    TABLE_ROW(&table, "Live rules:", or_else(live, "none"));
+    if (*dry)
+        TABLE_ROW(&table, "Dry run:", dry);
+    TABLE_ROW(&table, "Watching:", sees);
+    if (expiry)
+        TABLE_ROW(&table, "Credentials end:", expires);
+    json_object *warning = NULL;
+    JSON_FOREACH(warning, json_get_array(cluster, "warnings"))
+        TABLE_ROW(&table, "Warning:", json_object_get_string(warning));
+    table_print(&table);
+}
+
+static void add_hold(Table *table, json_object *hold) {
+    CLEANUP_FREE char *object = object_text(hold);
+    TABLE_ROW(table, member_text(hold, "id"), format_local(json_get_time(hold, "time")).text, object,
+              member_text(hold, "message"));
+}
+
+static void add_withheld(Table *table, json_object *item) {
+    CLEANUP_FREE char *object = object_text(item);
+    TABLE_ROW(table, object, member_text(item, "action"), member_text(item, "guard"), member_text(item, "message"));
+}
+
+static void add_due(Table *table, json_object *item) {
+    Usec due = json_get_time(item, "due"), now = clock_wall();
+    CLEANUP_FREE char *object = object_text(item);
+    CLEANUP_FREE char *action =
+        xasprintf("%s%s", member_text(item, "action"), json_get_bool(item, "dry_run") ? " (dry run)" : "");
+    TABLE_ROW(table, object, action, due > now ? format_relative(due, now).text : "now", member_text(item, "message"));
+}
+
+static void add_stranded(Table *table, json_object *pod) {
+    CLEANUP_FREE char *object = xasprintf("%s/pod/%s", member_text(pod, "namespace"), member_text(pod, "name"));
+    TABLE_ROW(table, object, member_text(pod, "node"));
+}
+
+static void print_list(json_object *cluster, const char *key, const char *heading,
+                       void (*add)(Table *table, json_object *item)) {
+    CLEANUP(table_done) Table table = { .indent = 4, .whole = add == add_withheld };
+    json_object *item = NULL;
+    JSON_FOREACH(item, json_get_array(cluster, key))
+        add(&table, item);
+    if (table.n_cells == 0)
+        return;
+
+    print_text(2, "%s", heading);
+    table_print(&table);
+    int64_t omitted = json_get_integer(json_get_object(cluster, "omitted"), key, 0);
+    if (omitted > 0)
+        print_text(4, "and %" PRId64 " more; see --json", omitted);
+}
+
+static void print_confirm_off(json_object *cluster) {
+    CLEANUP_STRV char **nodes = NULL;
+    json_object *pod = NULL;
+    JSON_FOREACH(pod, json_get_array(cluster, "stranded"))
+        if (!strv_contains(nodes, json_get_string(pod, "node")))
+            strv_add(&nodes, json_get_string(pod, "node"));
+    STRV_FOREACH(node, nodes)
+        print_text(4, "Once that machine is off: reapctl confirm-off %s --cluster %s", *node,
+                   member_text(cluster, "name"));
+}
+
+static void print_pause(size_t indent, json_object *pause) {
+    CLEANUP_FREE char *object = object_text(pause);
+    const char *reason = json_get_string(pause, "reason");
+    Usec until = json_get_time(pause, "until");
+    print_text(indent, "Paused: %s%s, by %s since %s, until %s%s%s", object,
+               json_get_string(pause, "cluster") ? "" : " in all clusters",
+               or_else(json_get_string(pause, "actor"), "-"), format_local(json_get_time(pause, "since")).text,
+               until ? format_local(until).text : "resumed", reason ? ": " : "", or_else(reason, ""));
+}
+
+static void print_cluster(json_object *cluster) {
+    CLEANUP_FREE char *view = describe_view(cluster);
+    const char *server = json_get_string(cluster, "server");
+    const char *role = json_get_bool(cluster, "leader") ? ", leader" : ", standby";
+    print_heading("%s: %s%s%s, view %s%s", member_text(cluster, "name"),
+                  json_get_bool(cluster, "connected") ? "connected" : "NOT CONNECTED", server ? " to " : "",
+                  or_else(server, ""), view, json_get_bool(cluster, "leader_elect") ? role : "");
+    print_facts(cluster);
+
+    json_object *pause = NULL;
+    JSON_FOREACH(pause, json_get_array(cluster, "pauses"))
+        if (json_get_string(pause, "cluster"))
+            print_pause(2, pause);
+    print_list(cluster, "held", "Held (to bring one back: reapctl restore ID):", add_hold);
+    print_list(cluster, "adopted", "Held according to annotations (reapctl restore OBJECT):", add_hold);
+    print_list(cluster, "withheld", "Withheld:", add_withheld);
+    print_list(cluster, "due", "Due:", add_due);
+    print_list(cluster, "stranded", "Stateful pods stranded on dead nodes:", add_stranded);
+    print_confirm_off(cluster);
+}
+
+static int run(const Invocation *invocation) {
+    CLEANUP_JSON json_object *request = request_new(invocation, "status"), *answer = NULL;
+    if (!invocation->json)
+        json_set_integer(request, "limit", invocation->cluster ? ROWS : ROWS_IN_FLEET);
+    int status = request_once(invocation, request, &answer);
+    if (status != 0)
+        return status;
+    if (invocation->json) {
+        print_json(answer);
+        return 0;
+    }
+
+    json_object *each = NULL;
+    JSON_FOREACH(each, json_get_array(answer, "warnings"))
+        print_text(0, "Warning: %s", json_object_get_string(each));
+    JSON_FOREACH(each, json_get_array(answer, "pauses"))
+        print_pause(0, each);
+    JSON_FOREACH(each, json_get_array(answer, "clusters"))
+        print_cluster(each);
+    return 0;
+}
+
+const Command command_status = {
+    .name = "status",
+    .summary = "Show how each cluster stands",
+    .details = "For each cluster: the connection, which rules are live, and what is paused, held, withheld or due. "
+               "-n limits the lists to one namespace.",
+    .run = run,
+};
