@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/loop.h"
 #include "base/text.h"
+#include "base/yaml.h"
 #include "kube/pem.h"
 #include "kube/token.h"
 
@@ -60,9 +61,9 @@ static void plan_renewal(Credentials *credentials, Usec expiry) {
 
 static int accept_answer(Credentials *credentials, const char *output, char **error) {
     const char *version = credentials->config->exec.api_version;
-    CLEANUP_JSON json_object *answer = NULL;
-    if (json_parse(output, strlen(output), &answer, NULL) < 0 ||
-        !streq(json_get_string(answer, "kind"), "ExecCredential"))
+    CLEANUP_JSON json_object *documents = NULL;
+    json_object *answer = yaml_parse(output, "", &documents, NULL) < 0 ? NULL : json_object_array_get_idx(documents, 0);
+    if (!streq(json_get_string(answer, "kind"), "ExecCredential"))
         return fail(error, -EBADMSG, "it printed no ExecCredential");
     if (!streq(json_get_string(answer, "apiVersion"), version))
         return fail(error, -EBADMSG, "its apiVersion is not %s, as in the kubeconfig", version);
@@ -70,11 +71,11 @@ static int accept_answer(Credentials *credentials, const char *output, char **er
     json_object *status = json_get_object(answer, "status");
     CLEANUP_FREE char *token = token_clean(or_else(json_get_string(status, "token"), ""));
     const char *certificate = or_else(json_get_string(status, "clientCertificateData"), NULL);
-    const char *key = or_else(json_get_string(status, "clientKeyData"), NULL);
+    CLEANUP_FREE char *key = pem_standard_key(or_else(json_get_string(status, "clientKeyData"), ""));
     if (!token && !certificate)
         return fail(error, -EBADMSG, "it gave neither a token nor a certificate");
     Usec certificate_expiry, expiry = NEVER;
-    if (certificate && pem_check_pair(certificate, or_else(key, ""), &certificate_expiry, error) < 0)
+    if (certificate && pem_check_pair(certificate, key, &certificate_expiry, error) < 0)
         return -EBADMSG;
     const char *timestamp = json_get_string(status, "expirationTimestamp");
     if (timestamp && time_parse(timestamp, &expiry) < 0)

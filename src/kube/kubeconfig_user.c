@@ -12,7 +12,8 @@ static void read_certificate(const Entry *user) {
     config->certificate = entry_pem(user, "client-certificate");
     if (!config->certificate)
         return;
-    config->key = entry_pem(user, "client-key");
+    CLEANUP_FREE char *key = entry_pem(user, "client-key");
+    config->key = key ? pem_standard_key(key) : NULL;
 
     CLEANUP_FREE char *error = NULL;
     if (!config->key)

@@ -56,6 +56,33 @@ bool pem_has_certificate(const char *pem) {
     return certificate != NULL;
 }
 
+static EVP_PKEY *read_key_of_any_label(const char *pem) {
+    CLEANUP(BIO_freep) BIO *input = must(BIO_new_mem_buf(pem, -1));
+    EVP_PKEY *key = NULL;
+    char *label, *headers;
+    unsigned char *der;
+    long size;
+    while (!key && PEM_read_bio(input, &label, &headers, &der, &size)) {
+        const unsigned char *position = der;
+        if (endswith(label, "PRIVATE KEY"))
+            key = d2i_AutoPrivateKey(NULL, &position, size);
+        OPENSSL_free(label);
+        OPENSSL_free(headers);
+        OPENSSL_free(der);
+    }
+    return key;
+}
+
+char *pem_standard_key(const char *pem) {
+    CLEANUP(EVP_PKEY_freep) EVP_PKEY *key = read_key_of_any_label(pem);
+    CLEANUP(BIO_freep) BIO *output = must(BIO_new(BIO_s_mem()));
+    char *text = NULL;
+    bool written = key && PEM_write_bio_PrivateKey(output, key, NULL, NULL, 0, NULL, NULL);
+    long size = written ? BIO_get_mem_data(output, &text) : 0;
+    ERR_clear_error();
+    return text ? xstrndup(text, (size_t)size) : xstrdup(pem);
+}
+
 int pem_check_pair(const char *certificate_pem, const char *key_pem, Usec *ret_expiry, char **error) {
     CLEANUP(X509_freep) X509 *certificate = read_certificate(certificate_pem);
     struct tm expiry;

@@ -9,5 +9,7 @@ char *base64_encode(const char *text);
 char *base64_decode(const char *text);
 
 bool pem_has_certificate(const char *pem);
+/* A copy that OpenSSL can read. Go takes a key in any encoding under any label, such as Talos's ED25519 PRIVATE KEY. */
+char *pem_standard_key(const char *pem);
 /* Gives the time at which the certificate expires. An error quotes nothing from the key. */
 int pem_check_pair(const char *certificate, const char *key, Usec *ret_expiry, char **error);
