@@ -130,7 +130,8 @@ static size_t on_body(char *bytes, UNUSED size_t one, size_t size, void *userdat
 
     if (!succeeded(call)) {
         buffer_add(&call->received, bytes, MIN(size, ERROR_PAGE_LIMIT - call->received.size));
-        return size;
+        call->clipped = call->received.size == ERROR_PAGE_LIMIT;
+        return call->clipped ? 0 : size;
     }
     if (call->request.stream)
         return call->request.stream(call->request.userdata, &call->reply, bytes, size) >= 0 ? size : 0;
@@ -193,15 +194,19 @@ void http_call_prepare(HttpCall *call, const HttpRequest *request) {
 
 bool http_call_connected(const HttpCall *call) {
     long size = 0;
+    curl_off_t ready_after = 1;
     if (call->easy)
         curl_easy_getinfo(call->easy, CURLINFO_REQUEST_SIZE, &size);
-    return size > 0 || call->body_sent > 0 || call->reply.status != 0;
+    /* The size counts a CONNECT to the proxy too. */
+    if (call->easy && !isempty(call->link->proxy))
+        curl_easy_getinfo(call->easy, CURLINFO_PRETRANSFER_TIME_T, &ready_after);
+    return (size > 0 && ready_after > 0) || call->body_sent > 0 || call->reply.status != 0;
 }
 
 const char *http_call_explain(const HttpCall *call, CURLcode code) {
     if (call->error)
         return call->error;
-    if (code == CURLE_OK && call->reply.status != 0)
+    if ((code == CURLE_OK || call->clipped) && call->reply.status != 0)
         return NULL;
     if (code == CURLE_OK || code == CURLE_GOT_NOTHING || code == CURLE_SEND_FAIL_REWIND ||
         (code == CURLE_COULDNT_CONNECT && call->body_sent > 0))
