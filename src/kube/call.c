@@ -70,8 +70,10 @@ static void give_up(KubeCall *call, const char *why) {
 
 static int on_stream(void *userdata, const HttpReply *head, const char *bytes, size_t size) {
     KubeCall *call = userdata;
-    if (!call->answered)
+    if (!call->answered) {
         server_clock_observe(&call->client->clock, head->date, call->sent_at, clock_boot());
+        kube_client_answered(call->client, call->server);
+    }
     call->answered = true;
     return call->request.stream(call->request.userdata, head, bytes, size);
 }
@@ -120,6 +122,8 @@ static void on_reply(void *userdata, const HttpReply *reply) {
     /* An error page has the date of whichever proxy made it. */
     if (!call->answered && (!failed || status.found))
         server_clock_observe(&call->client->clock, reply->date, call->sent_at, clock_boot());
+    if (!call->answered && !failed)
+        kube_client_answered(call->client, call->server);
 
     Usec delay = retry_delay(call, reply);
     if (usec_add(clock_boot(), delay) < call->deadline) {
@@ -210,6 +214,10 @@ static void prepare(void *userdata) {
     call->timer.fire = attempt;
     timer_start(&call->timer, 0);
     kube_client_refresh(call->client);
+}
+
+size_t kube_call_server(const KubeCall *call) {
+    return call->server;
 }
 
 void kube_calls_wake(KubeClient *client) {

@@ -21,6 +21,14 @@ void kube_client_fail_over(KubeClient *client, size_t failed) {
     log_about(LOG_DEBUG, client->name, "trying %s", client->shown_server);
 }
 
+void kube_client_answered(KubeClient *client, size_t server) {
+    if (server != client->server || server == client->answering)
+        return;
+    client->answering = server;
+    log_about(LOG_NOTICE, client->name, "now using the API server %s", client->shown_server);
+    kube_client_tell(client, KUBE_SWITCHED);
+}
+
 static void list_servers(KubeClient *client) {
     strv_free(MOVE(client->servers));
     strv_add(&client->servers, client->config->server);
@@ -30,6 +38,7 @@ static void list_servers(KubeClient *client) {
             strv_add(&client->servers, url);
     }
     use_server(client, 0);
+    client->answering = 0;
 }
 
 static void configure_http(KubeClient *client, const char *certificate, const char *key) {

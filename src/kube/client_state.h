@@ -11,6 +11,7 @@
 typedef enum KubeNews {
     KUBE_MOVED,     /* the kubeconfig names another server or CA: nothing read so far can be trusted */
     KUBE_RETURNING, /* a watch is starting again after a failure, in which the cluster may have been replaced */
+    KUBE_SWITCHED,  /* another of the servers has begun to answer; told inside libcurl */
 } KubeNews;
 
 typedef struct KubeListener {
@@ -29,7 +30,8 @@ struct KubeClient {
     Credentials *credentials;
 
     char **servers;
-    size_t server; /* the one in use */
+    size_t server;    /* the one in use */
+    size_t answering; /* the last one in use that answered well */
     char *shown_server;
     HttpClient *http;
     char *certificate; /* that http presents */
@@ -44,7 +46,9 @@ void kube_client_refresh(KubeClient *client);
 void kube_client_present(KubeClient *client, const Proof *proof);
 /* Moves on to the next server, unless that has happened since FAILED was in use. */
 void kube_client_fail_over(KubeClient *client, size_t failed);
+void kube_client_answered(KubeClient *client, size_t server);
 void kube_client_tell(KubeClient *client, KubeNews news);
 
-void kube_calls_wake(KubeClient *client); /* those that wait for credentials */
+size_t kube_call_server(const KubeCall *call); /* to which it was last sent */
+void kube_calls_wake(KubeClient *client);      /* those that wait for credentials */
 void kube_calls_abandon(KubeClient *client, const char *why);

@@ -7,6 +7,7 @@
 #include "kube/client_state.h"
 
 #define PAGE_ITEMS 500
+#define PAGE_LIMIT 10000
 #define PAGE_TIMEOUT (10 * MINUTE)
 #define FIRST_PATIENCE (15 * SECOND)
 #define LAST_PATIENCE MINUTE
@@ -24,11 +25,12 @@
 
 #define PROTOBUF "application/vnd.kubernetes.protobuf"
 #define JSON "application/json"
+#define SWITCHING "moving to another API server"
 
 typedef enum Step {
     STEP_LIST,
-    /* A watch from a version that the server has not reached is accepted, and stays silent. So after a failure, a
-     * list of one item first shows whether the server was restored to an earlier state. */
+    /* A watch from a version that the server has not reached, or that another cluster gave, is accepted. So after a
+     * failure, a list of one item first shows whether this is the same cluster, and no earlier state of it. */
     STEP_PROBE,
     STEP_WATCH,
 } Step;
@@ -42,7 +44,11 @@ struct Reflector {
     Step step;
     KubeCall *call;
     Stream stream;
-    bool accepted; /* the call's reply has begun */
+    bool accepted;  /* the call's reply has begun */
+    size_t server;  /* from which the last reply came */
+    bool displaced; /* another server has taken over, and the call is about to be dropped */
+    size_t pages;
+    bool probe_empty, probe_familiar;
     char *version; /* that the owner has reached; NULL until a list is whole */
     char *list_version, *next_page;
     char *backlog_version; /* that a resumed watch has to catch up with; NULL if it has nothing to */
@@ -93,7 +99,15 @@ static void forget_list(Reflector *reflector) {
     free(MOVE(reflector->list_version));
     free(MOVE(reflector->next_page));
     free(MOVE(reflector->backlog_version));
+    reflector->pages = 0;
     reflector->step = STEP_LIST;
+}
+
+static void rewind_step(Reflector *reflector) {
+    if (reflector->version)
+        reflector->step = STEP_PROBE;
+    else
+        forget_list(reflector);
 }
 
 static void retry_later(Reflector *reflector, int status, const char *error, Usec at_least) {
@@ -101,10 +115,7 @@ static void retry_later(Reflector *reflector, int status, const char *error, Use
     set_state(reflector, status, error);
     if (reflector->options.once)
         return;
-    if (reflector->version)
-        reflector->step = STEP_PROBE;
-    else
-        forget_list(reflector);
+    rewind_step(reflector);
     Usec wait = random_between(reflector->backoff / 2, reflector->backoff);
     reflector->backoff = MIN(2 * reflector->backoff, LAST_BACKOFF);
     timer_start(&reflector->next_step, MIN(MAX(wait, at_least), LAST_BACKOFF));
@@ -125,10 +136,13 @@ static void on_freshness_timer(void *userdata) {
 }
 
 static int on_object(void *userdata, const RawObject *object, bool removed) {
-    const Reflector *reflector = userdata;
+    Reflector *reflector = userdata;
     const ReflectorOptions *options = &reflector->options;
-    if (reflector->step == STEP_PROBE)
+    if (reflector->step == STEP_PROBE) {
+        reflector->probe_empty = false;
+        reflector->probe_familiar |= !options->holds || options->holds(options->userdata, raw_object_uid(object));
         return 0;
+    }
     return removed ? options->remove(options->userdata, object) : options->put(options->userdata, object);
 }
 
@@ -138,6 +152,13 @@ static void begin_list(const Reflector *reflector) {
 }
 
 static int accept_reply(Reflector *reflector, const char *content_type) {
+    size_t server = kube_call_server(reflector->call);
+    bool continues = reflector->step == STEP_WATCH || reflector->next_page;
+    bool late = server != reflector->client->answering && !reflector->options.once;
+    if (late || (continues && server != reflector->server))
+        return fail(&reflector->stream.error, -ESTALE, SWITCHING);
+
+    reflector->server = server;
     reflector->accepted = true;
     reflector->accepted_at = clock_boot();
     reflector->stream.protobuf = !reflector->options.json && startswith(content_type, PROTOBUF);
@@ -159,6 +180,8 @@ static int accept_reply(Reflector *reflector, const char *content_type) {
 static int on_bytes(void *userdata, const HttpReply *head, const char *bytes, size_t size) {
     Reflector *reflector = userdata;
     Stream *stream = &reflector->stream;
+    if (reflector->displaced)
+        return -ECANCELED;
     reflector->heard_at = clock_boot();
     int r = size == 0 ? accept_reply(reflector, head->content_type) : stream_feed(stream, bytes, size);
     if (reflector->step != STEP_WATCH)
@@ -193,8 +216,8 @@ static void end_list(Reflector *reflector) {
 
 static void end_page(Reflector *reflector) {
     Stream *stream = &reflector->stream;
-    if (stream->next && streq(stream->next, reflector->next_page)) {
-        retry_later(reflector, 0, "bad reply: the list repeats a page", 0);
+    if (stream->next && (streq(stream->next, reflector->next_page) || ++reflector->pages == PAGE_LIMIT)) {
+        retry_later(reflector, 0, "bad reply: the pages of the list do not end", 0);
         return;
     }
     if (!reflector->list_version)
@@ -210,10 +233,16 @@ static void end_probe(Reflector *reflector) {
     if (is_older(reflector->stream.version, reflector->version)) {
         forget_list(reflector);
         set_state(reflector, 0, "the server has gone back to an earlier state");
-    } else {
+    } else if (reflector->probe_empty && !reflector->stream.next) {
+        /* That was the whole collection. */
+        forget_list(reflector);
+        begin_list(reflector);
+        end_page(reflector);
+    } else if (reflector->probe_familiar) {
         text_set(&reflector->backlog_version, reflector->stream.version);
         reflector->step = STEP_WATCH;
-    }
+    } else
+        forget_list(reflector);
     timer_start(&reflector->next_step, 0);
 }
 
@@ -248,6 +277,8 @@ static void on_failure(Reflector *reflector, const KubeReply *reply) {
 static void on_done(void *userdata, const KubeReply *reply) {
     Reflector *reflector = userdata;
     reflector->call = NULL;
+    if (reflector->displaced)
+        return;
     if (reflector->step == STEP_WATCH && reflector->accepted && clock_boot() - reflector->accepted_at > LAST_BACKOFF)
         reflector->backoff = FIRST_BACKOFF;
 
@@ -288,8 +319,21 @@ static char *step_path(const Reflector *reflector, Usec watch_time) {
     return buffer_take(&path);
 }
 
+static void drop_call(Reflector *reflector) {
+    kube_cancel(MOVE(reflector->call));
+    stream_done(&reflector->stream);
+    reflector->accepted = false;
+}
+
 static void start_step(void *userdata) {
     Reflector *reflector = userdata;
+    if (reflector->displaced) {
+        drop_call(reflector);
+        rewind_step(reflector);
+    }
+    reflector->displaced = reflector->probe_familiar = false;
+    reflector->probe_empty = true;
+
     const ReflectorOptions *options = &reflector->options;
     bool watch = reflector->step == STEP_WATCH;
     if (reflector->step == STEP_PROBE)
@@ -318,15 +362,21 @@ static void start_step(void *userdata) {
                                                         .userdata = reflector });
 }
 
-static void drop_call(Reflector *reflector) {
-    kube_cancel(MOVE(reflector->call));
-    stream_done(&reflector->stream);
-    reflector->accepted = false;
+/* What it has read so far came from a server that has failed, and perhaps from another cluster. */
+static void displace(Reflector *reflector) {
+    if ((!reflector->accepted && !reflector->state.fresh) || reflector->server == reflector->client->server)
+        return;
+    reflector->displaced = true;
+    set_state(reflector, 0, SWITCHING);
+    timer_start(&reflector->next_step, 0);
 }
 
 static void on_news(KubeListener *listener, KubeNews news) {
     Reflector *reflector = CONTAINER_OF(listener, Reflector, listener);
-    if (news == KUBE_MOVED && !reflector->options.once) {
+    if (news == KUBE_SWITCHED) {
+        if (!reflector->options.once)
+            displace(reflector);
+    } else if (news == KUBE_MOVED && !reflector->options.once) {
         drop_call(reflector);
         forget_list(reflector);
         reflector->backoff = FIRST_BACKOFF;

@@ -12,12 +12,14 @@ typedef struct ReflectorOptions {
     bool single;       /* GET it (every 10 s unless `once`); gone is an empty list */
     bool once;         /* one list or one failure, and no watch */
 
-    /* These four may run inside libcurl: they must not start or cancel requests. */
+    /* These five may run inside libcurl: they must not start or cancel requests. */
     void (*list_begin)(void *userdata); /* can come again before list_end, when a list starts over */
     /* Negative: not even its identity could be read, which fails the list or watch. */
     int (*put)(void *userdata, const RawObject *object);
     int (*remove)(void *userdata, const RawObject *object);
     void (*list_end)(void *userdata); /* whatever was not put since list_begin is gone */
+    /* Optional: whether the owner has that object. A watch resumes only on a server that shows one of them. */
+    bool (*holds)(void *userdata, Uid uid);
 
     /* The state changed. Runs from the loop, and may free the reflector. */
     void (*changed)(void *userdata);

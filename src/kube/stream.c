@@ -3,6 +3,14 @@
 
 #include "kube/stream_format.h"
 
+Uid raw_object_uid(const RawObject *object) {
+    if (object->json)
+        return uid_parse(json_get_string(json_get_object(object->json, "metadata"), "uid"));
+    CLEANUP_FREE char *uid =
+        wire_text(wire_bytes((Bytes){ object->bytes, object->size }, OBJECT_METADATA), METADATA_UID);
+    return uid_parse(uid);
+}
+
 int stream_fail(Stream *stream, const char *cause) {
     return fail(&stream->error, -EBADMSG, "bad reply: %s", cause);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/text.h"
+#include "base/uid.h"
 #include "kube/status.h"
 
 /* Ten times what etcd stores by default. JSON is also held to JSON_DEPTH_LIMIT. */
@@ -14,6 +15,8 @@ typedef struct RawObject {
     const uint8_t *bytes;
     size_t size;
 } RawObject;
+
+Uid raw_object_uid(const RawObject *object);
 
 typedef enum StreamShape {
     STREAM_LIST,

@@ -3,6 +3,12 @@
 
 #include "kube/stream.h"
 
+enum {
+    OBJECT_METADATA = 1,
+    METADATA_UID = 5,
+    METADATA_VERSION = 6
+};
+
 int stream_json_advance(Stream *stream);
 int stream_json_finish(Stream *stream);
 int stream_protobuf_advance(Stream *stream);

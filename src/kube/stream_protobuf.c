@@ -18,10 +18,6 @@ enum {
     EVENT_OBJECT = 2,
     EXTENSION_BYTES = 1
 };
-enum {
-    OBJECT_METADATA = 1,
-    METADATA_VERSION = 6
-};
 
 static int damaged(Stream *stream) {
     return stream_fail(stream, "the protobuf is damaged");

@@ -44,6 +44,11 @@ static void on_list_end(void *userdata) {
     view_sweep(inflow->feed->view, inflow->kind, inflow->namespace);
 }
 
+static bool holds(void *userdata, Uid uid) {
+    const Inflow *inflow = userdata;
+    return view_get(inflow->feed->view, inflow->kind, uid) != NULL;
+}
+
 static void on_changed(void *userdata) {
     const FeedOptions *options = &((Inflow *)userdata)->feed->options;
     if (options->changed)
@@ -62,6 +67,7 @@ static void start_inflow(Feed *feed, Kind kind, const char *namespace) {
         .put = on_put,
         .remove = on_remove,
         .list_end = on_list_end,
+        .holds = holds,
         .changed = on_changed,
         .userdata = inflow,
     };
