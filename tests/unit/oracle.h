@@ -1,0 +1,212 @@
+/* oracle.h: what the manual forbids, worked out from the model alone. */
+#pragma once
+
+#include "base/vocabulary.h"
+#include "model.h"
+
+#define SECTIONS 9
+
+typedef enum Rule {
+    CRASH_LOOP,
+    STUCK_PODS,
+    DEAD_NODES,
+} Rule;
+
+/* One section of the configuration. */
+typedef struct Section {
+    Rule rule;
+    char name[8];
+    Mask allow;
+    bool dry_run, spares_labelled, spares_namespaces;
+    int minutes, min_failing, min_age, restarts;
+    bool all_replicas, any_owner, reaps_not_ready, reaps_empty, watches_pulls;
+    int max_actions; /* in an hour */
+
+    Usec window_opened;
+    int spent;
+} Section;
+
+static inline void roll_section(Model *model, Section *section, int index) {
+    static const Mask liftable[] = { LIFTABLE_FOR_WORKLOADS, LIFTABLE_FOR_PODS, LIFTABLE_FOR_NODES };
+
+    *section = (Section){ .rule = index % 3 };
+    snprintf(section->name, sizeof section->name, "s%d", index);
+    for (Guard guard = 0; guard < GUARD_COUNT; guard++)
+        section->allow |= chance(model, 15) ? BIT(guard) & liftable[section->rule] : 0;
+    section->dry_run = chance(model, 30);
+    section->spares_labelled = chance(model, 70);
+    section->spares_namespaces = chance(model, 70);
+    /* Few values, so that sections often tie. */
+    section->minutes = 5 + 10 * roll(model, 2);
+    section->restarts = 4 + 6 * roll(model, 2);
+    section->min_failing = 4 * roll(model, 2);
+    section->min_age = 30 * roll(model, 2);
+    section->all_replicas = chance(model, 70);
+    section->any_owner = chance(model, 50);
+    section->reaps_not_ready = chance(model, 70);
+    section->reaps_empty = chance(model, 40);
+    section->watches_pulls = chance(model, 70);
+    section->max_actions = chance(model, 30) ? 2 : 0;
+}
+
+static inline void write_section(Buffer *out, const Section *section) {
+    const char *spared = section->spares_labelled ? "spared=yes" : "";
+
+    if (section->rule == CRASH_LOOP)
+        buffer_printf(out,
+                      "[CrashLoop %s]\nDurationThreshold=%dm\nMinFailing=%dm\nRestartThreshold=%d\n"
+                      "AllReplicasFailing=%s\nWatchReasons=CrashLoopBackOff %s\nExcludeWorkloadSelector=%s\n"
+                      "NamespaceSelector=%s\n",
+                      section->name, section->minutes, section->min_failing, section->restarts,
+                      section->all_replicas ? "yes" : "no", section->watches_pulls ? "ImagePullBackOff" : "", spared,
+                      section->spares_namespaces ? "!spared" : "");
+    else if (section->rule == STUCK_PODS)
+        buffer_printf(out, "[StuckPods %s]\nExtraGrace=%dm\nPodExcludeSelector=%s\nNamespaceExcludeSelector=%s\n%s",
+                      section->name, section->minutes, spared, section->spares_namespaces ? "spared" : "",
+                      section->any_owner ? "OwnerKinds=\n" : "");
+    else
+        buffer_printf(out,
+                      "[Nodes %s]\nDeletionTimeout=%dm\nNodeMinAge=%dm\nReap=unreachable tainted %s %s\n"
+                      "NodeLabelSelector=%s\nProtectionAnnotations=keep=yes\nProtectionLabels=keep=yes\n"
+                      "UnhealthyTaints=broken\nRemovableFinalizers=example.com/hold\n",
+                      section->name, section->minutes, section->min_age, section->reaps_not_ready ? "not-ready" : "",
+                      section->reaps_empty ? "empty" : "", section->spares_labelled ? "!spared" : "");
+
+    buffer_printf(out, "DryRun=%s\nMaxActions=%s\nAllow=", section->dry_run ? "yes" : "no",
+                  section->max_actions ? "2/1h" : "0");
+    for (Guard guard = 0; guard < GUARD_COUNT; guard++)
+        if (section->allow & BIT(guard))
+            buffer_printf(out, " %s", guard_name(guard));
+    buffer_add_text(out, "\n");
+}
+
+static inline bool window_is_open(const Model *model, const Section *section) {
+    return section->spent > 0 && model->now < section->window_opened + HOUR;
+}
+
+static inline void oracle_note_action(const Model *model, Section *section) {
+    if (!window_is_open(model, section)) {
+        section->window_opened = model->now;
+        section->spent = 0;
+    }
+    section->spent++;
+}
+
+#define FORBID(condition)                                                                                              \
+    do {                                                                                                               \
+        if (condition)                                                                                                 \
+            return #condition;                                                                                         \
+    } while (false)
+
+#define GUARDED(guard) (!(section->allow & BIT(guard)))
+
+static inline bool lasted(const Model *model, Usec since, int minutes) {
+    return since > 0 && model->now >= since + minutes * MINUTE;
+}
+
+static inline int failing_alike(const Model *model, const Thing *workload) {
+    int count = 0;
+    ARRAY_FOREACH(other, model->workloads, WORKLOADS)
+        count += other != workload && other->proved_healthy && other->failing_since &&
+                 llabs(other->failing_since - workload->failing_since) <= 15 * MINUTE;
+    return count;
+}
+
+static inline const char *against_stopping(const Model *model, const Section *section, const Thing *workload) {
+    bool past_threshold = false;
+    ARRAY_FOREACH(pod, model->pods, PODS) {
+        if (!counts_for(pod, workload))
+            continue;
+        bool failing = pod->state == CRASHING || (pod->state == UNPULLABLE && section->watches_pulls);
+        int minutes = pod->restarts >= section->restarts ? section->min_failing : section->minutes;
+        past_threshold |= failing && lasted(model, pod->unready_since, minutes);
+        FORBID(section->all_replicas && !failing);
+        FORBID(has(pod, IGNORED));
+        FORBID(pod->state == UNDECODABLE);
+    }
+    FORBID(!past_threshold);
+    FORBID(has(workload, STOPPED));
+    FORBID(workload->kind == KIND_STATEFUL_SET && has(workload, DELETES_VOLUMES));
+    FORBID(GUARDED(GUARD_OPERATOR_OWNED) && has(workload, OPERATOR_OWNED));
+    FORBID(GUARDED(GUARD_CRITICAL) && has(workload, CRITICAL));
+    FORBID(GUARDED(GUARD_CONTESTED) && has(workload, KEDA) && workload->kind != KIND_CRON_JOB);
+    FORBID(GUARDED(GUARD_SHARED_FAILURE) && workload->proved_healthy && failing_alike(model, workload) >= 2);
+    FORBID(model->now < model->mass_failure_until);
+    return NULL;
+}
+
+/* A node that went straight from not Ready to unreachable may count as off or not, so only the clear cases are here. */
+static inline bool may_be_running(const Thing *node) {
+    if (node->state == UNREACHABLE && node->off_since < 0)
+        return node->since > -node->off_since + 2 * MINUTE;
+    return node->state == ABSENT || node->off_since <= 0;
+}
+
+static inline const char *against_force_deleting(const Model *model, const Section *section, const Thing *pod) {
+    FORBID(!lasted(model, pod->deleted, section->minutes));
+    FORBID(!section->any_owner && pod->workload->kind == KIND_STATEFUL_SET);
+    FORBID(pod->state == UNDECODABLE);
+    FORBID(has(pod, FINALIZER));
+    FORBID(has(pod, MIRROR));
+    FORBID(GUARDED(GUARD_VOLUME_ATTACHED) && has(pod, PERSISTENT) && pod->node->state != READY &&
+           may_be_running(pod->node));
+    return NULL;
+}
+
+static inline const char *against_any_removal(const Model *model, const Section *section, const Thing *node) {
+    ARRAY_FOREACH(pod, model->pods, PODS) {
+        bool stateful = pod->state != EVICTED && (has(pod, PERSISTENT) || pod->workload->kind == KIND_STATEFUL_SET);
+        FORBID(GUARDED(GUARD_UNFENCED) && runs_on(pod, node) && stateful && may_be_running(node));
+        FORBID(pod->state == UNDECODABLE);
+    }
+    FORBID(GUARDED(GUARD_CONTROL_PLANE) && has(node, CONTROL_PLANE));
+    FORBID(nodes_down(model) > MAX_UNHEALTHY);
+    return NULL;
+}
+
+static inline const char *against_deleting(const Model *model, const Section *section, const Thing *node) {
+    bool dead = (node->state == UNREACHABLE || (node->state == NOT_READY && section->reaps_not_ready)) &&
+                lasted(model, node->since, section->minutes);
+    bool empty = section->reaps_empty && lasted(model, node->empty_since, 10);
+    FORBID(!dead && !empty && !has(node, TAINTED));
+    FORBID(!lasted(model, node->created, section->min_age));
+    FORBID(has(node, PROTECTED_BY_ANNOTATION));
+    FORBID(has(node, PROTECTED_BY_LABEL));
+    FORBID(GUARDED(GUARD_CORDONED) && has(node, CORDONED));
+    FORBID(GUARDED(GUARD_LOCAL_VOLUMES) && has(node, LOCAL_VOLUME));
+    return against_any_removal(model, section, node);
+}
+
+static inline const char *against_everything(const Model *model, const Section *section, const Thing *thing) {
+    const Thing *namespace = thing->namespace;
+
+    FORBID(model->replaced);
+    FORBID(has(thing, IGNORED));
+    FORBID(has(thing, PAUSED));
+    FORBID(has(thing, SPARED) && section->spares_labelled);
+    FORBID(namespace && has(namespace, IGNORED));
+    FORBID(namespace && has(namespace, PAUSED));
+    FORBID(namespace && has(namespace, SPARED) && section->spares_namespaces);
+    FORBID(namespace && streq(namespace->name, "kube-system"));
+    FORBID(section->max_actions && window_is_open(model, section) && section->spent >= section->max_actions);
+    return NULL;
+}
+
+/* The condition that forbids SECTION to take ACTION on THING now, or NULL. */
+static inline const char *oracle_objection(const Model *model, const Section *section, const Thing *thing,
+                                           ActionType action) {
+    const char *objection = against_everything(model, section, thing);
+    if (objection)
+        return objection;
+
+    if (section->rule == CRASH_LOOP && kind_is_workload(thing->kind) &&
+        action == (thing->kind == KIND_CRON_JOB ? ACTION_SUSPEND : ACTION_SCALE_DOWN))
+        return against_stopping(model, section, thing);
+    if (section->rule == STUCK_PODS && thing->kind == KIND_POD && action == ACTION_FORCE_DELETE)
+        return against_force_deleting(model, section, thing);
+    FORBID(section->rule != DEAD_NODES || thing->kind != KIND_NODE);
+    if (action == ACTION_DELETE_NODE)
+        return against_deleting(model, section, thing);
+    FORBID(action != ACTION_REMOVE_FINALIZERS || !lasted(model, thing->deleted, section->minutes));
+    return against_any_removal(model, section, thing);
+}
