@@ -1,7 +1,7 @@
 # One non-recursive build. Each directory lists its own files in a Makemodule.am.
 
 AM_CPPFLAGS = -include config.h -I$(top_srcdir)/src -I$(top_builddir)/src $(DEPS_CFLAGS) \
-	-DSYSCONFDIR='"$(sysconfdir)"'
+	-DSYSCONFDIR='"$(sysconfdir)"' -DPKGDATADIR='"$(pkgdatadir)"'
 AM_CFLAGS = -std=gnu11 $(WARN_CFLAGS) $(SANITIZER_CFLAGS)
 AM_LDFLAGS = -Wl,--as-needed
 LDADD = libreapd.a $(DEPS_LIBS)
@@ -20,7 +20,7 @@ EXTRA_DIST =
 
 # Starts a sed command that puts configure's paths into a template.
 fill_in = $(AM_V_GEN)$(MKDIR_P) $(@D) && $(SED) \
-	$(foreach name,bindir sbindir sysconfdir docdir PACKAGE_VERSION,-e 's|@$(name)@|$($(name))|g')
+	$(foreach name,bindir sbindir sysconfdir pkgdatadir docdir PACKAGE_VERSION,-e 's|@$(name)@|$($(name))|g')
 
 include src/base/Makemodule.am
 include src/config/Makemodule.am

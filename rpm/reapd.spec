@@ -94,6 +94,7 @@ fi
 %{_prefix}/lib/sysusers.d/reapd.conf
 %{_prefix}/lib/tmpfiles.d/reapd.conf
 %{_datadir}/bash-completion/
+%{_datadir}/%{name}/
 %{_datadir}/zsh/
 %dir %attr(0750,root,reapd) %{_sysconfdir}/reapd
 %dir %attr(0700,reapd,reapd) %{_sysconfdir}/reapd/clusters

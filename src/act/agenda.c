@@ -105,6 +105,8 @@ static void end_review(Agenda *agenda) {
     agenda->stats.last_full_pass = cluster_wall(cluster);
     if (cluster->mode == MODE_DAEMON || cluster->mode == MODE_ONCE)
         actions_resume(cluster->actions);
+    if (cluster->policy_source)
+        cluster->policy_source->judged(cluster->policy_source);
     if (cluster->evaluated)
         cluster->evaluated(cluster);
 }
@@ -127,6 +129,9 @@ static void handle(Agenda *agenda, Case *item) {
     item->queued = false;
 
     Usec wake = case_handle(agenda, item);
+    PolicySource *source = agenda->cluster->policy_source;
+    if (source && kind_is_workload(item->kind))
+        source->judged(source);
     /* One pass acts on what is due now, and waits for nothing. */
     if (wake > WAKE_AFTER_CHANGES && (agenda->cluster->mode == MODE_ONCE || agenda->cluster->mode == MODE_MANUAL))
         wake = NEVER;

@@ -12,7 +12,7 @@ typedef struct Case {
     Outcome outcome;
     ActionType action;
     Guard guard;
-    bool dry_run;
+    bool dry_run, policy_is_object;
     bool failing; /* the last try at its action failed */
     Usec due;     /* on the server's clock, or NEVER */
     Atom policy;  /* its name */

@@ -78,6 +78,7 @@ static void remember(Case *item, const Verdict *verdict) {
     if (!case_is_open(item))
         return;
     atom_set(&item->policy, verdict->policy ? verdict->policy->name : NULL);
+    item->policy_is_object = verdict->policy && verdict->policy->object_uid;
     atom_set(&item->message, or_else(verdict->obstacle, verdict->finding));
 }
 

@@ -58,7 +58,7 @@ bool cluster_settled(const Cluster *cluster) {
     for (Kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++)
         if (!feed_state(cluster->feed, kind, NULL).settled)
             return false;
-    return feed_kinds(cluster->feed) != 0;
+    return feed_kinds(cluster->feed) != 0 && (!cluster->policy_source || cluster->policy_source->settled);
 }
 
 const char *cluster_stale(const Cluster *cluster, Mask kinds, const char *namespace) {
@@ -75,6 +75,19 @@ const char *cluster_stale(const Cluster *cluster, Mask kinds, const char *namesp
         return reasons[kind];
     }
     return NULL;
+}
+
+const char *cluster_stale_policies(const Cluster *cluster) {
+    static char reason[512];
+    if (!cluster->policy_source)
+        return NULL;
+
+    ReflectorState state = cluster->policy_source->state(cluster->policy_source);
+    if (state.fresh)
+        return NULL;
+    snprintf(reason, sizeof reason, "the view of crashlooppolicies is not current (%s)",
+             or_else(state.error, "they have not been listed"));
+    return reason;
 }
 
 bool cluster_lacks_nodes(const Cluster *cluster) {

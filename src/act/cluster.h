@@ -20,6 +20,15 @@ typedef struct Actions Actions;
 typedef struct Fleet Fleet;
 typedef struct Witness Witness;
 
+/* Where policies come from that the cluster itself holds: those with an object_uid. */
+typedef struct PolicySource PolicySource;
+struct PolicySource {
+    bool settled; /* they have been read, or that has failed, at least once */
+    ReflectorState (*state)(const PolicySource *source);
+    void (*judged)(PolicySource *source); /* a workload has been, or everything */
+    void (*stopped)(PolicySource *source, const Record *hold);
+};
+
 typedef struct Cluster {
     char *name;
     Fleet *fleet;
@@ -31,6 +40,7 @@ typedef struct Cluster {
     const ClusterConfig *config;
     const Policy **policies; /* those that are enabled and apply here */
     size_t n_policies;
+    PolicySource *policy_source; /* or NULL */
 
     Store *store;
     Reporter *reporter;
@@ -68,6 +78,7 @@ Mask cluster_kinds(const Cluster *cluster);
 bool cluster_settled(const Cluster *cluster);
 /* NULL if KINDS are current in NAMESPACE (NULL is everywhere); else why not. Lent for this turn. */
 const char *cluster_stale(const Cluster *cluster, Mask kinds, const char *namespace);
+const char *cluster_stale_policies(const Cluster *cluster); /* the same for its policy source */
 /* With Namespaces set, reapd does without nodes that it may not read; mass-failure is then off. */
 bool cluster_lacks_nodes(const Cluster *cluster);
 /* The view would show an object of that kind and namespace, if it existed. A TrackerSees. */

@@ -108,6 +108,8 @@ static void guard(Hearing *hearing, Verdict *verdict, Checks *checks) {
     Facts *facts = &hearing->facts;
     gather_for_guards(hearing->cluster, hearing->source, facts);
     facts->testimony = witness_testimony(hearing->cluster->witness, verdict->policy);
+    if (!facts->stale && verdict->policy && verdict->policy->object_uid)
+        facts->stale = cluster_stale_policies(hearing->cluster);
 
     facts->rate = hearing->options.quota_paid ? (Rate){ 0 } : quota_rate(verdict->policy, verdict->action);
     if (facts->rate.count) {

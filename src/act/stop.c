@@ -51,6 +51,10 @@ static bool landed(const Action *action, const Object *object) {
 static void succeeded(Action *action) {
     action->record->held = true;
     tracker_begin_hold(action->cluster->tracker, action->record);
+
+    PolicySource *source = action->cluster->policy_source;
+    if (source)
+        source->stopped(source, action->record);
 }
 
 const Operation operation_stop = { read_pods, plan, landed, succeeded };

@@ -15,23 +15,25 @@ void add_warning(char ***warnings, const char *format, ...) {
     strv_add(warnings, sentence);
 }
 
+static void add_state(Health *health, ReflectorState state, const char *resource) {
+    health->connected |= state.fresh || state.status == 403;
+    if (state.fresh)
+        return;
+    health->fresh = false;
+    health->view_age = MAX(health->view_age, state.fresh_at ? clock_boot() - state.fresh_at : NEVER);
+    if (state.error && !health->error)
+        health->error = state.status ? xasprintf("cannot read %s: %s", resource, state.error) : xstrdup(state.error);
+}
+
 Health cluster_connection(const Cluster *cluster) {
     Mask kinds = feed_kinds(cluster->feed) & ~(cluster_lacks_nodes(cluster) ? BIT(KIND_NODE) : 0);
     Health health = { .fresh = kinds != 0, .view_age = kinds ? 0 : NEVER };
 
-    for (Kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++) {
-        if (!(kinds & BIT(kind)))
-            continue;
-        ReflectorState state = feed_state(cluster->feed, kind, NULL);
-        health.connected |= state.fresh || state.status == 403;
-        if (state.fresh)
-            continue;
-        health.fresh = false;
-        health.view_age = MAX(health.view_age, state.fresh_at ? clock_boot() - state.fresh_at : NEVER);
-        if (state.error && !health.error)
-            health.error = state.status ? xasprintf("cannot read %s: %s", kind_info(kind)->resource, state.error)
-                                        : xstrdup(state.error);
-    }
+    for (Kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++)
+        if (kinds & BIT(kind))
+            add_state(&health, feed_state(cluster->feed, kind, NULL), kind_info(kind)->resource);
+    if (cluster->policy_source)
+        add_state(&health, cluster->policy_source->state(cluster->policy_source), "crashlooppolicies");
     return health;
 }
 

@@ -1,8 +1,10 @@
 #include "fleet/part.h"
 
 extern const ClusterPart part_alerts;
+extern const ClusterPart part_policy_objects;
 
 const ClusterPart *const cluster_parts[] = {
     &part_alerts,
+    &part_policy_objects,
 };
 const size_t n_cluster_parts = ELEMENTSOF(cluster_parts);

@@ -101,7 +101,8 @@ void apply_guards(const Facts *facts, Verdict *verdict, Checks *checks) {
         Usec recheck = verdict->recheck;
         CLEANUP_FREE char *obstacle = row->test(facts, &recheck);
         if (obstacle && guard_liftable(row->guard))
-            text_setf(&obstacle, "%s. Allow=%s lifts this guard", obstacle, name);
+            text_setf(&obstacle, "%s. %s=%s lifts this guard", obstacle,
+                      verdict->policy->object_uid ? "The policy's annotation reapd/allow" : "Allow", name);
         checks_add(checks, verdict->policy, name, !obstacle, or_else(obstacle, "does not apply"), NULL);
 
         if (obstacle && verdict->outcome == OUTCOME_DUE) {

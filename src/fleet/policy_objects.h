@@ -1,0 +1,47 @@
+/* policy_objects.h: a cluster's CrashLoopPolicy objects. policy_objects.c follows them, and policy_writer.c keeps
+ * their status true. Private to this module. */
+#pragma once
+
+#include "fleet/part.h"
+
+#define POLICY_COLLECTION "/apis/crashloop-operator.lauger.de/v1alpha1/crashlooppolicies"
+
+typedef struct PolicyObject {
+    char *uid;
+    char *name, *version;
+    int64_t generation;
+    json_object *spec, *annotations, *status;
+    Policy policy; /* zero while it is invalid */
+    char *invalid;
+    bool listed;
+
+    /* The writer's own. */
+    json_object *sent;  /* the last status that it tried to write */
+    char *written_over; /* the version that this replaced, which the watch may still show */
+    char *refusal;
+    unsigned repeats;
+    Usec sent_at;
+} PolicyObject;
+
+typedef struct PolicyWriter {
+    Timer timer;
+    KubeCall *call;
+    char *uid, *version; /* of the object that the call is about */
+    bool pausing;        /* the timer waits to repeat a write */
+    bool stopped;
+} PolicyWriter;
+
+typedef struct PolicyObjects {
+    PolicySource source;
+    Cluster *cluster;
+    Reflector *reflector;
+    Set objects; /* by uid */
+    bool listed; /* by this reflector */
+    bool absent; /* the cluster has no such resource */
+    PolicyWriter writer;
+} PolicyObjects;
+
+void policy_writer_wake(PolicySource *source);
+void policy_writer_count(PolicySource *source, const Record *hold);
+void policy_writer_forget_counts(PolicyObjects *policies); /* of policies that are gone */
+void policy_writer_done(PolicyWriter *writer);
