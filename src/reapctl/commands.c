@@ -10,6 +10,8 @@
     ROW(pause)                                                                                                         \
     ROW(resume)                                                                                                        \
     ROW(confirm_off)                                                                                                   \
+    ROW(record)                                                                                                        \
+    ROW(replay)                                                                                                        \
     ROW(reload)                                                                                                        \
     ROW(accept)
 

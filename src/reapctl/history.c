@@ -1,4 +1,6 @@
 /* reapctl history */
+#include "reapctl/history.h"
+
 #include <inttypes.h>
 
 #include "base/text.h"
@@ -34,18 +36,11 @@ static int add_row(void *userdata, const Record *record) {
     return 0;
 }
 
-static int run(const Invocation *invocation) {
-    RecordFilter filter;
-    CLEANUP(store_closep) Store *store = NULL;
-    int status = parse_filter(invocation, &filter);
-    if (status == 0)
-        status = open_history(invocation, &store);
-    if (status != 0)
-        return status;
-
-    Listing listing = { .most = flag_given(invocation, "limit") || filter.held ? SIZE_MAX : USUAL_ROWS };
+int print_records(const Invocation *invocation, Store *store, const RecordFilter *filter, size_t most) {
+    Listing listing = { .most = most };
+    int status = 0;
     TABLE_ROW(&listing.table, "ID", "TIME", "CLUSTER", "OBJECT", "ACTION", "RESULT", "WHY");
-    int r = store_each_record(store, &filter, invocation->json ? print_as_json : add_row, &listing);
+    int r = store_each_record(store, filter, invocation->json ? print_as_json : add_row, &listing);
     if (r < 0)
         status = print_error(EXIT_FAILURE, "cannot read the history: %s", strerror(-r));
     else if (invocation->json)
@@ -56,9 +51,21 @@ static int run(const Invocation *invocation) {
         table_print(&listing.table);
 
     if (r > 0)
-        print_note("These are the newest %d. For all of them, add --limit 0", USUAL_ROWS);
+        print_note("These are the newest %zu. For all of them, add --limit 0", most);
     table_done(&listing.table);
     return status;
+}
+
+static int run(const Invocation *invocation) {
+    RecordFilter filter;
+    CLEANUP(store_closep) Store *store = NULL;
+    int status = parse_filter(invocation, &filter);
+    if (status == 0)
+        status = open_history(invocation, &store);
+    if (status != 0)
+        return status;
+    return print_records(invocation, store, &filter,
+                         flag_given(invocation, "limit") || filter.held ? SIZE_MAX : USUAL_ROWS);
 }
 
 const Command command_history = {

@@ -46,8 +46,10 @@ static void advance(Replay *state, Usec time) {
 
 static void apply_bookmark(Replay *state, const TapeEvent *event) {
     bool complete = json_get_bool(event->object, "complete");
-    if (complete && state->complete_from > event->at)
+    if (complete && state->complete_from > event->at) {
+        tracker_note_gap(state->cluster->tracker);
         agenda_review(state->cluster->agenda);
+    }
     state->complete_from = complete ? event->at : NEVER;
 
     json_object *resource = NULL;
