@@ -13,7 +13,8 @@
     ROW(record)                                                                                                        \
     ROW(replay)                                                                                                        \
     ROW(reload)                                                                                                        \
-    ROW(accept)
+    ROW(accept)                                                                                                        \
+    ROW(import)
 
 #define DECLARE(name) extern const Command command_##name;
 COMMANDS(DECLARE)
