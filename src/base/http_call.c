@@ -172,6 +172,8 @@ void http_call_prepare(HttpCall *call, const HttpRequest *request) {
     http_link_aim(call->link, easy, request->url, &call->headers);
     set_method(call, request);
 
+    /* With several HTTP/2 streams on one connection, libcurl 7.88 leaves replies undelivered, and can crash. */
+    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     curl_easy_setopt(easy, CURLOPT_PRIVATE, call);
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, call->headers);
     curl_easy_setopt(easy, CURLOPT_USERAGENT, PACKAGE_NAME "/" PACKAGE_VERSION);
