@@ -187,13 +187,16 @@ def test_any_replica_that_is_not_failing_blocks_unless_partial_failure_counts(cl
     cluster.deployment("shop/unscheduled", replicas=2).pods()[0].crash_loop()
     first, second = cluster.deployment("shop/both", replicas=2).pods()
     first.crash_loop()
+    second.crash_loop(restarts=1, since="6m")
+    first, second = cluster.deployment("shop/just-now", replicas=2).pods()
+    first.crash_loop()
     second.crash_loop(restarts=1, since="10s")
 
     reapd.once(ini.crash_loop())
     assert cluster.down() == {"both"}
 
     reapd.once(ini.crash_loop(AllReplicasFailing="no"))
-    assert cluster.down() == {"both", "half", "starting", "unscheduled"}
+    assert cluster.down() == {"both", "half", "just-now", "starting", "unscheduled"}
 
 
 def test_container_correlation_needs_the_same_container_to_fail_everywhere(cluster, reapd):
