@@ -234,7 +234,8 @@ static void poll_view(void *userdata) {
     if (!cluster)
         return;
     /* A busy daemon's agenda may never be idle; its first pass is enough. */
-    if (cluster_settled(cluster) && (agenda_idle(cluster->agenda) || agenda_stats(cluster->agenda).last_full_pass > 0))
+    bool passed = cluster->mode == MODE_DAEMON && agenda_stats(cluster->agenda).last_full_pass > 0;
+    if (cluster_settled(cluster) && (agenda_idle(cluster->agenda) || passed))
         wait->next(wait->call, cluster);
     else
         timer_start(&wait->timer, VIEW_POLL);
