@@ -8,6 +8,7 @@ from support.cluster import Cluster
 from support.control_plane import ControlPlane
 from support.programs import Reapd
 from support.proxy import FaultProxy
+from support.receiver import Receiver
 from support.relay import Relay
 
 DAEMONS = pytest.StashKey[list]()
@@ -90,6 +91,12 @@ def make_relay():
     """Makes TCP relays and tunnels in front of a cluster."""
     with contextlib.ExitStack() as stack:
         yield lambda cluster, **options: stack.enter_context(contextlib.closing(Relay(cluster.plane, **options)))
+
+
+@pytest.fixture
+def receiver():
+    with contextlib.closing(Receiver()) as server:
+        yield server
 
 
 @pytest.hookimpl(hookwrapper=True)

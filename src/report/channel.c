@@ -8,6 +8,8 @@
 
 /* A burst becomes one message: it leaves after a quiet spell, or when its first notice has waited long enough. */
 #define QUIET_SPELL (2 * SECOND)
+#define QUIET_SPELL_IN_BURST (5 * SECOND) /* an API server that is losing a zone answers in fits */
+#define BURST 20
 #define LONGEST_GATHERING (30 * SECOND)
 #define BATCH_LIMIT 500
 #define UNSAVED_LIMIT 50
@@ -32,7 +34,7 @@ struct Channel {
 
     Timer timer;
     Usec first_woken, last_woken, not_before; /* on the boot clock; first_woken is 0 unless gathering */
-    unsigned failures;
+    unsigned gathered, failures;
 
     Post *post;
     size_t n_posted;
@@ -41,8 +43,9 @@ struct Channel {
 
 static void schedule(Channel *channel) {
     Usec at = channel->not_before;
+    Usec quiet = channel->gathered >= BURST ? QUIET_SPELL_IN_BURST : QUIET_SPELL;
     if (channel->first_woken)
-        at = MAX(at, MIN(channel->last_woken + QUIET_SPELL, channel->first_woken + LONGEST_GATHERING));
+        at = MAX(at, MIN(channel->last_woken + quiet, channel->first_woken + LONGEST_GATHERING));
     Usec now = clock_boot();
     if (!channel->post)
         timer_start(&channel->timer, MAX(at - now, 0));
@@ -101,6 +104,7 @@ static void gather(void *userdata, int64_t id, json_object *notice) {
 static void deliver(void *userdata) {
     Channel *channel = userdata;
     channel->first_woken = 0;
+    channel->gathered = 0;
     bool saved = json_length(channel->unsaved) == 0;
     CLEANUP_JSON json_object *notices = saved ? json_new_array() : json_object_get(channel->unsaved);
     if (saved)
@@ -115,6 +119,7 @@ static void deliver(void *userdata) {
 
 void channel_wake(Channel *channel) {
     channel->last_woken = clock_boot();
+    channel->gathered++;
     if (!channel->first_woken)
         channel->first_woken = channel->last_woken;
     schedule(channel);
