@@ -134,14 +134,26 @@ download_etcd() { # DIRECTORY
         sha256sum "${sha256[$architecture]}" "$1" "etcd-v3.5.21-linux-$architecture/etcd"
 }
 
-# Debian's package would also start an etcd service, so only its program is taken.
-unpack_debian_etcd() ( # DIRECTORY
-    mkdir -p "$1" && cd "$1" || exit
-    say "Unpacking etcd into $1"
-    apt-get download etcd-server &>/dev/null || { quietly as_root apt-get update && quietly apt-get download etcd-server; } || exit
-    dpkg-deb --fsys-tarfile etcd-server_*.deb | tar -x --no-same-owner --transform 's|.*/||' ./usr/bin/etcd
-    rm etcd-server_*.deb
+# Installing a server's package would also start its service, so only its programs are taken.
+unpack_from_debian() ( # PACKAGE DIRECTORY PROGRAM...
+    local package=$1 directory=$2
+    shift 2
+    mkdir -p "$directory" && cd "$directory" || exit
+    say "Unpacking $* into $directory"
+    apt-get download "$package" &>/dev/null || { quietly as_root apt-get update && quietly apt-get download "$package"; } || exit
+    dpkg-deb --fsys-tarfile "$package"_*.deb | tar -x --no-same-owner --transform 's|.*/||' "${@/#/./usr/bin/}" || exit
+    rm "$package"_*.deb
 )
+
+have_prometheus() { have prometheus && have promtool; }
+
+# Puts prometheus and promtool on PATH.
+find_prometheus() {
+    have_prometheus || PATH=$cache/prometheus/bin:$PATH
+    have_prometheus || { have apt-get && unpack_from_debian prometheus "$cache/prometheus/bin" prometheus promtool; } ||
+        { conda_client >/dev/null && from_conda_forge "$cache/prometheus" prometheus; } || true
+    have_prometheus || die "put prometheus and promtool on PATH: see https://prometheus.io/download/"
+}
 
 have_kubernetes() { have kube-apiserver && have kube-controller-manager && have kube-scheduler && have kubectl; }
 
@@ -168,7 +180,7 @@ find_control_plane() {
     export KUBE_BIN
 
     have etcd || PATH=$cache/etcd:$PATH
-    have etcd || { have apt-get && unpack_debian_etcd "$cache/etcd"; } || download_etcd "$cache/etcd"
+    have etcd || { have apt-get && unpack_from_debian etcd-server "$cache/etcd" etcd; } || download_etcd "$cache/etcd"
 }
 
 # Builds in a directory of the source tree. One that is already configured keeps its options.
