@@ -50,10 +50,12 @@ static Usec observe_workload(Agenda *agenda, const Workload *workload) {
     };
     tracker_replicas(cluster->tracker, cluster->view, workload, seen.now, &replicas);
 
-    bool was_failing = set_get(tracker_failing(cluster->tracker), &object->uid);
+    const WorkloadMemory *was_failing = set_get(tracker_failing(cluster->tracker), &object->uid);
+    Atom registry = was_failing ? was_failing->failing_registry : NULL;
     Usec next = tracker_observe_workload(cluster->tracker, &seen);
     const WorkloadMemory *memory = tracker_workload(cluster->tracker, object->uid);
-    if (was_failing && (!memory->failing_since || !workload_worked_before(memory)))
+    if (was_failing &&
+        (!memory->failing_since || !workload_worked_before(memory) || memory->failing_registry != registry))
         agenda_review_guard(agenda, GUARD_SHARED_FAILURE);
     return next;
 }
