@@ -99,10 +99,24 @@ static void begin_review(Agenda *agenda) {
         timer_start(&agenda->sync_timer, cluster->config->sync_period);
 }
 
+static void tell_when_current(Agenda *agenda) {
+    const Cluster *cluster = agenda->cluster;
+    Mask kinds = feed_kinds(cluster->feed) & ~(cluster_lacks_nodes(cluster) ? BIT(KIND_NODE) : 0);
+    bool current = !cluster_stale(cluster, kinds, NULL);
+    size_t pods = view_all(cluster->view, KIND_POD)->count, nodes = view_all(cluster->view, KIND_NODE)->count;
+
+    if (current && !agenda->told_current)
+        log_about(LOG_INFO, cluster->name, "the view is current, with %zu pod%s and %zu node%s", pods,
+                  plural((int64_t)pods), nodes, plural((int64_t)nodes));
+    agenda->told_current = current;
+}
+
 static void end_review(Agenda *agenda) {
     Cluster *cluster = agenda->cluster;
     agenda->reviewing = false;
     agenda->stats.last_full_pass = cluster_wall(cluster);
+    if (cluster->mode == MODE_DAEMON)
+        tell_when_current(agenda);
     if (cluster->mode == MODE_DAEMON || cluster->mode == MODE_ONCE)
         actions_resume(cluster->actions);
     if (cluster->policy_source)

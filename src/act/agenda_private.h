@@ -17,7 +17,7 @@ struct Agenda {
     AgendaStats stats;
 
     bool stopped, woken;
-    bool review_asked, reviewing;
+    bool review_asked, reviewing, told_current;
     bool identity_changed, census_changed;
     Mask guards_to_review;
 };
