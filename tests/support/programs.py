@@ -181,7 +181,7 @@ class Reapd:
         return [entry for entry in entries if fields.items() <= entry.items()]
 
     def database(self):
-        [path] = [each for each in self.state.iterdir() if each.read_bytes().startswith(b"SQLite format 3")]
+        [path] = self.state.glob("*.db")
         return path
 
     def close(self):
