@@ -37,7 +37,7 @@ static void interpret(PolicyObjects *policies, PolicyObject *object, json_object
     object->policy = (Policy){ 0 };
     free(MOVE(object->invalid));
 
-    if (policy_from_crd(json, &object->policy, &object->invalid) < 0 && policies->cluster->mode != MODE_MANUAL)
+    if (policy_from_crd(json, &object->policy, &object->invalid) < 0 && policies->cluster->mode == MODE_DAEMON)
         log_about(LOG_WARNING, policies->cluster->name, "the CrashLoopPolicy %s does nothing: %s", object->name,
                   object->invalid);
     member_update_policies(policies->cluster);
@@ -92,25 +92,29 @@ static int on_put(void *userdata, const RawObject *raw) {
 static void on_list_begin(void *userdata) {
     PolicyObjects *policies = userdata;
     PolicyObject *object;
-    policies->absent = false;
     SET_FOREACH(object, &policies->objects)
         object->listed = false;
-    policies->listed = true;
 }
 
-static void forget_unlisted(PolicyObjects *policies) {
+static void on_list_end(void *userdata) {
+    PolicyObjects *policies = userdata;
     const PolicyObject *object;
     SET_FOREACH(object, &policies->objects)
         if (!object->listed)
             forget(policies, object->uid);
+    policy_writer_forget_counts(policies);
 }
 
-static void on_list_end(void *userdata) {
-    forget_unlisted(userdata);
-    policy_writer_forget_counts(userdata);
-}
+static void on_state_changed(void *userdata) {
+    PolicyObjects *policies = userdata;
+    bool absent = reflector_state(policies->reflector).status == 404;
 
-static void on_state_changed(void *userdata);
+    if (absent && !policies->absent && policies->cluster->mode == MODE_DAEMON)
+        log_about(LOG_NOTICE, policies->cluster->name, "there is no CrashLoopPolicy resource, and so no such policy");
+    policies->absent = absent;
+    policies->source.settled = true;
+    member_update_policies(policies->cluster);
+}
 
 static void follow(PolicyObjects *policies) {
     const ReflectorOptions options = {
@@ -124,27 +128,7 @@ static void follow(PolicyObjects *policies) {
         .changed = on_state_changed,
         .userdata = policies,
     };
-    reflector_free(policies->reflector);
     policies->reflector = reflector_new(policies->cluster->client, &options);
-    policies->listed = false;
-}
-
-static void on_state_changed(void *userdata) {
-    PolicyObjects *policies = userdata;
-    bool absent = reflector_state(policies->reflector).status == 404;
-
-    if (absent && policies->listed) {
-        /* A watch that was resumed later would not bring back what is dropped here. */
-        on_list_begin(policies);
-        forget_unlisted(policies);
-        if (policies->cluster->mode == MODE_DAEMON)
-            follow(policies);
-    }
-    if (absent && !policies->absent && policies->cluster->mode != MODE_MANUAL)
-        log_about(LOG_NOTICE, policies->cluster->name, "there is no CrashLoopPolicy resource, and so no such policy");
-    policies->absent = absent;
-    policies->source.settled = true;
-    agenda_review(policies->cluster->agenda);
 }
 
 static ReflectorState source_state(const PolicySource *source) {
@@ -199,7 +183,7 @@ static void add_policies(void *state) {
 
     const PolicyObject *object;
     SET_FOREACH(object, &policies->objects)
-        if (!object->invalid)
+        if (!object->invalid && !policies->absent)
             *APPEND(cluster->policies, cluster->n_policies) = &object->policy;
     if (cluster->n_policies > first)
         qsort(cluster->policies + first, cluster->n_policies - first, sizeof(const Policy *), compare_names);

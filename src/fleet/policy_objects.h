@@ -36,8 +36,7 @@ typedef struct PolicyObjects {
     Cluster *cluster;
     Reflector *reflector;
     Set objects; /* by uid */
-    bool listed; /* by this reflector */
-    bool absent; /* the cluster has no such resource */
+    bool absent; /* the cluster has no such resource; objects stay, unused, since the watch may yet resume */
     PolicyWriter writer;
 } PolicyObjects;
 

@@ -132,7 +132,7 @@ static void on_written(void *userdata, const KubeReply *reply) {
 
     /* The watch will tell of an edit or a deletion. */
     const char *refusal = reply->status == 409 || reply->status == 404 || !reply->sent ? NULL : reply->error;
-    if (refusal && !object->refusal)
+    if (refusal && !object->refusal && policies->cluster->mode == MODE_DAEMON)
         log_about(LOG_WARNING, policies->cluster->name,
                   "cannot write the status of the CrashLoopPolicy %s: %s. Actions are not affected", object->name,
                   refusal);
@@ -198,7 +198,7 @@ static bool in_passing_gap(const Cluster *cluster) {
 /* Whatever ends one of these leads to a review, and so back here. */
 static bool is_blind(const PolicyObjects *policies) {
     const Cluster *cluster = policies->cluster;
-    return !cluster_settled(cluster) || cluster_stale_policies(cluster) ||
+    return policies->absent || !cluster_settled(cluster) || cluster_stale_policies(cluster) ||
            cluster_stale(cluster, BIT(KIND_POD) | BIT(KIND_NAMESPACE), NULL);
 }
 
