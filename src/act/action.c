@@ -9,6 +9,7 @@
 #define WRITE_LIFETIME (70 * SECOND)
 /* After this many reads that settle nothing, nobody is kept waiting for the outcome. */
 #define PATIENT_READS 3
+#define LEAD_POLL (20 * MSEC)
 
 json_object *action_intent(const Action *action) {
     return json_get_object(action->record->detail, "intent");
@@ -222,6 +223,19 @@ static void send_write(Action *action) {
     action->call = kube_request(action->cluster->client, &request);
 }
 
+/* Otherwise a successor could miss the quota that this write spends, or this host a pause given on another. */
+static void await_lead(void *userdata) {
+    Action *action = userdata;
+    Cluster *cluster = action->cluster;
+    action->timer.fire = await_lead;
+    if (!action->ordered && !cluster_leads(cluster))
+        give_up(action, ENDING_CALLED_OFF, "this host does not hold the Lease");
+    else if (action->ordered || !cluster->confirms_lead || cluster->confirms_lead(cluster, action->intent_saved))
+        action_take_turn(action, send_write);
+    else
+        timer_start(&action->timer, LEAD_POLL);
+}
+
 static int write_intent(Store *store, StoreJob *job) {
     Action *action = CONTAINER_OF(job, Action, intent);
     return store_save_record(store, action->record, &action->intent_id);
@@ -236,7 +250,8 @@ static void on_intent_saved(StoreJob *job, int result) {
         return;
     }
     action->record->id = action->intent_id;
-    action_take_turn(action, send_write);
+    action->intent_saved = clock_boot();
+    await_lead(action);
 }
 
 static bool write_is_recent(const Action *action) {

@@ -65,6 +65,7 @@ struct Action {
     Survey *survey;
     StoreJob intent;
     int64_t intent_id;
+    Usec intent_saved; /* on clock_boot() */
     KubeCall *call;
     Timer timer;
 };

@@ -62,6 +62,9 @@ typedef struct Cluster {
     Usec replay_time;
     /* Optional: whether this host may act by itself at this instant. Asked before each automatic write. */
     bool (*leads)(const struct Cluster *cluster);
+    /* With leads: whether the cluster has confirmed that since SINCE, on clock_boot(), and knows of the quota spent
+     * until then. If not, it is asked to. */
+    bool (*confirms_lead)(struct Cluster *cluster, Usec since);
     /* Optional: every object of the view has been judged. */
     void (*evaluated)(struct Cluster *cluster);
 } Cluster;

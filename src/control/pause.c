@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "base/text.h"
+#include "control/exchange.h"
 #include "control/handlers.h"
 #include "control/target.h"
 
@@ -10,6 +11,17 @@ static json_object *new_answer(Call *call) {
     call->state = call_keep(call, json_new_object());
     json_set(call->state, "warnings", json_new_array());
     return call->state;
+}
+
+static void on_shared(Call *call, char *const *failures) {
+    if (!failures) {
+        call_answer(call, json_object_get(call->state));
+        return;
+    }
+    call_fail(call, EXIT_FAILURE, "that is done on this host, but the other hosts have not been told");
+    STRV_FOREACH(line, failures)
+        call_hint(call, "%s", *line);
+    call_hint(call, "reapd keeps trying whenever it runs here. To be sure now, give the command on each host.");
 }
 
 static void on_saved(void *userdata, const Record *record, int result) {
@@ -26,7 +38,7 @@ static void on_saved(void *userdata, const Record *record, int result) {
     CLEANUP_FREE char *sentence = record_sentence(record);
     json_set(call->state, "record", record_to_json(record));
     json_set_string(call->state, "sentence", sentence);
-    call_answer(call, json_object_get(call->state));
+    call_exchange_pauses(call, record->cluster, on_shared);
 }
 
 /* Pausing what is yet to be deployed is fine, but a slip of the finger must not pass for protection. */
@@ -114,12 +126,16 @@ static bool names_one_pause(Call *call, const Target *scope) {
     return json_length(matches) == 0 || call_single(call, matches, NULL);
 }
 
-void handle_resume(Call *call) {
+static void resume(Call *call, char *const *unread) {
     Target scope = target_from_json(call->request);
     if (!names_one_pause(call, &scope))
         return;
     json_object *wider = json_get_array(new_answer(call), "warnings");
     list_wider(call->fleet->pauses, &scope, wider);
+    STRV_FOREACH(line, unread) {
+        CLEANUP_FREE char *warning = xasprintf("a pause from another host may remain in %s", *line);
+        json_append(wider, json_new_string(warning));
+    }
     if (fleet_resume(call->fleet, &scope, call->actor, on_saved, call_hold(call)) != -ENOENT)
         return;
 
@@ -137,4 +153,9 @@ void handle_resume(Call *call) {
     json_object *line = NULL;
     JSON_FOREACH(line, wider)
         call_hint(call, "%s", json_object_get_string(line));
+}
+
+/* The pause may have been given on another host. */
+void handle_resume(Call *call) {
+    call_exchange_pauses(call, target_from_json(call->request).cluster, resume);
 }

@@ -3,6 +3,7 @@
 #include "control/handlers.h"
 #include "control/target.h"
 #include "fleet/health.h"
+#include "fleet/standby.h"
 
 /* A failed zone has thousands of pods, and the loop waits while the answer is built. */
 #define LIST_LIMIT 1000
@@ -158,6 +159,7 @@ static json_object *cluster_status(const Call *call, const Cluster *cluster) {
     json_set_string(status, "error", health.error);
     json_set_bool(status, "leader_elect", cluster->config->leader_elect);
     json_set_bool(status, "leader", cluster_leads(cluster));
+    json_set_string(status, "holder", standby_holder(cluster));
     json_set_integer(status, "clock_skew_seconds", kube_clock_skew(cluster->client) / SECOND);
     json_set_time(status, "credential_expiry", kube_credential_expiry(cluster->client));
     add_rules(cluster, status);

@@ -120,6 +120,8 @@ static void print_cluster(json_object *cluster) {
     print_heading("%s: %s%s%s, view %s%s", member_text(cluster, "name"),
                   json_get_bool(cluster, "connected") ? "connected" : "NOT CONNECTED", server ? " to " : "",
                   or_else(server, ""), view, json_get_bool(cluster, "leader_elect") ? role : "");
+    if (!json_get_bool(cluster, "leader") && json_get_string(cluster, "holder"))
+        print_text(2, "The Lease is held by %s", json_get_string(cluster, "holder"));
     print_facts(cluster);
 
     json_object *pause = NULL;

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "control/server.h"
 #include "fleet/health.h"
+#include "fleet/standby.h"
 
 #define SUMMARY_PERIOD (2 * SECOND)
 /* A write that is still in flight after this stays unknown, and the next start settles it. */
@@ -107,7 +108,7 @@ static bool went_well(const Cluster *cluster) {
         log_about(LOG_WARNING, cluster->name, "%s", *warning);
     if (!health.fresh)
         log_about(LOG_ERR, cluster->name, "%s", or_else(health.error, "it was not read to the end"));
-    return health.fresh && actions_failed(cluster->actions) == 0;
+    return health.fresh && !standby_error(cluster) && actions_failed(cluster->actions) == 0;
 }
 
 static int run_once(Process *process) {

@@ -3,37 +3,13 @@
 import contextlib
 import json
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from support import ini, wait_until
+from support.disk import SmallDisk
 from support.paths import REAPCTL
 from support.programs import environment
-
-
-class SmallDisk:
-    """`enter` starts a command line that sees the disk."""
-
-    def __init__(self, directory):
-        script = 'mount -t tmpfs -o size=8m,mode=700 tmpfs "$0" && echo ready && exec cat'
-        command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, directory]
-        self._holder = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        assert self._holder.stdout.readline() == b"ready\n"
-        self.directory = directory
-        self.enter = ["nsenter", f"--target={self._holder.pid}", "--user", "--mount", "--preserve-credentials"]
-        self.filler = Path(f"/proc/{self._holder.pid}/root{directory}/filler")
-
-    def fill(self):
-        with contextlib.suppress(OSError), self.filler.open("ab", buffering=0) as filler:
-            while filler.write(bytes(4096)):
-                pass
-
-    def remount(self, mode):
-        subprocess.run([*self.enter, "mount", "-o", f"remount,{mode}", self.directory], check=True)
-
-    def close(self):
-        self._holder.communicate()
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ RIGHTS = {
     ("", "pods/log"): ["get"],
     ("", "persistentvolumes"): READ,
     ("", "persistentvolumeclaims"): READ,
+    ("", "configmaps"): ["get", "create", "update"],
     ("", "events"): ["create", "patch"],
     ("events.k8s.io", "events"): ["create", "patch"],
     ("apps", "deployments"): [*READ, "patch"],

@@ -1,0 +1,114 @@
+#include "fleet/shared_pauses.h"
+
+#include "base/text.h"
+#include "fleet/fleet.h"
+
+/* An index is a JSON object of the pauses in force, by scope. */
+static void index_add(json_object *index, Pause pause, Usec now) {
+    CLEANUP_FREE char *key = xasprintf("%s/%s/%s", or_else(pause.scope.namespace, ""),
+                                       or_else(kind_info(pause.scope.kind)->label, ""), or_else(pause.scope.name, ""));
+    json_object *other = json_get_object(index, key);
+    if (pause.until > (other ? pause_from_json(other).until : now))
+        json_object_object_del(json_set(index, key, pause_to_json(&pause)), "cluster");
+}
+
+static json_object *index_of_list(json_object *list, Usec now) {
+    json_object *index = json_new_object();
+    json_object *item;
+    JSON_FOREACH(item, list)
+        index_add(index, pause_from_json(item), now);
+    return index;
+}
+
+static json_object *index_of_host(const Cluster *cluster, Usec now) {
+    json_object *index = json_new_object();
+    for (size_t i = 0; i < pauses_count(cluster->pauses); i++) {
+        const Pause *pause = pauses_at(cluster->pauses, i);
+        if (!pause->scope.cluster || streq(pause->scope.cluster, cluster->name))
+            index_add(index, *pause, now);
+    }
+    return index;
+}
+
+static const Pause *find_exactly(const Pauses *pauses, const PauseScope *scope) {
+    for (size_t i = 0; i < pauses_count(pauses); i++) {
+        const Pause *pause = pauses_at(pauses, i);
+        if (pause_scope_covers(&pause->scope, scope) && pause_scope_covers(scope, &pause->scope))
+            return pause;
+    }
+    return NULL;
+}
+
+/* Turns a pause of every cluster into one for each, so that one of them can be resumed alone. */
+static void split(const Fleet *fleet, PauseScope scope) {
+    scope.cluster = NULL;
+    const Pause *found = find_exactly(fleet->pauses, &scope);
+    if (!found)
+        return;
+
+    Pause each = *found;
+    ARRAY_FOREACH(cluster, fleet->clusters, fleet->n_clusters) {
+        each.scope.cluster = (*cluster)->name;
+        const Pause *own = find_exactly(fleet->pauses, &each.scope);
+        if (!own || own->until < each.until)
+            pauses_set(fleet->pauses, &each);
+    }
+    pauses_remove(fleet->pauses, &scope);
+}
+
+static void adopt(Cluster *cluster, json_object *json, bool in_force) {
+    Pause pause = pause_from_json(json);
+    pause.scope.cluster = cluster->name;
+    split(cluster->fleet, pause.scope);
+    if (in_force)
+        pauses_set(cluster->pauses, &pause);
+    else
+        pauses_remove(cluster->pauses, &pause.scope);
+    fleet_pauses_changed(cluster->fleet);
+
+    const Record about = {
+        .kind = pause.scope.kind,
+        .namespace = (char *)pause.scope.namespace,
+        .name = (char *)pause.scope.name,
+    };
+    CLEANUP_FREE char *object = record_object(&about);
+    log_about(LOG_NOTICE, cluster->name, "actions on %s were %s on another host",
+              streq(object, "-") ? "the whole cluster" : object, in_force ? "paused" : "resumed");
+}
+
+static void adopt_pauses(Cluster *cluster, json_object *agreed, json_object *ours, json_object *theirs) {
+    json_object_object_foreach(theirs, key, pause) {
+        json_object *before = json_get_object(agreed, key);
+        json_object *own = json_get_object(ours, key);
+        if (json_object_equal(pause, before) || json_object_equal(pause, own))
+            continue;
+        if (!own || json_object_equal(own, before) || pause_from_json(pause).until >= pause_from_json(own).until)
+            adopt(cluster, pause, true);
+    }
+}
+
+static void adopt_resumptions(Cluster *cluster, json_object *agreed, json_object *ours, json_object *theirs) {
+    json_object_object_foreach(agreed, key, pause) {
+        if (!json_get_object(theirs, key) && json_object_equal(pause, json_get_object(ours, key)))
+            adopt(cluster, pause, false);
+    }
+}
+
+static json_object *list_of_index(json_object *index) {
+    json_object *list = json_new_array();
+    for (struct lh_entry *entry = lh_table_head(json_object_get_object(index)); entry; entry = lh_entry_next(entry))
+        json_append(list, json_object_get(lh_entry_v(entry)));
+    return list;
+}
+
+json_object *shared_pauses_merge(Cluster *cluster, json_object *agreed, json_object *theirs) {
+    Usec now = cluster_wall(cluster);
+    CLEANUP_JSON json_object *agreed_index = index_of_list(agreed, now);
+    CLEANUP_JSON json_object *their_index = index_of_list(theirs, now);
+    CLEANUP_JSON json_object *our_index = index_of_host(cluster, now);
+    adopt_pauses(cluster, agreed_index, our_index, their_index);
+    adopt_resumptions(cluster, agreed_index, our_index, their_index);
+
+    CLEANUP_JSON json_object *merged = index_of_host(cluster, now);
+    return json_object_equal(merged, their_index) ? NULL : list_of_index(merged);
+}

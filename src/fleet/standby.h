@@ -1,0 +1,12 @@
+/* standby.h: LeaderElect. Of the hosts that look after one cluster, only the holder of its Lease acts by itself. */
+#pragma once
+
+#include "fleet/fleet.h"
+
+/* Each gives NULL without LeaderElect, and lends its text. */
+const char *standby_holder(const Cluster *cluster); /* who has the Lease, if anyone does */
+const char *standby_error(const Cluster *cluster);  /* why the Lease or the ConfigMap cannot be used */
+
+/* Whether pauses have been exchanged with the cluster since SINCE, on clock_boot(); if not, that is begun. Also true
+ * if it has failed, with the reason lent in *RET_ERROR, and if there is nothing to exchange. */
+bool standby_exchanged(Cluster *cluster, Usec since, const char **ret_error);
