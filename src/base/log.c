@@ -89,6 +89,8 @@ void log_fields(int level, const char *message, const LogField *fields, size_t n
     int saved = errno;
     if (log_format == LOG_FORMAT_JSON)
         write_json(level, message, fields, n_fields);
+    else if (log_format == LOG_FORMAT_JOURNAL)
+        (void)write_journal(level, message, fields, n_fields);
     else if (log_format == LOG_FORMAT_TEXT || write_journal(level, message, fields, n_fields) < 0)
         write_text(level, message);
     errno = saved;

@@ -8,7 +8,8 @@
 typedef enum LogFormat {
     LOG_FORMAT_AUTO, /* the journal if standard error is connected to it, else text */
     LOG_FORMAT_TEXT,
-    LOG_FORMAT_JSON, /* one object a line: time, level, message, and the journal's fields under their own names */
+    LOG_FORMAT_JSON,    /* one object a line: time, level, message, and the journal's fields under their own names */
+    LOG_FORMAT_JOURNAL, /* the journal if there is one, else nowhere; for a program whose output is not a log */
 } LogFormat;
 
 typedef struct LogField {

@@ -50,7 +50,15 @@ static Config *config_from_draft(Draft *draft, const char *path) {
     return config;
 }
 
-static int load(const char *given, bool daemon_only, Config **ret, char **error) {
+static void add_planned_cluster(Draft *draft, const char *name, const char *directory, const char *place) {
+    char **kubeconfig = &draft_section(draft, SECTION_CLUSTER, name, place)->fields.cluster.kubeconfig;
+    /* What follows a dot could be taken for the file's ending. */
+    if (!*kubeconfig && directory)
+        *kubeconfig = xasprintf("%s%s%s%s", directory, endswith(directory, "/") ? "" : "/", name,
+                                strchr(name, '.') ? ".kubeconfig" : "");
+}
+
+static int load(const char *given, bool daemon_only, const char *planned, Config **ret, char **error) {
     CLEANUP_FREE char *path = path_absolute(given);
     CLEANUP(draft_done) Draft draft = { 0 };
     char **clusters = &draft_section(&draft, SECTION_DAEMON, NULL, path)->fields.daemon.cluster_directory;
@@ -60,6 +68,8 @@ static int load(const char *given, bool daemon_only, Config **ret, char **error)
     int r = draft_read(&draft, path, daemon_only, error);
     if (r == 0 && !daemon_only && *clusters)
         r = draft_add_clusters(&draft, *clusters, error);
+    if (r == 0 && planned)
+        add_planned_cluster(&draft, planned, *clusters, path);
     if (r == 0 && !daemon_only)
         r = draft_review(&draft, error);
     if (r < 0)
@@ -69,11 +79,15 @@ static int load(const char *given, bool daemon_only, Config **ret, char **error)
 }
 
 int config_load(const char *path, Config **ret, char **error) {
-    return load(path, false, ret, error);
+    return load(path, false, NULL, ret, error);
+}
+
+int config_load_with_cluster(const char *path, const char *name, Config **ret, char **error) {
+    return load(path, false, name, ret, error);
 }
 
 int config_load_daemon(const char *path, Config **ret, char **error) {
-    return load(path, true, ret, error);
+    return load(path, true, NULL, ret, error);
 }
 
 void config_free(Config *config) {

@@ -143,6 +143,8 @@ typedef struct Config {
 const char *config_path(const char *flag);
 /* An error is "FILE:LINE: cause". Kubeconfigs are named here, not read. */
 int config_load(const char *path, Config **ret, char **error);
+/* The same as if ClusterDirectory already had a kubeconfig for the cluster NAME. */
+int config_load_with_cluster(const char *path, const char *name, Config **ret, char **error);
 /* Reads only [Daemon] and passes over what is wrong or unreadable elsewhere, so that reapctl still finds the
  * socket and the history while a file is broken. */
 int config_load_daemon(const char *path, Config **ret, char **error);

@@ -5,6 +5,7 @@
 static const Handler handlers[] = {
     { "status", handle_status, ACCESS_ANYONE, .needs_daemon = true },
     { "explain", handle_explain, ACCESS_ANYONE },
+    { "check", handle_check, ACCESS_CREDENTIALS, .timeout = 5 * MINUTE },
     { "holds", handle_holds, ACCESS_CREDENTIALS },
     { "nodes", handle_nodes, ACCESS_CREDENTIALS },
     { "reload", handle_reload, ACCESS_WRITE, .needs_daemon = true },

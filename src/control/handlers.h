@@ -4,6 +4,7 @@
 #include "control/call.h"
 
 void handle_status(Call *call); /* cluster, namespace, limit (of each list) */
+void handle_check(Call *call);  /* cluster, notify */
 void handle_reload(Call *call);
 void handle_accept(Call *call);  /* cluster */
 void handle_explain(Call *call); /* target */

@@ -7,7 +7,7 @@
 #include "control/handlers.h"
 #include "control/target.h"
 
-#define NODE_UNDOABLE (BIT(ACTION_DELETE_NODE) | BIT(ACTION_FENCE) | BIT(ACTION_CONFIRM_OFF))
+#define NODE_UNDOABLE (BIT(ACTION_DELETE_NODE) | BIT(ACTION_FENCE) | BIT(ACTION_CONFIRM_OFF) | BIT(ACTION_TAINT))
 #define UNDOABLE (BIT(ACTION_SCALE_DOWN) | BIT(ACTION_SUSPEND) | NODE_UNDOABLE)
 
 static ActionType stop_action(Kind kind) {

@@ -4,9 +4,6 @@
 #include "base/text.h"
 #include "fleet/member.h"
 
-/* The Date header has whole seconds, and a slow reply adds to that. */
-#define NOTABLE_SKEW (30 * SECOND)
-
 void add_warning(char ***warnings, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);

@@ -4,6 +4,8 @@
 #include "fleet/fleet.h"
 
 #define CREDENTIAL_NOTICE (30 * DAY)
+/* The Date header has whole seconds, and a slow reply adds to that. */
+#define NOTABLE_SKEW (30 * SECOND)
 
 typedef struct Health {
     bool connected; /* the API server answers */

@@ -12,6 +12,9 @@
     ROW(confirm_off)                                                                                                   \
     ROW(record)                                                                                                        \
     ROW(replay)                                                                                                        \
+    ROW(check)                                                                                                         \
+    ROW(enroll)                                                                                                        \
+    ROW(rbac)                                                                                                          \
     ROW(reload)                                                                                                        \
     ROW(accept)                                                                                                        \
     ROW(import)

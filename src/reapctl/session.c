@@ -94,6 +94,9 @@ static int open_fleet(Session *session, bool writes) {
     if (status != 0)
         return status;
 
+    /* What is done without the daemon belongs in the journal too. */
+    if (writes && config->daemon.log_format == LOG_FORMAT_AUTO)
+        log_setup(config->daemon.log_level, LOG_FORMAT_JOURNAL);
     int r = store_open(directory, writes ? STORE_WRITE : STORE_READ, &session->store, &error);
     if (r >= 0)
         r = fleet_new(MOVE(config), session->store, (FleetOptions){ .mode = MODE_MANUAL }, &session->fleet, &error);

@@ -46,7 +46,7 @@ def test_a_record_has_every_published_field_and_is_in_the_journal(reapd, reapctl
         assert entry[f"REAPD_{key.upper()}"] == record[key]
     assert str(entry["REAPD_RECORD"]) == str(record["id"])
     assert len(entry["MESSAGE_ID"]) == 32
-    assert f"reapctl restore {record['id']}" in entry["MESSAGE"]
+    assert f"reapctl restore {record['id']}" in entry["message"]
 
 
 def test_filters(reapctl, three_actions):

@@ -43,7 +43,8 @@ def test_restore_brings_back_a_workload_whose_image_was_fixed(cluster, reapd, re
     assert reapctl.history("--held") == []
 
     if running:
-        reapctl.wait_verdict(web.healthy(), "healthy")
+        web.healthy()
+        wait_until(lambda: "no pod is failing" in reapctl.explain(web)["message"])
     else:
         reapd.once()
     assert reapctl.history(action="released") == []
@@ -210,7 +211,7 @@ def test_a_fix_deployed_at_zero_is_announced_with_the_restore_command(reapd, rea
     [record] = wait_until(lambda: reapctl.history(web, action="changed"))
     assert "registry.example/web:fixed" in record["message"]
     [entry] = wait_until(lambda: reapd.journal(REAPD_ACTION="changed"))
-    assert "reapctl restore" in entry["MESSAGE"]
+    assert "reapctl restore" in entry["message"]
     assert reapctl.verdict(web) == "held"
 
 

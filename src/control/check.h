@@ -1,0 +1,37 @@
+/* check.h: tries, ahead of need, all that reapd depends on. It changes nothing.
+ * To try something more, write a Probe in a file of its own and list it in check.c. */
+#pragma once
+
+#include "control/call.h"
+
+typedef enum Grade {
+    GRADE_OK,
+    GRADE_WARNING, /* reapd works, but some part of it would not */
+    GRADE_PROBLEM, /* makes check fail */
+} Grade;
+
+typedef struct Inspection {
+    Call *call;
+    json_object *findings;
+    json_object *shared; /* for a probe that compares clusters, under a key of its own */
+    size_t open;
+} Inspection;
+
+/* Each is optional, and may be left unfinished by the end of the call: release what it starts with call_defer. A
+ * reload can end CLUSTER and the configuration at any later turn, so keep copies. */
+typedef struct Probe {
+    void (*of_host)(Inspection *inspection);
+    void (*of_cluster)(Inspection *inspection, const Cluster *cluster);
+    void (*of_reachable_cluster)(Inspection *inspection, const Cluster *cluster); /* once its API server has answered */
+} Probe;
+
+extern const Probe probe_host, probe_clock, probe_identity, probe_rights, probe_notify;
+
+void check_credentials(Inspection *inspection, const Cluster *cluster, bool reachable);
+
+/* CLUSTER is NULL for the host. TOPIC is one word, such as "permissions". */
+void add_finding(Inspection *inspection, const char *cluster, const char *topic, Grade grade, const char *format, ...)
+    PRINTF(5, 6);
+/* Around work that goes on after the probe has returned. The last release answers the call. */
+void inspection_hold(Inspection *inspection);
+void inspection_release(Inspection *inspection);

@@ -1,0 +1,78 @@
+/* check: that a name points to the cluster that it did before, and that no other name points there too. */
+#include "base/text.h"
+#include "control/check.h"
+#include "view/survey.h"
+
+typedef struct Reading {
+    Inspection *inspection;
+    char *cluster;
+    Survey *survey;
+} Reading;
+
+static void reading_free(void *pointer) {
+    Reading *reading = pointer;
+    survey_free(reading->survey);
+    free(reading->cluster);
+    free(reading);
+}
+
+/* Another name that watches one of the same namespaces, as far as this check or else the history has shown. */
+static const char *find_twin(Inspection *inspection, const Cluster *cluster, const View *fresh) {
+    const char *twin = NULL;
+    const Object *namespace = NULL;
+    SET_FOREACH(namespace, view_all(fresh, KIND_NAMESPACE)) {
+        CLEANUP_FREE char *key = xasprintf("namespace %s", format_uid(namespace->uid).text);
+        if (json_get_string(inspection->shared, key))
+            twin = json_get_string(inspection->shared, key);
+        else
+            json_set_string(inspection->shared, key, cluster->name);
+    }
+
+    const Fleet *fleet = inspection->call->fleet;
+    if (json_get_string(inspection->call->request, "cluster"))
+        ARRAY_FOREACH(other, fleet->clusters, fleet->n_clusters)
+            if (*other != cluster && identity_same(cluster->identity, (*other)->identity))
+                twin = (*other)->name;
+    return twin;
+}
+
+static void judge_identity(Inspection *inspection, const Cluster *cluster, const View *fresh) {
+    CLEANUP_FREE char *mismatch = cluster_mismatch(cluster, fresh);
+    const char *twin = find_twin(inspection, cluster, fresh);
+    if (mismatch)
+        add_finding(inspection, cluster->name, "identity", GRADE_PROBLEM, "%s", mismatch);
+    if (twin)
+        add_finding(inspection, cluster->name, "identity", GRADE_PROBLEM,
+                    "%s and %s are two names for one cluster, so each limit applies twice; remove one", twin,
+                    cluster->name);
+    if (!mismatch && !twin)
+        add_finding(inspection, cluster->name, "identity", GRADE_OK, "it agrees with the history, and has one name");
+
+    STRV_FOREACH(name, cluster->config->namespaces)
+        if (!view_find(fresh, KIND_NAMESPACE, NULL, *name))
+            add_finding(inspection, cluster->name, "identity", GRADE_WARNING,
+                        "Namespaces lists %s, which does not exist", *name);
+}
+
+static void on_read(void *userdata, const View *fresh, const char *error) {
+    Reading *reading = userdata;
+    const Cluster *cluster = fleet_find(reading->inspection->call->fleet, reading->cluster);
+    if (error)
+        add_finding(reading->inspection, reading->cluster, "identity", GRADE_PROBLEM,
+                    "cannot tell which cluster it is: %s", error);
+    else if (cluster)
+        judge_identity(reading->inspection, cluster, fresh);
+    survey_free(MOVE(reading->survey));
+    inspection_release(reading->inspection);
+}
+
+static void read_identity(Inspection *inspection, const Cluster *cluster) {
+    KubeClient *client = call_client(inspection->call, cluster->config);
+    Reading *reading = call_defer(inspection->call, reading_free, NEW(Reading));
+    *reading = (Reading){ inspection, xstrdup(cluster->name), survey_new(client, on_read, reading) };
+    STRV_FOREACH(name, identity_namespaces(cluster->config->namespaces))
+        survey_get(reading->survey, KIND_NAMESPACE, NULL, *name);
+    inspection_hold(inspection);
+}
+
+const Probe probe_identity = { .of_reachable_cluster = read_identity };

@@ -1,0 +1,157 @@
+#include "control/rights.h"
+
+#include "base/text.h"
+#include "fleet/fleet.h"
+
+#define POLICY_GROUP "crashloop-operator.lauger.de"
+#define READ "get list watch"
+
+typedef struct Builder {
+    Rights rights;
+    const ClusterConfig *cluster;
+} Builder;
+
+static bool same_right(const Right *a, const Right *b) {
+    return streq(a->group, b->group) && streq(a->resource, b->resource) && streq(a->verb, b->verb) &&
+           streq(a->namespace, b->namespace) && streq(a->name, b->name);
+}
+
+/* Of two reasons for one right, the more pressing stands. */
+static void add_one(Rights *rights, Right right) {
+    ARRAY_FOREACH(known, rights->items, rights->count)
+        if (same_right(known, &right)) {
+            if (right.need < known->need)
+                *known = right;
+            return;
+        }
+    *APPEND(rights->items, rights->count) = right;
+}
+
+/* Here RIGHT's verb is a list. */
+static void add(Builder *builder, Right right) {
+    static const char *const verbs[] = { "get", "list", "watch", "create", "update", "patch", "delete" };
+    const char *wanted = right.verb;
+    ARRAY_FOREACH(verb, verbs, ELEMENTSOF(verbs))
+        if (word_in(*verb, wanted)) {
+            right.verb = *verb;
+            add_one(&builder->rights, right);
+        }
+}
+
+static void add_where_watched(Builder *builder, Right right) {
+    if (!builder->cluster->namespaces)
+        add(builder, right);
+    STRV_FOREACH(namespace, builder->cluster->namespaces) {
+        right.namespace = *namespace;
+        add(builder, right);
+    }
+}
+
+static Right on_kind(Kind kind, const char *verbs, Need need, const char *purpose) {
+    return (Right){ kind_info(kind)->group, kind_info(kind)->resource, verbs, .purpose = purpose, .need = need };
+}
+
+static void add_reading(Builder *builder, Mask kinds) {
+    for (Kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++)
+        if ((kinds & BIT(kind)) && (kind_info(kind)->namespaced || !builder->cluster->namespaces))
+            add_where_watched(builder, on_kind(kind, READ, NEED_TO_READ, "see the cluster"));
+
+    /* A request for a Namespace counts as one within it, so a Role there is enough. */
+    STRV_FOREACH(name, builder->cluster->namespaces)
+        add(builder, (Right){ "", "namespaces", "get", *name, *name, "tell which cluster it is", NEED_TO_READ });
+}
+
+static void add_workloads(Builder *builder, Mask targets, Need need, bool capture_logs) {
+    for (Kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++)
+        if (targets & BIT(kind))
+            add_where_watched(builder, on_kind(kind, "patch", need, "stop and restore workloads"));
+    if (capture_logs)
+        add_where_watched(builder, (Right){ "", "pods/log", "get", .purpose = "capture logs", .need = NEED_SOMETIMES });
+}
+
+/* The out-of-service taint, and taking it away again. */
+static void add_tainting(Builder *builder, Need need, const char *purpose) {
+    Right lease = on_kind(KIND_LEASE, "get", need, purpose);
+    lease.namespace = NODE_LEASE_NAMESPACE;
+    add(builder, lease);
+    add(builder, on_kind(KIND_NODE, "patch", need, purpose));
+    add(builder, on_kind(KIND_ATTACHMENT, "list", need, purpose));
+}
+
+static void add_nodes(Builder *builder, const NodesSettings *settings, Need need) {
+    if (settings->reap) {
+        add(builder, on_kind(KIND_NODE, "delete", need, "remove nodes"));
+        add(builder, on_kind(KIND_NODE, "create patch", NEED_SOMETIMES, "restore a node"));
+    }
+    if (settings->enable_finalizer_cleanup && settings->removable_finalizers)
+        add(builder, on_kind(KIND_NODE, "patch", need, "remove finalizers"));
+    if (settings->fence_after != NEVER)
+        add_tainting(builder, need, "fence nodes");
+}
+
+static void add_policy(Builder *builder, const Config *config, const Policy *policy) {
+    Need need = policy->dry_run || builder->cluster->dry_run ? NEED_WHEN_LIVE : NEED_NOW;
+    if (policy->type == POLICY_CRASH_LOOP)
+        add_workloads(builder, policy->crash_loop.targets, need, config->daemon.capture_logs);
+    else if (policy->type == POLICY_STUCK_PODS)
+        add_where_watched(builder, on_kind(KIND_POD, "delete", need, "force-delete pods"));
+    else
+        add_nodes(builder, &policy->nodes, need);
+
+    /* Both rules have a guard that only confirm-off lifts. */
+    if (policy->type != POLICY_CRASH_LOOP && !builder->cluster->namespaces)
+        add_tainting(builder, NEED_SOMETIMES, "run confirm-off");
+}
+
+static void add_policy_objects(Builder *builder, const Config *config) {
+    add(builder, (Right){ POLICY_GROUP, "crashlooppolicies", READ, .purpose = "obey CrashLoopPolicies" });
+    add(builder, (Right){ POLICY_GROUP, "crashlooppolicies/status", "patch", .purpose = "write their status",
+                          .need = NEED_SOMETIMES });
+    add_workloads(builder, WORKLOAD_KINDS, builder->cluster->dry_run ? NEED_WHEN_LIVE : NEED_NOW,
+                  config->daemon.capture_logs);
+}
+
+static void add_events(Builder *builder) {
+    Right right = { "", "events", "create", .purpose = "post Events", .need = NEED_SOMETIMES };
+    add_where_watched(builder, right);
+    /* Where the Events of a CrashLoopPolicy go, since it has no namespace. */
+    right.namespace = "default";
+    if (builder->cluster->namespaces && builder->cluster->crash_loop_policies)
+        add(builder, right);
+}
+
+/* RBAC cannot limit a create to one name. */
+static void add_election(Builder *builder, const char *group, const char *resource) {
+    const char *namespace = builder->cluster->lease_namespace, *purpose = "take turns with a standby";
+    add(builder, (Right){ group, resource, "get update", namespace, "reapd", purpose, NEED_NOW });
+    add(builder, (Right){ group, resource, "create", namespace, NULL, purpose, NEED_NOW });
+}
+
+Rights rights_needed(const Config *config, const ClusterConfig *cluster) {
+    Builder builder = { .cluster = cluster };
+    Cluster outline = { .config = cluster };
+    ARRAY_FOREACH(policy, config->policies, config->n_policies)
+        if (policy_applies(policy, cluster))
+            *APPEND(outline.policies, outline.n_policies) = policy;
+
+    add_reading(&builder, cluster_kinds(&outline));
+    ARRAY_FOREACH(policy, outline.policies, outline.n_policies)
+        add_policy(&builder, config, *policy);
+    if (cluster->crash_loop_policies)
+        add_policy_objects(&builder, config);
+    ARRAY_FOREACH(fence, config->fences, config->n_fences)
+        if (config_names_cluster(fence->clusters, cluster->name) && !cluster->namespaces)
+            add_tainting(&builder, NEED_SOMETIMES, "run fence");
+    if (cluster->events && (outline.n_policies > 0 || cluster->crash_loop_policies))
+        add_events(&builder);
+    if (cluster->leader_elect) {
+        add_election(&builder, kind_info(KIND_LEASE)->group, kind_info(KIND_LEASE)->resource);
+        add_election(&builder, "", "configmaps");
+    }
+    free(outline.policies);
+    return builder.rights;
+}
+
+void rights_done(Rights *rights) {
+    free(rights->items);
+}

@@ -1,0 +1,31 @@
+/* account.h: reapd's ServiceAccount in a cluster, and the objects that give it its rights. */
+#pragma once
+
+#include "reapctl/command.h"
+
+#define ACCOUNT_NAME "reapd"
+#define ACCOUNT_NAMESPACE "kube-system"
+#define RBAC_VERSION "rbac.authorization.k8s.io/v1"
+
+/* clang-format off */
+#define ACCOUNT_FLAGS                                                      \
+    { "read-only", NULL, "Grant no right to change anything" },            \
+    { "account", "NAME", "The ServiceAccount's name, if not " ACCOUNT_NAME }
+/* clang-format on */
+
+typedef struct Account {
+    const char *namespace, *name;
+} Account;
+
+/* These two return an exit status, having printed the error if it is not 0. */
+/* From -n and --account. What is not given stays as it is in *ACCOUNT, or else gets its default. */
+int account_from_flags(const Invocation *invocation, Account *account);
+/* The configuration, and in it the cluster NAME, which need not have a kubeconfig yet. */
+int load_planned_cluster(const Invocation *invocation, const char *name, Config **ret,
+                         const ClusterConfig **ret_cluster);
+
+/* The ServiceAccount, then each role with its binding. */
+json_object *account_manifests(const Account *account, const Config *config, const ClusterConfig *cluster,
+                               bool read_only);
+json_object *account_secret(const Account *account); /* which the cluster fills with a lasting token */
+char *account_selector(const Account *account);      /* matches all of these objects */
