@@ -24,8 +24,6 @@ static void drop_transfer(HttpCall *call) {
         return;
     curl_multi_remove_handle(call->link->multi, call->easy);
     curl_easy_cleanup(MOVE(call->easy));
-    if (call->multiplexed)
-        http_link_nudge(call->link);
 }
 
 static void call_free(HttpCall *call) {
@@ -109,7 +107,7 @@ static void fail_queued(HttpLink *link, const char *error) {
             call_end(call, error);
 }
 
-/* HTTP/2 puts every request on one connection, and a watch cannot tell a stall from a quiet cluster. */
+/* A path that has gone dead takes all its connections with it, and a watch cannot tell that from a quiet cluster. */
 static void distrust(HttpLink *link) {
     link->retired = true;
     HttpCall *call;
@@ -190,7 +188,7 @@ static void link_remove(HttpLink *link) {
     http_link_free(link);
 }
 
-/* One call goes ahead, so that the others can share its connection instead of each opening one. */
+/* One call goes ahead, so that a server that is down costs one attempt and one resolver thread, not one for each. */
 static void on_link_chores(void *userdata) {
     HttpLink *link = userdata;
     if (link->retired && TAILQ_EMPTY(&link->calls)) {

@@ -78,12 +78,6 @@ static Usec parse_retry_after(const char *text) {
     return MIN(MAX(wait, 0), DAY);
 }
 
-static void note_delivery(HttpCall *call) {
-    call->heard_at = clock_boot();
-    if (call->multiplexed)
-        http_link_nudge(call->link);
-}
-
 static bool end_headers(HttpCall *call) {
     long status = 0;
     curl_easy_getinfo(call->easy, CURLINFO_RESPONSE_CODE, &status);
@@ -103,8 +97,7 @@ static size_t on_header(char *bytes, UNUSED size_t one, size_t size, void *userd
         return 0;
     if (call->reply.status != 0)
         return size;
-    call->multiplexed |= size > strlen("HTTP/2") && memcmp(bytes, "HTTP/2", strlen("HTTP/2")) == 0;
-    note_delivery(call);
+    call->heard_at = clock_boot();
 
     size_t length = size;
     while (length > 0 && strchr("\r\n \t", bytes[length - 1]))
@@ -126,7 +119,7 @@ static size_t on_body(char *bytes, UNUSED size_t one, size_t size, void *userdat
     HttpCall *call = userdata;
     if (call->phase == HTTP_ENDED || size == 0)
         return 0;
-    note_delivery(call);
+    call->heard_at = clock_boot();
 
     if (!succeeded(call)) {
         buffer_add(&call->received, bytes, MIN(size, ERROR_PAGE_LIMIT - call->received.size));

@@ -21,7 +21,7 @@ struct HttpCall {
 
     /* An ended call keeps its transfer while a name is being resolved, since removing it would wait for that. */
     CURL *easy;
-    bool resolving, multiplexed;
+    bool resolving;
     bool clipped; /* the rest of a long error page was not waited for */
     struct curl_slist *headers;
     char curl_error[CURL_ERROR_SIZE];

@@ -55,40 +55,18 @@ static void on_curl_timer(void *userdata) {
     turn(userdata, CURL_SOCKET_TIMEOUT, 0);
 }
 
-static void on_nudge(void *userdata) {
-    HttpLink *link = userdata;
-    for (size_t i = link->n_sockets; i-- > 0;)
-        if (i < link->n_sockets)
-            turn(link, link->sockets[i], CURL_CSELECT_IN);
-}
-
-void http_link_nudge(HttpLink *link) {
-    if (!timer_pending(&link->nudge))
-        timer_start(&link->nudge, 0);
-}
-
-static void forget_socket(HttpLink *link, int fd) {
-    for (size_t i = link->n_sockets; i-- > 0;)
-        if (link->sockets[i] == fd)
-            link->sockets[i] = link->sockets[--link->n_sockets];
-}
-
 static int watch_socket(UNUSED CURL *easy, curl_socket_t fd, int what, void *userdata, void *assigned) {
     HttpLink *link = userdata;
     sd_event_source *source = assigned;
     uint32_t events = (what & CURL_POLL_IN ? EPOLLIN : 0) | (what & CURL_POLL_OUT ? EPOLLOUT : 0);
 
     /* If the loop cannot watch the socket, its calls run into their deadlines. */
-    if (what == CURL_POLL_REMOVE) {
+    if (what == CURL_POLL_REMOVE)
         sd_event_source_disable_unref(source);
-        forget_socket(link, fd);
-    } else if (source)
+    else if (source)
         sd_event_source_set_io_events(source, events);
-    else if (sd_event_add_io(loop_get(), &source, fd, events, on_socket_ready, link) >= 0) {
+    else if (sd_event_add_io(loop_get(), &source, fd, events, on_socket_ready, link) >= 0)
         curl_multi_assign(link->multi, fd, source);
-        link->sockets = xrealloc(link->sockets, (link->n_sockets + 1) * sizeof fd);
-        link->sockets[link->n_sockets++] = fd;
-    }
     return 0;
 }
 
@@ -145,7 +123,6 @@ int http_link_new(const char *origin, const HttpOptions *options, HttpLink **ret
     choose_route(link, options);
 
     link->curl_timer = (Timer){ .fire = on_curl_timer, .userdata = link };
-    link->nudge = (Timer){ .fire = on_nudge, .userdata = link };
     link->multi = must(curl_multi_init());
     curl_multi_setopt(link->multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
     curl_multi_setopt(link->multi, CURLMOPT_SOCKETDATA, link);
@@ -159,9 +136,7 @@ int http_link_new(const char *origin, const HttpOptions *options, HttpLink **ret
 void http_link_free(HttpLink *link) {
     curl_multi_cleanup(link->multi);
     timer_done(&link->curl_timer);
-    timer_done(&link->nudge);
     timer_done(&link->chores);
-    free(link->sockets);
     curl_slist_free_all(link->connect_to);
     if (link->ca_fd >= 0)
         close(link->ca_fd);

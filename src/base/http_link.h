@@ -21,9 +21,7 @@ struct HttpLink {
     /* Called after each turn of libcurl, outside it. */
     void (*turned)(HttpLink *link);
     CURLM *multi;
-    Timer curl_timer, nudge;
-    int *sockets; /* that the loop watches */
-    size_t n_sockets;
+    Timer curl_timer;
 
     char *origin; /* scheme://host:port */
     char *proxy, *certificate, *key, *tls_server_name, *host_header;
@@ -34,8 +32,5 @@ struct HttpLink {
 
 int http_link_new(const char *origin, const HttpOptions *options, HttpLink **ret, char **error);
 void http_link_free(HttpLink *link);
-/* With HTTP/2, libcurl 7.88 can leave bytes in its own buffers until the socket is next ready, which on a quiet
- * watch is a minute later. So after each delivery it is asked to read once more. */
-void http_link_nudge(HttpLink *link);
 /* Points EASY at URL by way of this link. HEADERS may gain one. */
 void http_link_aim(const HttpLink *link, CURL *easy, const char *url, struct curl_slist **headers);
