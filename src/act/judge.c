@@ -190,6 +190,13 @@ static void note_hindrance(const Cluster *cluster, Verdict *verdict) {
         snprintf(verdict->obstacle, sizeof verdict->obstacle, "this host does not hold the Lease");
 }
 
+/* The pods that are failing may be just those that the view lacks. */
+static void doubt_health(const Cluster *cluster, const Object *object, Verdict *verdict) {
+    const char *stale = cluster_stale(cluster, kinds_behind(object->kind), object->namespace);
+    if (stale)
+        snprintf(verdict->finding, sizeof verdict->finding, "nothing is known to be wrong, but %s", stale);
+}
+
 Verdict judge(const Cluster *cluster, const Object *object, JudgeOptions options) {
     Hearing hearing = {
         .cluster = cluster,
@@ -209,6 +216,8 @@ Verdict judge(const Cluster *cluster, const Object *object, JudgeOptions options
         guard(&hearing, &verdict, NULL);
     if (verdict.outcome == OUTCOME_DUE && !verdict.dry_run)
         note_hindrance(cluster, &verdict);
+    if (verdict.outcome == OUTCOME_HEALTHY && options.checks && !options.fresh)
+        doubt_health(cluster, object, &verdict);
     replicas_done(&hearing.facts.replicas);
     return verdict;
 }
