@@ -58,6 +58,7 @@ class Exchange:
         self._upstream = None
         self.received = time.monotonic()
         self.method = handler.command
+        self.raw_path = handler.path
         self.target = handler.path.removeprefix(proxy.prefix)
         self.path = urlparse(self.target).path
         self.query = dict(parse_qsl(urlparse(self.target).query))

@@ -1,4 +1,4 @@
-"""A TCP relay to one API server. It leaves TLS alone, so reapd speaks HTTP/2 through it, as it does in the field."""
+"""A TCP relay to one API server. It leaves TLS alone, so reapd speaks to the server itself, as it does in the field."""
 
 import contextlib
 import socket
