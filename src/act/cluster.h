@@ -23,7 +23,8 @@ typedef struct Witness Witness;
 /* Where policies come from that the cluster itself holds: those with an object_uid. */
 typedef struct PolicySource PolicySource;
 struct PolicySource {
-    bool settled; /* they have been read, or that has failed, at least once */
+    bool settled;                                /* they have been read, or that has failed, at least once */
+    bool (*has_any)(const PolicySource *source); /* be it invalid or a dry run */
     ReflectorState (*state)(const PolicySource *source);
     void (*judged)(PolicySource *source); /* a workload has been, or everything */
     void (*stopped)(PolicySource *source, const Record *hold);

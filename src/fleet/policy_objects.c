@@ -138,6 +138,11 @@ static ReflectorState source_state(const PolicySource *source) {
     return policies->reflector ? reflector_state(policies->reflector) : (ReflectorState){ 0 };
 }
 
+static bool has_any(const PolicySource *source) {
+    const PolicyObjects *policies = CONTAINER_OF(source, PolicyObjects, source);
+    return !policies->absent && policies->objects.count > 0;
+}
+
 static void policies_free(void *state) {
     PolicyObjects *policies = state;
     policies->cluster->policy_source = NULL;
@@ -155,7 +160,10 @@ static void configure(Cluster *cluster, void **state) {
 
     PolicyObjects *policies = NEW(PolicyObjects);
     *policies = (PolicyObjects){
-        .source = { .state = source_state, .judged = policy_writer_wake, .stopped = policy_writer_count },
+        .source = { .has_any = has_any,
+                    .state = source_state,
+                    .judged = policy_writer_wake,
+                    .stopped = policy_writer_count },
         .cluster = cluster,
         .objects.key = SET_BY_STRING,
     };

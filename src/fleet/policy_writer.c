@@ -198,8 +198,8 @@ static bool in_passing_gap(const Cluster *cluster) {
 /* Whatever ends one of these leads to a review, and so back here. */
 static bool is_blind(const PolicyObjects *policies) {
     const Cluster *cluster = policies->cluster;
-    return policies->absent || !cluster_settled(cluster) || cluster_stale_policies(cluster) ||
-           cluster_stale(cluster, BIT(KIND_POD) | BIT(KIND_NAMESPACE), NULL);
+    return !policies->source.has_any(&policies->source) || !cluster_settled(cluster) ||
+           cluster_stale_policies(cluster) || cluster_stale(cluster, BIT(KIND_POD) | BIT(KIND_NAMESPACE), NULL);
 }
 
 static void on_timer(void *userdata) {

@@ -55,8 +55,14 @@ static bool has_live_policy(const Cluster *cluster) {
     return false;
 }
 
+/* Only the leader writes the status of a CrashLoopPolicy, which one that is a dry run or invalid needs too. */
+static bool has_status_to_write(const Cluster *cluster) {
+    const PolicySource *source = cluster->policy_source;
+    return source && source->has_any(source) && !cluster->read_only && !cluster->config->dry_run;
+}
+
 static char *lasting_unfitness(const Cluster *cluster) {
-    if (!has_live_policy(cluster))
+    if (!has_live_policy(cluster) && !has_status_to_write(cluster))
         return xstrdup("no rule is live here");
     if (store_trouble(cluster->store))
         return xasprintf("nothing can be recorded: %s", store_trouble(cluster->store));

@@ -355,6 +355,26 @@ def test_the_active_list_is_capped(cluster, definition, make_proxy, make_reapd):
     assert policy.message("Degraded").startswith("1002 workloads")
 
 
+def test_only_the_leader_writes_the_status_and_a_successor_counts_on(cluster, definition, reapd, make_reapd):
+    settings = ini.cluster(CrashLoopPolicies="yes", LeaderElect="yes")
+    policy = create_policy(cluster, spec={"dryRun": True})
+    reapd.start(settings)
+    policy.wait_observed()
+    second = make_reapd(cluster.account())
+    second.start(settings)
+
+    policy.patch({"spec": {"dryRun": False}})
+    web = cluster.deployment("shop/web").crash_loop()
+    wait_until(lambda: policy.count() == 1)
+    second.ctl.wait_verdict(web, "held")
+    assert {each.user for each in status_writes(cluster)} == {"reapd"}
+
+    reapd.stop()
+    cluster.deployment("shop/api").crash_loop()
+    wait_until(lambda: policy.count() == 2)
+    assert policy.active() == ["Deployment shop/api", "Deployment shop/web"]
+
+
 def test_reapd_does_not_race_another_writer_of_the_status(cluster, definition, reapd):
     policy = create_policy(cluster)
     reapd.start(OBEY)
