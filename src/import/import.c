@@ -213,7 +213,9 @@ static void convert_all(Conversion *conversion, const ImportRequest *request, co
     for (size_t i = 0; i < N_ORIGINALS; i++)
         if (sorted[i].place)
             present |= BIT(i);
-    if (!present)
+    if (!present && *others)
+        refuse(conversion, NULL, "found no settings to import, only objects of these kinds: %s", others);
+    else if (!present)
         refuse(conversion, NULL, "found no settings to import; for an original's defaults, name it with --from");
     conversion->has_policies = inputs->n_policies > 0;
     conversion->has_several_originals = __builtin_popcount(present) > 1;

@@ -225,6 +225,16 @@ TERMINATING_POD_REAPER = [
         "More settings are in ha.yaml",
     ),
     case(
+        "a-command-with-its-values-file",
+        ["helm install terminating-pod-reaper ./chart -n ops -f input-1", "replicaCount: 3\nconfig: {dryRun: false}"],
+        {PODS: {"DryRun": "no"}, CLUSTER: {"LeaderElect": "yes"}},
+    ),
+    case(
+        "set-beats-a-values-file",
+        ["helm install tpr ./chart -f input-1 --set config.dryRun=true", "config: {dryRun: false, ownerKinds: [Job]}"],
+        {PODS: {"DryRun": "yes", "OwnerKinds": "Job"}},
+    ),
+    case(
         "namespaces-do-not-confine-another-rule",
         ["NAMESPACES=shop,blog", "NODE_MIN_AGE=1h"],
         {PODS: {"NamespaceIncludeRegex": "^(shop|blog)$"}, CLUSTER: {"Namespaces": ""}, NODES: {"NodeMinAge": "1h"}},
@@ -326,6 +336,7 @@ def test_the_output_is_valid_and_means_the_same(importer, texts, expected, notes
         ("DRY_RUN=true", "say which with --from"),
         ("NAMESPACES=a\nNODE_MIN_AGE=1h", "mixes several programs' settings"),
         ("# nothing\n", "found no settings"),
+        ("kind: CrashloopPolicy\nmetadata: {name: a}", "only objects of these kinds: CrashloopPolicy"),
         ("\nEXTRA_GRACE_SECONDS=-1", 'input-0:2: EXTRA_GRACE_SECONDS: ExtraGrace="-1s" is negative'),
         ("MAX_DELETIONS_PER_INTERVAL=-1", "is not a rate"),
         ("--dry-run false --namespaces=a", "word 2 is not a flag"),
