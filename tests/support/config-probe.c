@@ -3,6 +3,7 @@
  *   config-probe settings        each section's keys and defaults, and the guards
  *   config-probe describe FILE   the effective settings
  *   config-probe select FILE     for {"selectors": [...], "labels": [{...}]}, the indexes that each selector matches
+ *   config-probe durations FILE  each duration of a JSON array in microseconds
  */
 #include <stdio.h>
 
@@ -42,11 +43,32 @@ static bool matches(const Selector *selector, json_object *map) {
     return selector_matches(selector, labels.data);
 }
 
-/* A selector that does not parse gives null. */
-static json_object *select_all(const char *path, char **error) {
+static json_object *read_cases(const char *path, char **error) {
     CLEANUP_FREE char *text = NULL;
-    CLEANUP_JSON json_object *cases = NULL;
+    json_object *cases = NULL;
     if (file_read_text(path, SIZE_MAX, &text, error) < 0 || json_parse(text, strlen(text), &cases, error) < 0)
+        return NULL;
+    return cases;
+}
+
+/* Here and below, what does not parse gives null. */
+static json_object *measure_all(const char *path, char **error) {
+    CLEANUP_JSON json_object *cases = read_cases(path, error);
+    if (!cases)
+        return NULL;
+
+    json_object *out = json_new_array(), *item;
+    JSON_FOREACH(item, cases) {
+        Usec duration;
+        bool valid = duration_parse(json_object_get_string(item), &duration, NULL) == 0;
+        json_append(out, valid ? json_object_new_int64(duration) : NULL);
+    }
+    return out;
+}
+
+static json_object *select_all(const char *path, char **error) {
+    CLEANUP_JSON json_object *cases = read_cases(path, error);
+    if (!cases)
         return NULL;
 
     json_object *out = json_new_array(), *maps = json_get_array(cases, "labels"), *item;
@@ -71,9 +93,11 @@ int main(int argc, char **argv) {
         out = describe(argv[2], &error);
     else if (argc == 3 && streq(argv[1], "select"))
         out = select_all(argv[2], &error);
+    else if (argc == 3 && streq(argv[1], "durations"))
+        out = measure_all(argv[2], &error);
 
     if (!out) {
-        (void)fprintf(stderr, "%s\n", or_else(error, "usage: config-probe settings | describe FILE | select FILE"));
+        (void)fprintf(stderr, "%s\n", or_else(error, "usage: config-probe settings | describe|select|durations FILE"));
         return EXIT_FAILURE;
     }
     return puts(json_text(out)) < 0;
