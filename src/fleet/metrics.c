@@ -5,6 +5,7 @@
 #include "act/witness.h"
 #include "base/text.h"
 #include "fleet/health.h"
+#include "fleet/policy_objects.h"
 
 static double in_seconds(Usec time) {
     return time == NEVER ? INFINITY : (double)time / SECOND;
@@ -29,15 +30,17 @@ static const char *holder_of(const Cluster *cluster, const Workload *workload) {
 }
 
 static void add_policies(Metrics *scrape, const Cluster *cluster, bool fresh) {
+    CLEANUP_STRV char **invalid = invalid_policy_names(cluster);
     /* A section and a CrashLoopPolicy can share a name, and then share their series. */
-    CLEANUP_STRV char **names = NULL;
+    CLEANUP_STRV char **names = strv_copy(invalid);
     ARRAY_FOREACH(policy, cluster->policies, cluster->n_policies)
         if ((*policy)->type == POLICY_CRASH_LOOP && !strv_contains(names, (*policy)->name))
             strv_add(&names, (*policy)->name);
 
     STRV_FOREACH(name, names) {
         const char *const *labels = LABELS(cluster->name, *name);
-        metrics_add(scrape, METRIC_POLICY_READY, labels, fresh && !policy_is_failing(cluster, *name));
+        metrics_add(scrape, METRIC_POLICY_READY, labels,
+                    fresh && !strv_contains(invalid, *name) && !policy_is_failing(cluster, *name));
         metrics_add(scrape, METRIC_WORKLOADS_HELD, labels, 0);
         metrics_add(scrape, METRIC_POLICY_ERRORS, labels, 0);
     }

@@ -197,6 +197,18 @@ static void add_policies(void *state) {
         qsort(cluster->policies + first, cluster->n_policies - first, sizeof(const Policy *), compare_names);
 }
 
+char **invalid_policy_names(const Cluster *cluster) {
+    if (!cluster->policy_source || !has_any(cluster->policy_source))
+        return NULL;
+
+    char **names = NULL;
+    const PolicyObject *object;
+    SET_FOREACH(object, &CONTAINER_OF(cluster->policy_source, PolicyObjects, source)->objects)
+        if (object->invalid)
+            strv_add(&names, object->name);
+    return names;
+}
+
 static void warn(const void *state, char ***warnings) {
     const PolicyObjects *policies = state;
     if (policies->absent)

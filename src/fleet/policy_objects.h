@@ -40,6 +40,8 @@ typedef struct PolicyObjects {
     PolicyWriter writer;
 } PolicyObjects;
 
+char **invalid_policy_names(const Cluster *cluster);
+
 void policy_writer_wake(PolicySource *source);
 void policy_writer_count(PolicySource *source, const Record *hold);
 void policy_writer_forget_counts(PolicyObjects *policies); /* of policies that are gone */

@@ -12,6 +12,7 @@ from support.api import ApiError
 from support.paths import KUBECTL
 from support.policies import GROUP, POLICIES, create_policy, install_definition, policy_body
 from support.probe import probe
+from support.prometheus import Scrape
 from support.proxy import about, in_json, lists, lose_reply, refuse, rewrite, writes
 from support.timing import ago, wait_until
 
@@ -216,7 +217,7 @@ def test_an_invalid_policy_says_why_and_disturbs_no_other(cluster, definition, r
     valid = create_policy(cluster, "valid", {})
     web = cluster.deployment("shop/web").crash_loop()
 
-    reapd.start(OBEY)
+    reapd.start(OBEY, ini.daemon(MetricsListen="127.0.0.1:0"))
 
     wait_until(lambda: valid.count() == 1)
     assert (web.marks()["scaled-down-by"], leaving.status()) == ("valid", {})
@@ -224,6 +225,8 @@ def test_an_invalid_policy_says_why_and_disturbs_no_other(cluster, definition, r
         assert policy.wait_observed().conditions()["Ready"] == ("False", "InvalidPolicy")
         assert (policy.status()["phase"], field in policy.message("Ready")) == ("Pending", True)
         assert field in str(reapctl.status()["warnings"])
+    ready = [Scrape(reapd).value("crashloop_policy_ready", cluster="prod", policy=name) for name in ("a", "valid")]
+    assert ready == [0, 1]
 
     mended = invalid["spec.namespaceSelector"].patch({"spec": {"namespaceSelector": None}}).wait_observed()
     assert (mended.status()["phase"], mended.conditions()["Ready"]) == ("Active", READY)
