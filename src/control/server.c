@@ -116,7 +116,7 @@ static void receive_more(Connection *connection) {
     const char *end = memchr(chunk, '\n', (size_t)size);
     buffer_add(&connection->buffer, chunk, (size_t)(end ? end - chunk : size));
     if (connection->buffer.size > REQUEST_LIMIT)
-        refuse(connection, "the request is too large");
+        refuse(connection, "the request is larger than the limit of 256 KiB");
     else if (end)
         start_call(connection);
 }

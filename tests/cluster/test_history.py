@@ -159,8 +159,8 @@ def test_a_manual_action_records_the_unix_user(reapd, reapctl, three_actions):
     assert actors == {pwd.getpwuid(os.getuid()).pw_name}
 
 
-def test_the_user_behind_sudo_is_believed_only_of_root(reapd, reapctl):
+def test_the_user_behind_sudo_is_recorded(reapd, reapctl):
     reapd.start()
-    reapctl.run("pause", env={"SUDO_USER": "nobody", "SUDO_UID": pwd.getpwnam("nobody").pw_uid})
-    [record] = reapctl.history(action="pause")
-    assert ("nobody" in record["actor"]) == (os.getuid() == 0)
+    reapctl.run("pause", env={"SUDO_USER": "ada"})
+    reapctl.run("resume", env={"SUDO_USER": "no\nname"})
+    assert [record["actor"] for record in reapctl.history(limit=2)] == [pwd.getpwuid(os.getuid()).pw_name, "ada"]

@@ -468,7 +468,7 @@ def test_another_cluster_with_the_same_ca_is_not_mixed_in(cluster, other_cluster
         stranger.plane.etcd.write({"/padding": b"x"})
     first, spare = make_proxy(ours), make_proxy(ours)
     spare.plane = stranger.plane
-    site = Site(ours, make_reapd(first.kubeconfig()))
+    site = Site(ours, make_reapd(first.kubeconfig(ours.plane.certificate_kubeconfig)))
     site.reapd.start(ini.stuck_pods(), ini.cluster(Server=spare.url))
     pod = stranger.stuck_pod("shop/api")
 

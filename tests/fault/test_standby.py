@@ -25,7 +25,7 @@ def proxy(cluster, make_proxy):
 
 @pytest.fixture
 def first(make_reapd, proxy):
-    """Behind the proxy, as the user "reapd"."""
+    """Behind the proxy, with the enrolled account."""
     return make_reapd(proxy.kubeconfig())
 
 
@@ -52,7 +52,7 @@ def start_both(first, second, *sections):
 def actions(cluster):
     """Who changed which object, in order."""
     found = [each for each in cluster.writes() if each.resource not in ("leases", "configmaps")]
-    return [("first" if each.user == "reapd" else "second", each.name) for each in found]
+    return [("first" if each.user == cluster.plane.reapd_user else "second", each.name) for each in found]
 
 
 def warnings(host):

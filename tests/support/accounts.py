@@ -1,4 +1,8 @@
-"""The rights with which the tests run reapd."""
+"""Accounts for tests that need another than the one from `reapctl enroll`, mostly with a right left out."""
+
+import base64
+
+ENROLLED_USER = "system:serviceaccount:kube-system:reapd"
 
 READ = ["get", "list", "watch"]
 
@@ -50,3 +54,14 @@ def has_right(api, user, rule, namespace=None):
     right = {"group": rule["apiGroups"][0], "resource": rule["resources"][0], "verb": rule["verbs"][0]}
     review = {"spec": {"user": user, "resourceAttributes": {**right, "namespace": namespace}}}
     return api.post("/apis/authorization.k8s.io/v1/subjectaccessreviews", review)["status"]["allowed"]
+
+
+def provide_token(api):
+    """Does beforehand, in a cluster without controllers, what the token controller does for `reapctl enroll`."""
+    system = "/api/v1/namespaces/kube-system"
+    api.post(f"{system}/serviceaccounts", {"metadata": {"name": "reapd"}})
+    request = {"spec": {"expirationSeconds": 365 * 86400}}
+    token = api.post(f"{system}/serviceaccounts/reapd/token", request)["status"]["token"]
+    labels = {"reapd/account": "reapd", "reapd/account-namespace": "kube-system"}
+    data = {"token": base64.b64encode(token.encode()).decode()}
+    api.post(f"{system}/secrets", {"metadata": {"name": "reapd-token", "labels": labels}, "data": data})

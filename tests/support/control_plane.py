@@ -1,5 +1,6 @@
 """A real etcd, kube-apiserver and kube-controller-manager, through tools/lab/control-plane."""
 
+import contextlib
 import itertools
 import os
 import shutil
@@ -7,10 +8,11 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from support import accounts
+from support import accounts, ini
 from support.api import Api, Etcd
 from support.log_server import LogServer
 from support.paths import ROOT
+from support.programs import Reapd
 from support.timing import wait_until
 
 CONTROLLER_OPTIONS = {"workload": ["--workload-controllers"], "all": ["--controllers"], None: []}
@@ -48,9 +50,11 @@ class ControlPlane:
         self.log_server = LogServer(self.directory / "server.crt", self.directory / "server.key")
         self._account_numbers = itertools.count(1)
         wait_until(lambda: len(self.api.list("/api/v1/namespaces")) == len(SYSTEM_NAMESPACES))
-        self.reapd_kubeconfig = self._enroll_reapd()
         if controllers:
             self.wait_for_controllers()
+        self.reapd_user = accounts.ENROLLED_USER
+        self.reapd_kubeconfig = self._enroll_reapd()
+        self.certificate_kubeconfig = self.account(accounts.rules(), user="reapd")
         self._clean_revision, self._clean_values = self.etcd.changed_since(0)
 
     def _script(self, command, *arguments):
@@ -64,8 +68,14 @@ class ControlPlane:
         return done.stdout.strip()
 
     def _enroll_reapd(self):
-        """The one place that decides with which account the tests run reapd."""
-        return self.account(accounts.rules(), user="reapd")
+        """The tests run reapd with what `reapctl enroll` grants to a configuration that uses every feature."""
+        if not self.controllers:
+            accounts.provide_token(self.api)
+        kubeconfig = self.directory / "enrolled.kubeconfig"
+        with contextlib.closing(Reapd(kubeconfig)) as reapd:
+            reapd.configure(ini.all_rules(), ini.cluster(LeaderElect="yes", CrashLoopPolicies="yes"))
+            reapd.ctl.run("enroll", ini.CLUSTER, "--kubeconfig", self.admin_kubeconfig)
+        return kubeconfig
 
     def account(self, rules, namespaces=None, user=None):
         """The kubeconfig of a new user with those RBAC rules, everywhere or in some namespaces."""

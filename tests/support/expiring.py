@@ -11,5 +11,5 @@ def expiring_kubeconfig(plane, days):
     certificate = subprocess.run([*command, "-days", str(days)], cwd=plane.directory, check=True, capture_output=True)
     line = f"client-certificate-data: {base64.b64encode(certificate.stdout).decode()}"
     path = plane.directory / f"expiring-{days}.kubeconfig"
-    path.write_text(re.sub(r"client-certificate-data: .*", line, plane.reapd_kubeconfig.read_text()))
+    path.write_text(re.sub(r"client-certificate-data: .*", line, plane.certificate_kubeconfig.read_text()))
     return path
