@@ -9,6 +9,7 @@
 
 /* A larger file would delay the start by seconds; damage in it is found when it is read. */
 #define FULL_CHECK_LIMIT ((off_t)64 * 1024 * 1024)
+#define LOG_HEADER_SIZE 32
 
 static off_t file_size(const Store *store, const char *name) {
     struct stat status;
@@ -39,8 +40,11 @@ static int connect_to_memory(Store *store) {
 
 /* Left alone, SQLite would create the -wal and -shm files, or write to them, even to read. */
 static int connect_without_writing(Store *store) {
-    bool has_log = file_size(store, DATABASE_NAME "-wal") >= 0;
-    bool shared = has_log && store->mode == STORE_READ && file_size(store, DATABASE_NAME "-shm") >= 0;
+    off_t log_size = file_size(store, DATABASE_NAME "-wal");
+    bool has_log = log_size >= 0;
+    /* A crash can leave a log that is only its header. SQLite cannot read that through a read-only index. */
+    bool shared = has_log && log_size != LOG_HEADER_SIZE && store->mode == STORE_READ &&
+                  file_size(store, DATABASE_NAME "-shm") >= 0;
     const char *options = shared ? "readonly_shm=1" : has_log ? "vfs=unix-none" : "immutable=1";
 
     int r = connect_to_file(store, options, SQLITE_OPEN_READONLY);
@@ -105,9 +109,13 @@ static int connect_for_writing(Store *store) {
     /* A member of the group cannot create the -wal and -shm files, and cannot read without them. */
     int persist = 1;
     sqlite3_file_control(store->db, "main", SQLITE_FCNTL_PERSIST_WAL, &persist);
-    r = sql_script(store, "PRAGMA synchronous = FULL; PRAGMA journal_mode = WAL; PRAGMA cache_size = -512;"
-                          "PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 256;"
-                          "PRAGMA journal_size_limit = 4194304");
+    /* The switch to WAL would otherwise use a rollback journal, and one that a crash left stops every reader. */
+    if (file_size(store, DATABASE_NAME) == 0)
+        r = sql_script(store, "PRAGMA journal_mode = MEMORY");
+    if (r >= 0)
+        r = sql_script(store, "PRAGMA synchronous = FULL; PRAGMA journal_mode = WAL; PRAGMA cache_size = -512;"
+                              "PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 256;"
+                              "PRAGMA journal_size_limit = 4194304");
     if (r >= 0)
         r = schema_migrate(store);
     store->writable = r >= 0;

@@ -191,4 +191,4 @@ def test_log_level_and_format(cluster, reapd):
     assert cluster.pod_names() == set()
 
     reapd.once(ini.stuck_pods(), ini.daemon(LogLevel="debug"))
-    assert "7" in {str(entry["PRIORITY"]) for entry in reapd.journal()}
+    assert reapd.journal(level="debug")

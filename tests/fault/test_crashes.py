@@ -62,7 +62,7 @@ def test_reapd_is_killed_at_every_point_of_every_action(scene, make_reapd, kille
     [
         ("restore sts/db -n shop", "restore", "patch statefulsets shop/db"),
         ("restore node/dead", "restore", "create nodes dead"),
-        ("confirm-off silent", "taint", "patch nodes silent"),
+        ("confirm-off silent --yes", "taint", "patch nodes silent"),
     ],
 )
 def test_reapctl_is_killed_at_every_point_of_an_order(scene, make_reapd, killer, tmp_path, command, action, write):
