@@ -115,6 +115,7 @@ static void end_review(Agenda *agenda) {
     Cluster *cluster = agenda->cluster;
     agenda->reviewing = false;
     agenda->stats.last_full_pass = cluster_wall(cluster);
+    log_about(LOG_DEBUG, cluster->name, "judged everything; keeping an eye on %zu objects", agenda->cases.count);
     if (cluster->mode == MODE_DAEMON)
         tell_when_current(agenda);
     if (cluster->mode == MODE_DAEMON || cluster->mode == MODE_ONCE)

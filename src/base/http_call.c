@@ -165,7 +165,7 @@ void http_call_prepare(HttpCall *call, const HttpRequest *request) {
     http_link_aim(call->link, easy, request->url, &call->headers);
     set_method(call, request);
 
-    /* With several HTTP/2 streams on one connection, libcurl 7.88 leaves replies undelivered, and can crash. */
+    /* With several HTTP/2 streams on one connection, libcurl 7.88 can leave a reply undelivered. */
     curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     curl_easy_setopt(easy, CURLOPT_PRIVATE, call);
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, call->headers);

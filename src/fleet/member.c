@@ -184,7 +184,8 @@ int member_new(Fleet *fleet, const ClusterConfig *config, Cluster **ret) {
 
 void member_free(Cluster *cluster) {
     agenda_stop(cluster->agenda);
-    actions_free(MOVE(cluster->actions));
+    actions_free(cluster->actions);
+    cluster->actions = NULL;
 
     const ClusterPart *part;
     void *state;

@@ -103,7 +103,7 @@ def test_clusters_come_from_a_directory_and_rules_choose_among_them(cluster, oth
         each.stuck_pod("shop/api")
         each.node("metal-1").unreachable()
 
-    reapd.once(ini.daemon(ClusterDirectory="sites"), ini.stuck_pods(Clusters="edge-*"), ini.nodes(Clusters="core"))
+    reapd.once(ini.daemon(ClusterDirectory="../sites"), ini.stuck_pods(Clusters="edge-*"), ini.nodes(Clusters="core"))
 
     assert (cluster.written(), other_cluster.written()) == (["delete pods shop/api"], ["delete nodes metal-1"])
     assert [record["cluster"] for record in reapd.ctl.history(action="force-delete")] == ["edge-1"]
@@ -192,3 +192,9 @@ def test_log_level_and_format(cluster, reapd):
 
     reapd.once(ini.stuck_pods(), ini.daemon(LogLevel="debug"))
     assert reapd.journal(level="debug")
+
+
+def test_sync_period_is_the_longest_time_between_full_evaluations(reapd):
+    reapd.start(ini.all_rules(), ini.daemon(LogLevel="debug"), ini.cluster(SyncPeriod="1s"))
+    before = reapd.log().count("judged everything")
+    wait_until(lambda: reapd.log().count("judged everything") >= before + 3)

@@ -140,6 +140,7 @@ def test_a_write_that_arrives_after_the_restart_is_not_taken_for_failed(cluster,
     reapd.start(ini.crash_loop(DryRun="yes"))
     wait_until(lambda: "is not known yet" in reapd.log())
     assert "not known yet" in reapd.ctl.run("restore", web, status=1).stderr
+    reapd.restart()
     assert [each["result"] for each in reapd.ctl.history(action="scale-down")] == ["unknown"]
 
     late.release()
