@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import time
 import uuid
 
 import pytest
@@ -383,10 +382,18 @@ def test_reapd_does_not_race_another_writer_of_the_status(cluster, definition, r
     reapd.start(OBEY)
     policy.wait_observed()
 
-    def overwrite():
+    for _ in range(2):
         cluster.api.patch(f"{policy.path}/status", {"status": {"phase": "Pending"}})
         wait_until(lambda: policy.status()["phase"] == "Active")
-        return time.monotonic()
 
-    first = overwrite()
-    assert overwrite() - first > 1
+    _, second, third = wait_until(lambda: len(status_writes(cluster)) == 3 and status_writes(cluster))
+    assert third.received - second.received > 1
+
+
+def test_no_status_is_written_in_the_wrong_cluster(cluster, definition, reapd):
+    reapd.once(OBEY)
+    create_policy(cluster)
+    cluster.namespace("kube-system").rewrite_metadata(uid=str(uuid.uuid4()))
+
+    assert "another cluster" in reapd.once(status=1).stderr
+    assert cluster.written() == []
