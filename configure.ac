@@ -22,6 +22,7 @@ PKG_CHECK_MODULES([DEPS], [
     libmicrohttpd >= 0.9.71
     libpcre2-8
     libprotobuf-c
+    libssl
     libsystemd >= 249
     libxxhash >= 0.8.0
     sqlite3 >= 3.34

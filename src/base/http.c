@@ -19,6 +19,12 @@ struct HttpClient {
 /* Of all clients: a link outlives its client while a name is being resolved. */
 static LIST_HEAD(, HttpLink) links;
 
+/* Links open connections in turn, one for each round of the loop. A handshake takes milliseconds of CPU, so a
+ * thousand begun at once would hold up everything else, and then time out together. */
+static void on_gate(void *userdata);
+static TAILQ_HEAD(, HttpLink) line = TAILQ_HEAD_INITIALIZER(line);
+static Timer gate = { .fire = on_gate };
+
 static void drop_transfer(HttpCall *call) {
     if (!call->easy)
         return;
@@ -169,10 +175,7 @@ static void transfer_done(HttpCall *call, CURLcode code) {
 static void on_link_turned(HttpLink *link) {
     if (link->pilot && http_call_connected(link->pilot)) {
         link->pilot = NULL;
-        HttpCall *call;
-        TAILQ_FOREACH(call, &link->calls, siblings)
-            if (call->phase == HTTP_QUEUED)
-                call_run(call);
+        timer_start(&link->chores, 0);
     }
 
     int left;
@@ -183,24 +186,63 @@ static void on_link_turned(HttpLink *link) {
     }
 }
 
+static void leave_line(HttpLink *link) {
+    if (link->in_line)
+        TAILQ_REMOVE(&line, link, line);
+    link->in_line = false;
+    if (TAILQ_EMPTY(&line))
+        timer_done(&gate);
+}
+
 static void link_remove(HttpLink *link) {
+    leave_line(link);
     LIST_REMOVE(link, siblings);
     http_link_free(link);
 }
 
-/* One call goes ahead, so that a server that is down costs one attempt and one resolver thread, not one for each. */
+static HttpCall *first_queued(const HttpLink *link) {
+    HttpCall *call = TAILQ_FIRST(&link->calls);
+    while (call && call->phase != HTTP_QUEUED)
+        call = TAILQ_NEXT(call, siblings);
+    return call;
+}
+
+static bool has_idle_connection(const HttpLink *link) {
+    size_t running = 0;
+    const HttpCall *call;
+    TAILQ_FOREACH(call, &link->calls, siblings)
+        running += call->phase == HTTP_RUNNING;
+    return link->connections > running;
+}
+
 static void on_link_chores(void *userdata) {
     HttpLink *link = userdata;
     if (link->retired && TAILQ_EMPTY(&link->calls)) {
         link_remove(link);
         return;
     }
-    HttpCall *call;
-    TAILQ_FOREACH(call, &link->calls, siblings)
-        if (!link->pilot && call->phase == HTTP_QUEUED) {
-            link->pilot = call;
-            call_run(call);
-        }
+    while (first_queued(link) && has_idle_connection(link))
+        call_run(first_queued(link));
+    if (!first_queued(link) || link->pilot || link->in_line)
+        return;
+    link->in_line = true;
+    TAILQ_INSERT_TAIL(&line, link, line);
+    if (!timer_pending(&gate))
+        timer_start(&gate, 0);
+}
+
+static void on_gate(UNUSED void *userdata) {
+    HttpLink *link = TAILQ_FIRST(&line);
+    timer_start(&gate, 0);
+    leave_line(link);
+    timer_start(&link->chores, 0);
+
+    HttpCall *call = first_queued(link);
+    /* The first goes alone, so that a server that is down costs one attempt and one resolver thread. */
+    if (link->connections == 0)
+        link->pilot = call;
+    if (call)
+        call_run(call);
 }
 
 static int link_for(HttpClient *client, const char *url, HttpLink **ret, char **error) {

@@ -3,6 +3,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <strings.h>
+#include <unistd.h>
 
 #define DEFAULT_LIMIT ((size_t)16 << 20)
 #define ERROR_PAGE_LIMIT ((size_t)64 << 10)
@@ -35,7 +36,14 @@ static curl_socket_t open_socket(void *userdata, UNUSED curlsocktype purpose, st
     if (fd < 0)
         return CURL_SOCKET_BAD;
     setsockopt(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &(unsigned){ UNACKNOWLEDGED_MILLISECONDS }, sizeof(unsigned));
+    call->link->connections++;
     return fd;
+}
+
+static int close_socket(void *userdata, curl_socket_t fd) {
+    HttpLink *link = userdata;
+    link->connections--;
+    return close(fd);
 }
 
 static size_t read_body(char *into, UNUSED size_t one, size_t room, void *userdata) {
@@ -179,6 +187,8 @@ void http_call_prepare(HttpCall *call, const HttpRequest *request) {
     curl_easy_setopt(easy, CURLOPT_RESOLVER_START_DATA, call);
     curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, open_socket);
     curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, call);
+    curl_easy_setopt(easy, CURLOPT_CLOSESOCKETFUNCTION, close_socket);
+    curl_easy_setopt(easy, CURLOPT_CLOSESOCKETDATA, call->link);
     curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
     curl_easy_setopt(easy, CURLOPT_HEADERDATA, call);
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);

@@ -109,15 +109,20 @@ static void choose_route(HttpLink *link, const HttpOptions *options) {
 }
 
 int http_link_new(const char *origin, const HttpOptions *options, HttpLink **ret, char **error) {
+    HttpIdentity *identity = NULL;
+    int r = options->certificate ? http_identity_new(options->certificate, options->key, &identity, error) : 0;
+    if (r < 0)
+        return r;
     int ca_fd = options->ca ? memory_file(options->ca) : -1;
-    if (options->ca && ca_fd < 0)
+    if (options->ca && ca_fd < 0) {
+        http_identity_free(identity);
         return fail(error, ca_fd, "cannot hold the CA certificate: %s", strerror(-ca_fd));
+    }
 
     HttpLink *link = NEW(HttpLink);
     TAILQ_INIT(&link->calls);
     link->origin = xstrdup(origin);
-    link->certificate = xstrdup(options->certificate);
-    link->key = xstrdup(options->key);
+    link->identity = identity;
     link->insecure = options->insecure;
     link->ca_fd = ca_fd;
     choose_route(link, options);
@@ -142,16 +147,10 @@ void http_link_free(HttpLink *link) {
         close(link->ca_fd);
     free(link->origin);
     free(link->proxy);
-    free(link->certificate);
-    free(link->key);
+    http_identity_free(link->identity);
     free(link->tls_server_name);
     free(link->host_header);
     free(link);
-}
-
-static void set_pem(CURL *easy, CURLoption option, char *pem) {
-    if (pem)
-        curl_easy_setopt(easy, option, (&(struct curl_blob){ pem, strlen(pem), CURL_BLOB_NOCOPY }));
 }
 
 static void set_trust(const HttpLink *link, CURL *easy) {
@@ -186,11 +185,14 @@ void http_link_aim(const HttpLink *link, CURL *easy, const char *url, struct cur
     curl_easy_setopt(easy, CURLOPT_URL, url);
     curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
     curl_easy_setopt(easy, CURLOPT_PROXY, link->proxy);
+    /* For a proxy whose URL has no port, libcurl's default is 1080 and Go's is that of the scheme. */
+    if (startswith(link->proxy, "http://") || !strstr(link->proxy, "://"))
+        curl_easy_setopt(easy, CURLOPT_PROXYPORT, 80L);
     curl_easy_setopt(easy, CURLOPT_NOPROXY, "");
     curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     curl_easy_setopt(easy, CURLOPT_MAXAGE_CONN, IDLE_CONNECTION_SECONDS);
     curl_easy_setopt(easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
     set_trust(link, easy);
-    set_pem(easy, CURLOPT_SSLCERT_BLOB, link->certificate);
-    set_pem(easy, CURLOPT_SSLKEY_BLOB, link->key);
+    if (link->identity)
+        http_identity_present(link->identity, easy);
 }

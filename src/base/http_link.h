@@ -6,6 +6,7 @@
 #include <sys/queue.h>
 
 #include "base/http.h"
+#include "base/http_identity.h"
 #include "base/loop.h"
 
 typedef struct HttpLink HttpLink;
@@ -14,8 +15,11 @@ struct HttpLink {
     LIST_ENTRY(HttpLink) siblings;
     TAILQ_HEAD(, HttpCall) calls;
     HttpClient *client; /* NULL once that is gone */
-    HttpCall *pilot;    /* the call that may be opening a connection */
-    bool retired;       /* takes no new call, and goes with its last one */
+    HttpCall *pilot;    /* the call that is opening its first connection */
+    size_t connections;
+    TAILQ_ENTRY(HttpLink) line;
+    bool in_line; /* for its turn to open a connection */
+    bool retired; /* takes no new call, and goes with its last one */
     Timer chores;
 
     /* Called after each turn of libcurl, outside it. */
@@ -24,8 +28,9 @@ struct HttpLink {
     Timer curl_timer;
 
     char *origin; /* scheme://host:port */
-    char *proxy, *certificate, *key, *tls_server_name, *host_header;
+    char *proxy, *tls_server_name, *host_header;
     struct curl_slist *connect_to;
+    HttpIdentity *identity;
     int ca_fd;
     bool insecure;
 };

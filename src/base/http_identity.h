@@ -1,0 +1,12 @@
+/* http_identity.h: the inside of http.h. A client certificate and its key, parsed once for all of a link's
+ * connections: libcurl would parse them for each, which is slow with OpenSSL 3. */
+#pragma once
+
+#include <curl/curl.h>
+
+typedef struct HttpIdentity HttpIdentity;
+
+/* From PEM text. Certificates after the first are its chain. */
+int http_identity_new(const char *certificates, const char *key, HttpIdentity **ret, char **error);
+void http_identity_free(HttpIdentity *identity);
+void http_identity_present(HttpIdentity *identity, CURL *easy);
