@@ -133,7 +133,8 @@ int stream_json_advance(Stream *stream) {
         if (i - start >= STREAM_OBJECT_LIMIT)
             return stream_fail_oversized(stream);
         if (scan->depth > JSON_DEPTH_LIMIT)
-            return stream_fail(stream, "values are nested too deeply");
+            return fail(&stream->error, -EBADMSG, "bad reply: values are nested too deeply, past %d levels",
+                        JSON_DEPTH_LIMIT);
         if (inside_value(stream))
             continue;
 

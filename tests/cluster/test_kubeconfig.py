@@ -20,6 +20,7 @@ RULE = ini.stuck_pods()
 NO_CA = {"certificate-authority-data": None}
 BEHIND_PROXY = {"server": "https://api.invalid:6443", "tls-server-name": "kubernetes"}
 P256_PARAMETERS = "-----BEGIN EC PARAMETERS-----\nBggqhkjOPQMBBw==\n-----END EC PARAMETERS-----\n"
+STRICT_POLICY = "openssl_conf=a\n[a]\nssl_conf=b\n[b]\nsystem_default=c\n[c]\nCipherString=DEFAULT@SECLEVEL=2\n"
 
 
 @pytest.fixture
@@ -226,6 +227,10 @@ def test_what_cannot_work_is_named(cluster, files, reapd, make_relay):
     refused("the client key is encrypted", inline(files.certificate(secret), locked))
     refused("does not belong to the client certificate", inline(certificate, key_text(secret)))
     refused("its credential has expired", inline(*files.pair(days=-1)))
+    with_short_key = files.pair(rsa.generate_private_key(65537, 1024))
+    files.save("openssl.cnf", STRICT_POLICY)
+    reapd.env["OPENSSL_CONF"] = files.directory / "openssl.cnf"
+    refused("OpenSSL refuses the client certificate: ee key too small", inline(*with_short_key))
     refused("does not accept the credentials", {"token": "s3cret"})
     refused("/gone: No such file", {"tokenFile": "gone"})
     refused('interactiveMode "Always" is not supported', files.plugin(interactiveMode="Always"))
