@@ -139,9 +139,15 @@ def test_the_restarts_of_any_container_count_for_a_waiting_one(cluster, reapd):
     assert cluster.down() == {"web"}
 
 
+def with_proxy(cluster, name):
+    """The proxy is a sidecar where the release has those, and otherwise a second container."""
+    proxy = {"sidecars": ["proxy"]} if cluster.plane.has_sidecars else {"containers": ["app", "proxy"]}
+    return cluster.deployment(name, **proxy)
+
+
 def test_failing_init_containers_and_sidecars_count(cluster, reapd):
     cluster.deployment("shop/init", init=["setup"]).crash_loop(container="setup")
-    cluster.deployment("shop/sidecar", sidecars=["proxy"]).crash_loop(container="proxy")
+    with_proxy(cluster, "shop/sidecar").crash_loop(container="proxy")
     cluster.deployment("shop/slow-init", init=["setup"]).report({"setup": kubelet.running("1h", ready=False)}, "1h")
 
     reapd.once(ini.crash_loop())
@@ -151,7 +157,7 @@ def test_failing_init_containers_and_sidecars_count(cluster, reapd):
 
 def test_a_slow_restart_loop_needs_its_termination_reason_listed(cluster, reapd, reapctl):
     cluster.deployment("shop/leak").oom_loop()
-    cluster.deployment("shop/sidecar", sidecars=["proxy"]).oom_loop(container="proxy")
+    with_proxy(cluster, "shop/sidecar").oom_loop(container="proxy")
     cluster.deployment("shop/other-reason").oom_loop(reason="Error")
     cluster.deployment("shop/few").oom_loop(restarts=2)
     cluster.deployment("shop/long-ago").oom_loop(last_exit="400h")

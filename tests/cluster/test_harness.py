@@ -10,7 +10,8 @@ from support.api import ApiError
 
 
 def test_a_crash_loop_looks_as_a_kubelet_reports_it(cluster):
-    web = cluster.deployment("shop/web", replicas=2, init=["setup"], sidecars=["proxy"])
+    proxy = {"sidecars": ["proxy"]} if cluster.plane.has_sidecars else {"containers": ["app", "proxy"]}
+    web = cluster.deployment("shop/web", replicas=2, init=["setup"], **proxy)
     web.crash_loop(restarts=7, since="2h", container="setup")
 
     pods = [pod.get() for pod in web.pods()]
