@@ -31,13 +31,14 @@ typedef void (*OrderDone)(void *userdata, const Record *record, const char *erro
 
 /* An order needs no view, no policy and no leadership, and obeys neither DryRun, a pause nor a rate limit. */
 typedef struct Order {
-    /* ACTION_RESTORE: a workload, from its record or else its annotations; or a removed node.
-     * ACTION_CONFIRM_OFF: a node. */
+    /* ACTION_RESTORE: a workload, from its record or else its annotations; or a removed or fenced node.
+     * ACTION_CONFIRM_OFF, ACTION_FENCE: a node. A fence is answered with the record of its last step. */
     ActionType action;
     Kind kind;
     const char *namespace, *name;
     int64_t record;   /* restore: the very record to undo, or 0 for the newest */
     int32_t replicas; /* restore: 0 is the previous count */
+    Mask allow;       /* fence: the guards to lift */
     bool dry_run;     /* checks everything, writes and records nothing */
     const char *actor;
     OrderDone done;

@@ -35,6 +35,10 @@ static void answer_when_saved(void *userdata, const Record *record, UNUSED int r
     answer->done(answer->userdata, record, record->result == RESULT_DONE ? NULL : record->message);
 }
 
+static ActionType due_as(const Action *action, const Record *record) {
+    return action->operation->completes ? action->operation->completes : record->action;
+}
+
 static void end(Action *action, Ending ending, Record *outcome) {
     Cluster *cluster = action->cluster;
     const Record *record = outcome ? outcome : action->record;
@@ -48,8 +52,8 @@ static void end(Action *action, Ending ending, Record *outcome) {
     cluster->actions->failed += ending == ENDING_FAILED;
     if (ending == ENDING_FAILED && !action->ordered)
         tally_failure(cluster, record);
-    if (record->uid && !action->order.dry_run)
-        agenda_action_ended(cluster->agenda, record->kind, uid_parse(record->uid), record->action, ending);
+    if (record->uid && !action->order.dry_run && !action->continued)
+        agenda_action_ended(cluster->agenda, record->kind, uid_parse(record->uid), due_as(action, record), ending);
 
     if (outcome && action->order.done) {
         Answer *answer = NEW(Answer);
@@ -60,7 +64,7 @@ static void end(Action *action, Ending ending, Record *outcome) {
     action_free(action);
 }
 
-static void succeed(Action *action) {
+void action_succeed(Action *action) {
     action->record->result = RESULT_DONE;
     if (action->operation->succeeded)
         action->operation->succeeded(action);
@@ -105,6 +109,13 @@ static void retract(Action *action, Ending ending, const char *why) {
     end(action, ending, NULL);
 }
 
+void action_fail(Action *action, const char *why) {
+    if (action->order.dry_run)
+        retract(action, ENDING_FAILED, why);
+    else
+        end_failed(action, ENDING_FAILED, why);
+}
+
 static void on_read_timer(void *userdata) {
     action_take_turn(userdata, action_read);
 }
@@ -128,9 +139,10 @@ static void read_later(Action *action, const char *why) {
 }
 
 static void give_up(Action *action, Ending ending, const char *why) {
-    if (action->uncertain)
+    bool owed = action->operation->completes;
+    if (action->uncertain || (owed && action->cluster->actions->stopping))
         read_later(action, why);
-    else if (action->sends > 0)
+    else if (action->sends > 0 || owed)
         end_failed(action, ending, why);
     else
         retract(action, ending, why);
@@ -140,6 +152,7 @@ void action_call_off(Action *action, const char *why) {
     /* What is uncertain stays open, and must not go on from where it was. */
     log_capture_free(MOVE(action->capture));
     inquiry_cancel(MOVE(action->inquiry));
+    agent_cancel(MOVE(action->power.agent));
     survey_free(MOVE(action->survey));
     store_unqueue(action->cluster->store, &action->intent);
     timer_done(&action->timer);
@@ -149,7 +162,7 @@ void action_call_off(Action *action, const char *why) {
 
 /* NULL if VERDICT still asks for this action, and this host may take it. */
 static char *objection(const Action *action, const Verdict *verdict) {
-    if (verdict->outcome != OUTCOME_DUE || verdict->action != action->record->action)
+    if (verdict->outcome != OUTCOME_DUE || verdict->action != due_as(action, action->record))
         return xasprintf("it is no longer due: %s", or_else(verdict->obstacle, verdict->finding));
     if (verdict->dry_run || !streq(verdict->policy ? verdict->policy->name : NULL, action->record->policy))
         return xstrdup("another policy, or a dry run, now decides");
@@ -169,8 +182,7 @@ char *action_confirm(Action *action, const View *fresh, const Object *object, Ve
 }
 
 /* A write can wait long for its turn, its credentials or the end of a 429: a pause given meanwhile still stops it. */
-static bool may_send(void *userdata) {
-    const Action *action = userdata;
+bool action_may_send(Action *action) {
     const Cluster *cluster = action->cluster;
     if (cluster->actions->stopping || action->ordered)
         return !cluster->actions->stopping;
@@ -181,6 +193,10 @@ static bool may_send(void *userdata) {
     Verdict verdict = judge(cluster, object, (JudgeOptions){ .quota_paid = true });
     CLEANUP_FREE char *why_not = objection(action, &verdict);
     return !why_not;
+}
+
+static bool may_send(void *userdata) {
+    return action_may_send(userdata);
 }
 
 static void on_reply(void *userdata, const KubeReply *reply) {
@@ -195,7 +211,7 @@ static void on_reply(void *userdata, const KubeReply *reply) {
     bool answered = reply->status >= 400 && reply->status < 500 && reply->status != 408;
     /* Anything else that says 200 is some proxy's page. */
     if (!reply->error && startswith(reply->content_type, "application/json")) {
-        succeed(action);
+        action_succeed(action);
         return;
     }
 
@@ -231,7 +247,7 @@ static void await_lead(void *userdata) {
     if (!action->ordered && !cluster_leads(cluster))
         give_up(action, ENDING_CALLED_OFF, "this host does not hold the Lease");
     else if (action->ordered || !cluster->confirms_lead || cluster->confirms_lead(cluster, action->intent_saved))
-        action_take_turn(action, send_write);
+        action_take_turn(action, action->operation->send ? action->operation->send : send_write);
     else
         timer_start(&action->timer, LEAD_POLL);
 }
@@ -241,17 +257,34 @@ static int write_intent(Store *store, StoreJob *job) {
     return store_save_record(store, action->record, &action->intent_id);
 }
 
-static void on_intent_saved(StoreJob *job, int result) {
-    Action *action = CONTAINER_OF(job, Action, intent);
+/* False if the action cannot go on. */
+static bool take_intent(Action *action, int result) {
     if (result < 0) {
         CLEANUP_FREE char *why = xasprintf("it cannot be recorded, so it is not done: %s",
                                            or_else(store_trouble(action->cluster->store), strerror(-result)));
         give_up(action, ENDING_FAILED, why);
-        return;
+        return false;
     }
     action->record->id = action->intent_id;
     action->intent_saved = clock_boot();
-    await_lead(action);
+    return true;
+}
+
+static void on_intent_saved(StoreJob *job, int result) {
+    Action *action = CONTAINER_OF(job, Action, intent);
+    if (take_intent(action, result))
+        await_lead(action);
+}
+
+static void on_step_saved(StoreJob *job, int result) {
+    Action *action = CONTAINER_OF(job, Action, intent);
+    if (take_intent(action, result))
+        action_take_turn(action, action_read);
+}
+
+void action_save_then_read(Action *action) {
+    action->intent = (StoreJob){ .write = write_intent, .done = on_step_saved };
+    store_queue(action->cluster->store, &action->intent);
 }
 
 static bool write_is_recent(const Action *action) {
@@ -264,8 +297,8 @@ static char *reason_not_to_repeat(const Action *action) {
     const Cluster *cluster = action->cluster;
     if (action->sends >= MAX_SENDS)
         return xstrdup(action->error);
-    if (action->uncertain &&
-        (cluster->read_only || (action->ordered ? !write_is_recent(action) : cluster->mode == MODE_MANUAL)))
+    bool order_lapsed = !write_is_recent(action) && !action->operation->completes;
+    if (action->uncertain && (cluster->read_only || (action->ordered ? order_lapsed : cluster->mode == MODE_MANUAL)))
         return xstrdup("it was interrupted");
     return NULL;
 }
@@ -286,9 +319,11 @@ void action_plan(Action *action, const View *view) {
                                ? view_get(view, record->kind, uid_parse(record->uid))
                                : view_find(view, record->kind, record->namespace, record->name);
     if (action->uncertain && action->operation->landed(action, object)) {
-        succeed(action);
+        action_succeed(action);
         return;
     }
+    if (action->operation->intercept && action->operation->intercept(action, view, object))
+        return;
 
     CLEANUP_FREE char *why_not = reason_not_to_repeat(action);
     if (!why_not && object && object->damaged)

@@ -9,6 +9,7 @@
 
 #include "act/act.h"
 #include "act/agenda.h"
+#include "act/agent.h"
 #include "act/witness.h"
 #include "base/loop.h"
 #include "base/text.h"
@@ -25,11 +26,27 @@ typedef struct Operation {
     /* Whether a write whose answer was lost took effect. */
     bool (*landed)(const Action *action, const Object *object);
     void (*succeeded)(Action *action); /* optional */
+    /* Optional: comes before the plan. True if it has ended the action, or has it read again later. */
+    bool (*intercept)(Action *action, const View *fresh, const Object *object);
+    void (*send)(Action *action); /* optional: takes the place of the request */
+    /* Set for the last step of another action, by whose name the rules know it. Its record is never taken back. */
+    ActionType completes;
 } Operation;
 
 extern const Operation operation_stop, operation_restore_workload;
 extern const Operation operation_force_delete, operation_delete_node, operation_remove_finalizers;
 extern const Operation operation_restore_node, operation_taint, operation_untaint;
+extern const Operation operation_fence, operation_taint_fenced, operation_power_on;
+
+/* What an action knows of its machine. Its own times are on clock_boot(). */
+typedef struct PowerSteps {
+    Agent *agent;
+    Power wanted, reading;
+    Usec read_at;
+    Usec waiting_since; /* for its kubelet to count as silent */
+    Seconds last_renewal;
+    bool lease_is_final;
+} PowerSteps;
 
 typedef enum Stage {
     STAGE_DORMANT, /* left by an earlier process, and not yet taken up */
@@ -57,11 +74,13 @@ struct Action {
     unsigned sends, reads;
     bool uncertain; /* a write left, and what became of it is not known */
     char *error;    /* the last answer to a write */
+    bool continued; /* by another action, which has its lock and its order */
 
     bool has_turn;
     void (*on_turn)(Action *action); /* set while it is in line */
     LogCapture *capture;
     Inquiry *inquiry;
+    PowerSteps power;
     Survey *survey;
     StoreJob intent;
     int64_t intent_id;
@@ -91,6 +110,12 @@ void action_plan(Action *action, const View *view);
 void action_call_off(Action *action, const char *why);
 void action_answer(Action *action, const Record *record, const char *error);
 
+/* For an operation with steps of its own. The first two end the action. */
+void action_succeed(Action *action);
+void action_fail(Action *action, const char *why);
+bool action_may_send(Action *action);
+void action_save_then_read(Action *action);
+
 /* For an operation's plan. */
 json_object *action_intent(const Action *action);
 bool action_concerns(const Action *action, const Object *object); /* it is the very object, by UID */
@@ -104,9 +129,15 @@ json_object *write_patch(Action *action, const Object *object);
 json_object *write_delete(Action *action, const Object *object);
 json_object *write_create(Action *action);
 json_object *patch_annotations(json_object *patch);
+void note_intent(Action *action, const Object *object); /* without a request; OBJECT may be NULL */
 
 /* taint.c */
+void write_taint(Action *action, const Node *node);
 void write_untaint(Action *action, const Node *node);
+
+/* power_on.c: the intercept and the sequel of a node's restore. */
+bool restore_is_power_on(Action *action, const View *fresh, const Object *object);
+void power_on_if_fenced(Action *restore);
 
 /* evidence.c */
 void describe_verdict(Record *record, const Cluster *cluster, const View *source, const Object *object,

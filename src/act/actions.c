@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "act/action.h"
+#include "act/fence_facts.h"
 
 #define LOCK_POLL (50 * MSEC)
 
@@ -16,12 +17,16 @@ static const Operation *operation_for(const Record *record) {
         [ACTION_FORCE_DELETE] = &operation_force_delete,
         [ACTION_DELETE_NODE] = &operation_delete_node,
         [ACTION_REMOVE_FINALIZERS] = &operation_remove_finalizers,
+        [ACTION_FENCE] = &operation_fence,
+        [ACTION_POWER_ON] = &operation_power_on,
         [ACTION_TAINT] = &operation_taint,
         [ACTION_UNTAINT] = &operation_untaint,
         [ACTION_RESTORE] = &operation_restore_workload,
     };
     if (record->action == ACTION_RESTORE && record->kind == KIND_NODE)
         return &operation_restore_node;
+    if (record->action == ACTION_TAINT && streq(record->reason, FENCED))
+        return &operation_taint_fenced;
     return operations[record->action];
 }
 
@@ -51,6 +56,7 @@ void action_free(Action *action) {
 
     log_capture_free(action->capture);
     inquiry_cancel(action->inquiry);
+    agent_cancel(action->power.agent);
     survey_free(action->survey);
     store_unqueue(action->cluster->store, &action->intent);
     kube_cancel(action->call);
@@ -111,7 +117,7 @@ void act_on_verdict(Cluster *cluster, const Object *object, const Verdict *verdi
     set_put(&cluster->actions->locks, action);
 
     Rate rate = quota_rate(verdict->policy, verdict->action);
-    if (rate.count) {
+    if (rate.count && !fence_is_charged(cluster, object, verdict)) {
         action->quota_key = quota_key(verdict->policy, verdict->action);
         action->quota_opened = quotas_spend(cluster->quotas, action->quota_key, rate.window, cluster_now(cluster));
     }

@@ -60,6 +60,12 @@ static void note_node(Agenda *agenda, const Node *before, const Node *after) {
     }
 }
 
+static void note_lease(Agenda *agenda, const Object *lease) {
+    const Node *node = as_node(view_find(agenda->cluster->view, KIND_NODE, NULL, lease->name));
+    if (node && node_is_unhealthy(node))
+        add_object(agenda, &node->object);
+}
+
 static void note_namespace(Agenda *agenda, const Object *before, const Object *after) {
     agenda->identity_changed = true;
     if (before && after && (before->labels != after->labels || before->ignored != after->ignored))
@@ -88,6 +94,9 @@ void agenda_note(Agenda *agenda, const Object *before, const Object *after) {
     case KIND_JOB:
         add_workload_of(agenda, before);
         add_workload_of(agenda, after);
+        break;
+    case KIND_LEASE:
+        note_lease(agenda, object);
         break;
     case KIND_VOLUME:
         agenda_review_guard(agenda, GUARD_LOCAL_VOLUMES);

@@ -9,6 +9,8 @@
 /* How long the view is given to show a write that has landed. */
 #define VIEW_LAG (3 * SECOND)
 #define LOCKED_RECHECK (2 * SECOND)
+/* Each try is an alert, and a device that has just failed rarely works a second later. */
+#define SHORTEST_FENCE_RETRY (30 * SECOND)
 #define LONGEST_RETRY (30 * MINUTE)
 #define LONGEST_SECOND_TRY (10 * SECOND)
 
@@ -175,6 +177,9 @@ void agenda_action_ended(Agenda *agenda, Kind kind, Uid uid, ActionType action, 
         pause = MIN(SECOND << (2 * MIN(item->setbacks, 8)), LONGEST_RETRY);
     else
         pause = MIN(SECOND << MIN(item->setbacks, 8), LONGEST_SECOND_TRY);
+
+    if (ending == ENDING_FAILED && action == ACTION_FENCE)
+        pause = MAX(pause, SHORTEST_FENCE_RETRY);
 
     item->setbacks += ending != ENDING_DONE;
     item->failing = ending == ENDING_FAILED;

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "act/fence_facts.h"
 #include "base/text.h"
 
 Usec cluster_now(const Cluster *cluster) {
@@ -40,6 +41,8 @@ static Mask workload_kinds(Mask targets, Mask allow) {
 
 Mask cluster_kinds(const Cluster *cluster) {
     Mask kinds = BIT(KIND_NAMESPACE) | BIT(KIND_NODE) | BIT(KIND_POD);
+    if (cluster_fences(cluster))
+        kinds |= BIT(KIND_LEASE);
     if (cluster->config->crash_loop_policies)
         kinds |= workload_kinds(WORKLOAD_KINDS, 0);
     ARRAY_FOREACH(each, cluster->policies, cluster->n_policies) {

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "act/fence_facts.h"
 #include "act/witness.h"
 #include "base/text.h"
 #include "rules/rules.h"
@@ -53,6 +54,7 @@ static void gather_node(const Cluster *cluster, const View *source, Facts *facts
     facts->nodes = view_all(source, KIND_NODE);
     facts->attachments = view_all(source, KIND_ATTACHMENT);
     facts->volumes = view_all(cluster->view, KIND_VOLUME);
+    gather_for_fence(cluster, source, facts);
 }
 
 static const char *damage(const View *source, const Facts *facts) {
@@ -111,7 +113,8 @@ static void guard(Hearing *hearing, Verdict *verdict, Checks *checks) {
     if (!facts->stale && verdict->policy && verdict->policy->object_uid)
         facts->stale = cluster_stale_policies(hearing->cluster);
 
-    facts->rate = hearing->options.quota_paid ? (Rate){ 0 } : quota_rate(verdict->policy, verdict->action);
+    bool paid = hearing->options.quota_paid || fence_is_charged(hearing->cluster, facts->object, verdict);
+    facts->rate = paid ? (Rate){ 0 } : quota_rate(verdict->policy, verdict->action);
     if (facts->rate.count) {
         CLEANUP_FREE char *key = quota_key(verdict->policy, verdict->action);
         facts->quota = quotas_get(hearing->cluster->quotas, key, facts->rate.window, facts->now);

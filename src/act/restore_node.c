@@ -169,4 +169,4 @@ static bool landed(const Action *action, const Object *object) {
            !lacks_something(saved, as_node(object));
 }
 
-const Operation operation_restore_node = { read_nodes, plan, landed };
+const Operation operation_restore_node = { read_nodes, plan, landed, power_on_if_fenced, restore_is_power_on };

@@ -2,9 +2,6 @@
  * beside it tells every host that reapd put it there, and why. */
 #include "act/action.h"
 
-/* A kubelet renews its Lease every 10 s, and the Lease lasts this long. */
-#define LEASE_DURATION (40 * SECOND)
-
 static void read_lease(const Action *action, Survey *survey) {
     survey_get(survey, KIND_LEASE, NODE_LEASE_NAMESPACE, action->record->name);
 }
@@ -12,11 +9,29 @@ static void read_lease(const Action *action, Survey *survey) {
 static char *sign_of_life(const Node *node, const Lease *lease, Usec now) {
     if (node->ready == READY_TRUE)
         return xstrdup("it is Ready");
-    if (lease && now - usec_of(lease->renewed) < LEASE_DURATION)
+    if (lease && now - usec_of(lease->renewed) < NODE_LEASE_DURATION)
         return xasprintf("it renewed its Lease %s ago", format_duration(MAX(now - usec_of(lease->renewed), 0)).text);
     if (node->ready == READY_FALSE)
         return xstrdup("it reports Ready=False itself");
     return NULL;
+}
+
+void write_taint(Action *action, const Node *node) {
+    Usec now = cluster_now(action->cluster);
+    json_object *patch = write_patch(action, &node->object);
+    json_object *annotations = patch_annotations(patch);
+    json_set_string(annotations, OFF_KEY, action->record->reason);
+    json_set_time(annotations, OFF_AT_KEY, now);
+    json_set_string(annotations, INTENT_KEY, json_get_string(action_intent(action), "token"));
+
+    /* A merge patch replaces the whole list. */
+    json_object *taints = taints_to_json(node, OUT_OF_SERVICE_TAINT);
+    json_set(json_set(patch, "spec", json_new_object()), "taints", taints);
+    json_object *taint = json_append(taints, json_new_object());
+    json_set_string(taint, "key", OUT_OF_SERVICE_TAINT);
+    json_set_string(taint, "value", "nodeshutdown");
+    json_set_string(taint, "effect", "NoExecute");
+    json_set_time(taint, "timeAdded", now);
 }
 
 static char *plan_taint(Action *action, const View *fresh, const Object *object) {
@@ -30,21 +45,7 @@ static char *plan_taint(Action *action, const View *fresh, const Object *object)
     if (sign)
         return xasprintf("its kubelet is alive: %s. A machine that is off turns Unknown within a minute", sign);
 
-    json_object *patch = write_patch(action, object);
-    json_object *annotations = patch_annotations(patch);
-    json_set_string(annotations, OFF_KEY, record->reason);
-    json_set_time(annotations, OFF_AT_KEY, now);
-    json_set_string(annotations, INTENT_KEY, json_get_string(action_intent(action), "token"));
-
-    /* A merge patch replaces the whole list. */
-    json_object *taints = taints_to_json(as_node(object), OUT_OF_SERVICE_TAINT);
-    json_set(json_set(patch, "spec", json_new_object()), "taints", taints);
-    json_object *taint = json_append(taints, json_new_object());
-    json_set_string(taint, "key", OUT_OF_SERVICE_TAINT);
-    json_set_string(taint, "value", "nodeshutdown");
-    json_set_string(taint, "effect", "NoExecute");
-    json_set_time(taint, "timeAdded", now);
-
+    write_taint(action, as_node(object));
     text_setf(&record->message, "%s off, so its pods and volumes may move", record->reason);
     json_set_string(
         record->detail, "advice",

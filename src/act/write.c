@@ -1,7 +1,7 @@
 /* The requests that change a cluster. Each notes in the intent what it is conditional on. */
 #include "act/action.h"
 
-static json_object *begin_write(Action *action, const char *method, const Object *object) {
+void note_intent(Action *action, const Object *object) {
     Record *record = action->record;
     /* The token stays the same over every try, so that any of them is recognised. */
     CLEANUP_FREE char *token = xstrdup(json_get_string(action_intent(action), "token"));
@@ -15,7 +15,11 @@ static json_object *begin_write(Action *action, const char *method, const Object
         json_set_bool(intent, "ordered", true);
     if (object)
         text_set(&record->uid, format_uid(object->uid).text);
+}
 
+static json_object *begin_write(Action *action, const char *method, const Object *object) {
+    const Record *record = action->record;
+    note_intent(action, object);
     free(action->path);
     action->path = kube_path(record->kind, record->namespace, object ? record->name : NULL);
     if (!streq(method, "DELETE"))

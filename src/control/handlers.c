@@ -8,11 +8,14 @@ static const Handler handlers[] = {
     { "check", handle_check, ACCESS_CREDENTIALS, .timeout = 5 * MINUTE },
     { "holds", handle_holds, ACCESS_CREDENTIALS },
     { "nodes", handle_nodes, ACCESS_CREDENTIALS },
+    { "tenants", handle_tenants, ACCESS_CREDENTIALS },
     { "reload", handle_reload, ACCESS_WRITE, .needs_daemon = true },
     { "accept", handle_accept, ACCESS_WRITE },
     { "pause", handle_pause, ACCESS_WRITE },
     { "resume", handle_resume, ACCESS_WRITE },
-    { "order", handle_order, ACCESS_WRITE },
+    /* These two wait for several runs of a fence agent. */
+    { "order", handle_order, ACCESS_WRITE, .timeout = 10 * MINUTE },
+    { "fence", handle_fence, ACCESS_WRITE, .timeout = 30 * MINUTE },
 };
 
 const Handler *handler_find(const char *name) {

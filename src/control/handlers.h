@@ -16,6 +16,9 @@ void handle_holds(Call *call); /* id; or target; or all, adopted and a filter */
 void handle_nodes(Call *call); /* cluster, and names or selector */
 void handle_order(Call *call); /* action, target, record, replicas, dry_run */
 
+void handle_tenants(Call *call); /* cluster, names (of nodes) */
+void handle_fence(Call *call);   /* the same, allow, dry_run */
+
 #define JUDGED_KINDS (WORKLOAD_KINDS | BIT(KIND_POD) | BIT(KIND_NODE))
 
 /* A workload that only its annotations show to be held, with the fields of a record that they give; or NULL. */

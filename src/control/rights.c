@@ -52,8 +52,13 @@ static Right on_kind(Kind kind, const char *verbs, Need need, const char *purpos
 }
 
 static void add_reading(Builder *builder, Mask kinds) {
+    Right leases = on_kind(KIND_LEASE, READ, NEED_TO_READ, "tell whether a kubelet is silent");
+    leases.namespace = NODE_LEASE_NAMESPACE;
+    if (kinds & BIT(KIND_LEASE))
+        add(builder, leases);
+
     for (Kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++)
-        if ((kinds & BIT(kind)) && (kind_info(kind)->namespaced || !builder->cluster->namespaces))
+        if ((kinds & ~BIT(KIND_LEASE) & BIT(kind)) && (kind_info(kind)->namespaced || !builder->cluster->namespaces))
             add_where_watched(builder, on_kind(kind, READ, NEED_TO_READ, "see the cluster"));
 
     /* A request for a Namespace counts as one within it, so a Role there is enough. */

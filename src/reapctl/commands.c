@@ -9,6 +9,7 @@
     ROW(restore)                                                                                                       \
     ROW(pause)                                                                                                         \
     ROW(resume)                                                                                                        \
+    ROW(fence)                                                                                                         \
     ROW(confirm_off)                                                                                                   \
     ROW(record)                                                                                                        \
     ROW(replay)                                                                                                        \

@@ -88,12 +88,16 @@ static void list_nodes(json_object *nodes) {
     table_print(&table);
 }
 
+int find_nodes(const Invocation *invocation, Session *session, json_object **ret) {
+    CLEANUP_JSON json_object *request = request_new(invocation, "nodes");
+    int status = name_nodes(invocation, request);
+    return status != 0 ? status : session_request(session, request, ret);
+}
+
 int order_nodes(const Invocation *invocation, const NodeOrder *order) {
     CLEANUP(session_freep) Session *session = session_new(invocation);
-    CLEANUP_JSON json_object *request = request_new(invocation, "nodes"), *found = NULL;
-    int status = name_nodes(invocation, request);
-    if (status == 0)
-        status = session_request(session, request, &found);
+    CLEANUP_JSON json_object *found = NULL;
+    int status = find_nodes(invocation, session, &found);
     if (status != 0)
         return status;
 

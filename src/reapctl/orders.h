@@ -20,6 +20,9 @@ int confirm(const Invocation *invocation, const char *question);
 int run_orders(const Invocation *invocation, Session *session, json_object *order, json_object *targets,
                const char *verb);
 
+/* The nodes that the words or --selector name, as "targets" in *RET. */
+int find_nodes(const Invocation *invocation, Session *session, json_object **ret);
+
 typedef struct NodeOrder {
     ActionType action;
     const char *verb, *question;

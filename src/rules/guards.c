@@ -63,6 +63,7 @@ static const struct {
     Guard guard;
     Mask actions;
     GuardTest *test;
+    bool despite_allow;
 } guards[] = {
     { GUARD_WRONG_CLUSTER, EVERYTHING, guard_wrong_cluster },
     { GUARD_DELETES_VOLUMES, STOPS, guard_deletes_volumes },
@@ -74,13 +75,16 @@ static const struct {
     { GUARD_MIRROR_POD, BIT(ACTION_FORCE_DELETE), guard_mirror_pod },
     { GUARD_VOLUME_ATTACHED, BIT(ACTION_FORCE_DELETE), guard_volume_attached },
     { GUARD_CONTROL_PLANE, NODE_REMOVALS, guard_control_plane },
-    { GUARD_CORDONED, BIT(ACTION_DELETE_NODE), guard_cordoned },
+    { GUARD_CONTROL_PLANE_FENCE, BIT(ACTION_FENCE), guard_control_plane_fence },
+    { GUARD_CONTROL_PLANE_FENCE, BIT(ACTION_FENCE), guard_control_plane_majority, .despite_allow = true },
+    { GUARD_CORDONED, BIT(ACTION_DELETE_NODE) | BIT(ACTION_FENCE), guard_cordoned },
     { GUARD_LOCAL_VOLUMES, BIT(ACTION_DELETE_NODE), guard_local_volumes },
     { GUARD_UNFENCED, NODE_REMOVALS, guard_unfenced },
     { GUARD_PROMETHEUS, BIT(ACTION_DELETE_NODE), guard_prometheus },
-    { GUARD_MASS_FAILURE, NODE_REMOVALS, guard_nodes_down },
+    { GUARD_MASS_FAILURE, NODE_REMOVALS | BIT(ACTION_FENCE), guard_nodes_down },
     { GUARD_MASS_FAILURE, STOPS, guard_nodes_were_down },
     { GUARD_STALE_VIEW, EVERYTHING, guard_stale_view },
+    { GUARD_STALE_VIEW, BIT(ACTION_FENCE), guard_stale_leases },
     { GUARD_PAUSED, EVERYTHING, guard_paused },
     { GUARD_RATE_LIMIT, EVERYTHING, guard_rate_limit },
 };
@@ -93,14 +97,15 @@ void apply_guards(const Facts *facts, Verdict *verdict, Checks *checks) {
             continue;
 
         const char *name = guard_name(row->guard);
-        if (guard_liftable(row->guard) && (verdict->policy->allow & BIT(row->guard))) {
+        bool liftable = guard_liftable(row->guard) && !row->despite_allow;
+        if (liftable && (verdict->policy->allow & BIT(row->guard))) {
             checks_add(checks, verdict->policy, name, true, "lifted by Allow", NULL);
             continue;
         }
 
         Usec recheck = verdict->recheck;
         CLEANUP_FREE char *obstacle = row->test(facts, &recheck);
-        if (obstacle && guard_liftable(row->guard))
+        if (obstacle && liftable)
             text_setf(&obstacle, "%s. %s=%s lifts this guard", obstacle,
                       verdict->policy->object_uid ? "The policy's annotation reapd/allow" : "Allow", name);
         checks_add(checks, verdict->policy, name, !obstacle, or_else(obstacle, "does not apply"), NULL);

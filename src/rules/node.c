@@ -1,5 +1,5 @@
 /* [Nodes]: remove a node that is dead, tainted or empty, and finish a removal that finalizers hold up. */
-#include "rules/trial.h"
+#include "rules/fence.h"
 
 /* One reason to remove a node. */
 typedef struct Ground {
@@ -165,11 +165,16 @@ Verdict rule_node(const Facts *facts, const Policy *policy, Checks *checks) {
 
     trial_selector(&trial, "NodeLabelSelector", settings->node_label_selector, true, facts->object);
     trial_opt_out(&trial, facts);
-    /* Protections keep a node from being removed, and someone has already asked to remove this one. */
-    if (facts->object->deleted)
-        return clean_up(&trial, facts, policy);
+    Trial unprotected = trial;
+    bool fences = fence_is_in_question(facts, policy);
+    /* Protections keep a node from being removed, and someone has already asked to remove one that is deleted. */
+    if (fences || !facts->object->deleted) {
+        check_protection(&trial, "ProtectionAnnotations", settings->protection_annotations, facts->node->annotations);
+        check_protection(&trial, "ProtectionLabels", settings->protection_labels, facts->object->labels);
+    }
 
-    check_protection(&trial, "ProtectionAnnotations", settings->protection_annotations, facts->node->annotations);
-    check_protection(&trial, "ProtectionLabels", settings->protection_labels, facts->object->labels);
-    return remove_node(&trial, facts, settings);
+    Trial fence = trial;
+    Verdict verdict =
+        facts->object->deleted ? clean_up(&unprotected, facts, policy) : remove_node(&trial, facts, settings);
+    return fences ? fence_or(&fence, facts, verdict) : verdict;
 }

@@ -33,6 +33,12 @@ typedef struct Facts {
     const char *volumes_unknown;
     const Testimony *testimony; /* for the policy at hand; NULL without Prometheus */
 
+    /* For a node that is not Ready, if a policy fences. */
+    const char *fence_device; /* the name of its [Fence] section, or NULL */
+    LeaseMemory lease;
+    const char *leases_unknown;
+    Usec powered_on; /* when reapd last did that, or 0 */
+
     /* About the cluster, for the guards. */
     Census census;
     const char *stale, *wrong_cluster;

@@ -39,6 +39,9 @@ bool verdict_outranks(const Verdict *a, const Verdict *b) {
         return a->outcome > b->outcome;
     if (a->dry_run != b->dry_run)
         return b->dry_run;
+    /* A removal may be waiting for just that. */
+    if (a->outcome == OUTCOME_DUE && (a->action == ACTION_FENCE) != (b->action == ACTION_FENCE))
+        return a->action == ACTION_FENCE;
     if (a->outcome == OUTCOME_WAITING && a->due != b->due)
         return a->due < b->due;
 

@@ -18,7 +18,7 @@ bool node_is_unhealthy(const Node *node) {
 }
 
 bool node_is_fenced(const Node *node) {
-    return streq(labels_get(node->annotations, OFF_KEY), "fenced") && node_taint(node, OUT_OF_SERVICE_TAINT);
+    return streq(labels_get(node->annotations, OFF_KEY), FENCED) && node_taint(node, OUT_OF_SERVICE_TAINT);
 }
 
 static Usec declared_off_at(const Node *node, const Taint *taint) {

@@ -14,6 +14,16 @@ typedef struct NodeMemory {
     bool came_back;    /* its kubelet has spoken since */
 } NodeMemory;
 
+/* A kubelet renews its Lease every 10 s, and the Lease lasts this long. */
+#define NODE_LEASE_DURATION (40 * SECOND)
+#define FENCED "fenced" /* the value of OFF_KEY after a fence */
+
+typedef struct LeaseMemory {
+    Seconds renewed; /* by the node's own clock */
+    Usec heard;      /* when that was; 0 if there is no Lease */
+    Usec watched_since;
+} LeaseMemory;
+
 /* OLD is zero at first sight. */
 NodeMemory node_memory_advance(NodeMemory old, const Node *node, Usec now);
 

@@ -24,6 +24,7 @@ void tracker_free(Tracker *tracker) {
     tracker_set_signs(tracker, (FailureSigns){ 0 });
     set_done(&tracker->pods, free);
     set_done(&tracker->nodes, free);
+    set_done(&tracker->leases, free);
     free(tracker->cluster);
     free(tracker);
 }
@@ -37,6 +38,8 @@ void tracker_set_signs(Tracker *tracker, FailureSigns signs) {
 void tracker_note(Tracker *tracker, const Object *before, const Object *after, Usec now) {
     if (as_node(before) || as_node(after))
         tracker_note_node(tracker, as_node(before), as_node(after), now);
+    else if (as_lease(before) || as_lease(after))
+        tracker_note_lease(tracker, as_lease(before), as_lease(after), now);
     else if (as_pod(before) || as_pod(after)) {
         tracker_note_pod(tracker, as_pod(before), as_pod(after), now);
         if (after && (!before || as_pod(before)->node != as_pod(after)->node))

@@ -24,9 +24,10 @@ void tracker_forget_workload(Tracker *tracker, Uid uid, TrackerSees sees, Histor
 /* The same for everything, and drops what has grown too old to matter. */
 void tracker_sweep(Tracker *tracker, Usec now, TrackerSees sees, HistorySink sink, void *userdata);
 
-/* SOURCE is the cluster's view, or one that was read anew. Neither call changes the memory. */
+/* SOURCE is the cluster's view, or one that was read anew. No call changes the memory. */
 void tracker_replicas(const Tracker *tracker, const View *source, const Workload *workload, Usec now, Replicas *ret);
 NodeMemory tracker_node(const Tracker *tracker, const Node *node, Usec now);
+LeaseMemory tracker_lease(const Tracker *tracker, const Lease *lease, Usec now);
 
 /* Both need a view that is current. The first returns when to call it again, and fills in seen->signs. */
 Usec tracker_observe_workload(Tracker *tracker, Observation *seen);

@@ -11,7 +11,7 @@ struct Tracker {
     const View *view;
     FailureSigns signs;
 
-    Set pods, nodes, workloads;
+    Set pods, nodes, leases, workloads;
     Set failing, unsaved; /* parts of workloads */
     StoreJob save;
     bool changed_since_write;
@@ -27,6 +27,8 @@ void tracker_sweep_pods(Tracker *tracker, Usec now, TrackerSees sees, void *user
 int tracker_load_census(Tracker *tracker);
 void tracker_note_node(Tracker *tracker, const Node *before, const Node *after, Usec now);
 void tracker_note_tenant(Tracker *tracker, const Pod *pod, Usec now);
+
+void tracker_note_lease(Tracker *tracker, const Lease *before, const Lease *after, Usec now);
 
 int tracker_load_workloads(Tracker *tracker);
 void tracker_close_workloads(Tracker *tracker);

@@ -1,0 +1,209 @@
+/* Fencing: power a node off, then taint it as confirm-off does. Each is an action with a record of its own, and the
+ * second one's intent is stored in the same commit as the first one's outcome. */
+#include <inttypes.h>
+
+#include "act/fence_facts.h"
+#include "act/power.h"
+#include "rules/fence.h"
+#include "rules/guards.h"
+
+#define SILENCE_POLL (2 * SECOND)
+/* The control plane takes up to 50 s to notice, and longer if it ran on that machine. */
+#define SILENCE_PATIENCE (3 * MINUTE)
+/* After a crash, the Lease of the earlier process has to run out. */
+#define LEAD_PATIENCE (20 * SECOND)
+
+/* All the nodes too: a watch that has stalled would hide a mass failure. */
+static void read_nodes_and_lease(const Action *action, Survey *survey) {
+    survey_list(survey, KIND_NODE, NULL, NULL, NULL);
+    survey_get(survey, KIND_LEASE, NODE_LEASE_NAMESPACE, action->record->name);
+}
+
+/* The agent would power off one machine, and reapd would release the volumes of another. */
+static char *shares_device(const Action *action, const View *fresh) {
+    const Cluster *cluster = action->cluster;
+    CLEANUP_FREE char *address = fence_address(power_device(action), action->record->name);
+    const Object *other;
+    SET_FOREACH(other, view_all(fresh, KIND_NODE)) {
+        const FenceConfig *device = fence_device(cluster->settings, cluster->name, other->name);
+        CLEANUP_FREE char *its = device ? fence_address(device, other->name) : NULL;
+        if (streq(its, address) && !streq(other->name, action->record->name))
+            return xasprintf("its device is also that of node %s. Put %%n into the Options of [Fence %s], or give "
+                             "each node a section",
+                             other->name, power_device(action)->name);
+    }
+    return NULL;
+}
+
+static char *guard_order(const Action *action, const View *fresh, const Node *node) {
+    static const struct {
+        Guard guard;
+        GuardTest *test;
+    } guards[] = { { GUARD_CONTROL_PLANE_FENCE, guard_control_plane_fence }, { GUARD_CORDONED, guard_cordoned } };
+    const Cluster *cluster = action->cluster;
+
+    Mask allow = action->order.allow;
+    ARRAY_FOREACH(policy, cluster->policies, cluster->n_policies)
+        allow |= (*policy)->allow;
+    const Facts facts = { .object = &node->object, .node = node };
+    ARRAY_FOREACH(row, guards, ELEMENTSOF(guards)) {
+        CLEANUP_FREE char *obstacle = allow & BIT(row->guard) ? NULL : row->test(&facts, NULL);
+        if (obstacle)
+            return xasprintf("%s. To go ahead, add --allow %s", obstacle, guard_name(row->guard));
+    }
+
+    /* The rest of a rack is on its way down too, and still shows as Ready. */
+    CLEANUP_STRV char **leaving = NULL;
+    const Object *other;
+    SET_FOREACH(other, view_all(fresh, KIND_NODE))
+        if (actions_lock(cluster->actions, other))
+            strv_add(&leaving, other->name);
+    return control_plane_shortfall(view_all(fresh, KIND_NODE), node, leaving);
+}
+
+static char *refusal(Action *action, const View *fresh, const Object *object, Verdict *ret) {
+    if (!action->ordered)
+        return action_confirm(action, fresh, object, ret);
+    if (!object || (action->record->uid && !action_concerns(action, object)))
+        return xstrdup("there is no such node");
+    if (!power_device(action))
+        return power_lacks_device(action);
+    /* An order that was interrupted has passed the guards. */
+    return action->uncertain ? NULL : guard_order(action, fresh, as_node(object));
+}
+
+static bool intercept_fence(Action *action, const View *fresh, const Object *object) {
+    /* No agent runs for what the plan will refuse, unless one has run before. */
+    CLEANUP_FREE char *why_not = action->uncertain ? NULL : refusal(action, fresh, object, NULL);
+    if (why_not)
+        return false;
+    CLEANUP_FREE char *shared = power_device(action) ? shares_device(action, fresh) : NULL;
+    if (shared)
+        action_fail(action, shared);
+    return shared || power_await(action);
+}
+
+static char *plan_fence(Action *action, const View *fresh, const Object *object) {
+    Record *record = action->record;
+    Verdict verdict = { 0 };
+    char *why_not = refusal(action, fresh, object, &verdict);
+    if (why_not)
+        return why_not;
+
+    if (action->ordered) {
+        text_set(&record->reason, "ordered");
+        text_set(&record->message, as_node(object)->ready == READY_TRUE ? "it was Ready" : "it was not Ready");
+    } else {
+        /* From here on the power may go, so the quota is not given back. */
+        fence_charge(action->cluster, as_node(object), verdict.policy);
+        free(MOVE(action->quota_key));
+    }
+    note_intent(action, object);
+    return NULL;
+}
+
+static void send_off(Action *action) {
+    power_switch(action, POWER_OFF);
+}
+
+static bool is_off(const Action *action, UNUSED const Object *object) {
+    return power_known(action) == POWER_OFF;
+}
+
+static void go_on_to_taint(Action *action) {
+    Action *next = action_continue(action, ACTION_TAINT, FENCED);
+    next->record->uid = xstrdup(action->record->uid);
+    next->record->message = xstrdup("it is off, and reapd waits until its kubelet counts as silent");
+    next->power = action->power;
+    note_intent(next, NULL);
+    action_save_then_read(next);
+}
+
+static void read_again(void *userdata) {
+    action_take_turn(userdata, action_read);
+}
+
+static bool wait_a_little(Action *action) {
+    action_yield_turn(action);
+    action->timer.fire = read_again;
+    timer_start(&action->timer, SILENCE_POLL);
+    return true;
+}
+
+static bool fail_to_taint(Action *action, char *why) {
+    json_set_string(action->record->detail, "advice",
+                    "Make sure that its [Fence] section is for this machine, and that no other has lost its power");
+    action_fail(action, why);
+    free(why);
+    return true;
+}
+
+/* A node that was running stays Ready for a while, and Kubernetes releases nothing until then. The wait also shows
+ * up a device that belongs to another machine. */
+static bool intercept_taint(Action *action, const View *fresh, const Object *object) {
+    Cluster *cluster = action->cluster;
+    PowerSteps *steps = &action->power;
+    if (!action_concerns(action, object))
+        return false;
+
+    const Lease *lease = as_lease(view_find(fresh, KIND_LEASE, NODE_LEASE_NAMESPACE, object->name));
+    Seconds renewed = lease ? lease->renewed : 0;
+    if (!steps->waiting_since)
+        steps->waiting_since = clock_boot();
+    Usec waited = clock_boot() - steps->waiting_since;
+    /* A renewal can still be on its way as the power goes. */
+    if (steps->lease_is_final && renewed > steps->last_renewal)
+        return fail_to_taint(action,
+                             xstrdup("its agent says that it is off, but its kubelet has renewed its Lease since"));
+    steps->lease_is_final = waited >= SILENCE_POLL;
+    steps->last_renewal = renewed;
+
+    bool silent = as_node(object)->ready != READY_TRUE &&
+                  (cluster_now(cluster) - usec_of(renewed) >= NODE_LEASE_DURATION || waited >= NODE_LEASE_DURATION);
+    if (!silent && waited >= SILENCE_PATIENCE)
+        return fail_to_taint(action, xasprintf("its agent says that it is off, but it is still Ready after %s",
+                                               format_duration(SILENCE_PATIENCE).text));
+    if (!silent || (!action->ordered && !cluster_leads(cluster) && waited < LEAD_PATIENCE))
+        return wait_a_little(action);
+    if (power_known(action) == POWER_ON)
+        return fail_to_taint(action, xstrdup("its power is on again"));
+    return power_await(action);
+}
+
+static char *plan_taint(Action *action, const View *fresh, const Object *object) {
+    Record *record = action->record;
+    if (!action_concerns(action, object))
+        return xstrdup("there is no such node");
+    char *why_not = action->ordered ? NULL : action_confirm(action, fresh, object, NULL);
+    if (why_not)
+        return why_not;
+
+    text_set(&record->reason, FENCED);
+    write_taint(action, as_node(object));
+    int64_t fence = json_get_integer(record->detail, "hold", 0);
+    text_setf(&record->message, "record %" PRId64 " powered it off, so its pods and volumes may move", fence);
+    CLEANUP_FREE char *advice = xasprintf("When the machine may run again: reapctl restore %" PRId64, fence);
+    json_set_string(record->detail, "advice", advice);
+    return NULL;
+}
+
+static bool taint_landed(const Action *action, const Object *object) {
+    return operation_taint.landed(action, object);
+}
+
+const Operation operation_fence = {
+    .read = read_nodes_and_lease,
+    .intercept = intercept_fence,
+    .plan = plan_fence,
+    .send = send_off,
+    .landed = is_off,
+    .succeeded = go_on_to_taint,
+};
+
+const Operation operation_taint_fenced = {
+    .completes = ACTION_FENCE,
+    .read = read_nodes_and_lease,
+    .intercept = intercept_taint,
+    .plan = plan_taint,
+    .landed = taint_landed,
+};

@@ -1,0 +1,12 @@
+/* fence_facts.h: what the rule for FenceAfter needs to know, and how a fence is charged to MaxFences. */
+#pragma once
+
+#include "act/cluster.h"
+#include "rules/rules.h"
+
+bool cluster_fences(const Cluster *cluster); /* one of its policies has FenceAfter */
+void gather_for_fence(const Cluster *cluster, const View *source, Facts *facts);
+
+/* MaxFences counts nodes, not tries: one whose fence was begun in this outage can be finished, on any host. */
+void fence_charge(Cluster *cluster, const Node *node, const Policy *policy);
+bool fence_is_charged(const Cluster *cluster, const Object *object, const Verdict *verdict);

@@ -1,0 +1,118 @@
+#include "act/power.h"
+
+#define READING_LIFETIME (20 * SECOND)
+
+const FenceConfig *power_device(const Action *action) {
+    return fence_device(action->cluster->settings, action->cluster->name, action->record->name);
+}
+
+char *power_lacks_device(const Action *action) {
+    return power_device(action) ? NULL : xstrdup("no [Fence] section names it, so reapd cannot switch its power");
+}
+
+Power power_known(const Action *action) {
+    return clock_boot() - action->power.read_at < READING_LIFETIME ? action->power.reading : POWER_UNKNOWN;
+}
+
+static void fail_with_advice(Action *action, const char *why) {
+    const Record *record = action->record;
+    CLEANUP_FREE char *advice =
+        record->action == ACTION_POWER_ON
+            ? xstrdup("Check the device with reapctl check, or power the machine on by hand")
+            : xasprintf("Its stateful pods stay where they are. Check the device with reapctl check, or power the "
+                        "machine off by hand and run: reapctl confirm-off %s --cluster %s",
+                        record->name, record->cluster);
+    json_set_string(record->detail, "advice", advice);
+    action_fail(action, why);
+}
+
+/* False if the action has ended. */
+static bool take_reading(Action *action, Power power, const char *error) {
+    action->power.agent = NULL;
+    action->power.reading = power;
+    action->power.read_at = clock_boot();
+    CLEANUP_FREE char *why = error ? xasprintf("cannot read its power: %s", error) : NULL;
+    if (why)
+        fail_with_advice(action, why);
+    return !why;
+}
+
+/* A reload may take the device away between any two steps. False if the action has ended. */
+static bool start_reading(Action *action, AgentDone done) {
+    CLEANUP_FREE char *why = power_lacks_device(action);
+    if (why)
+        fail_with_advice(action, why);
+    else
+        action->power.agent = agent_read(power_device(action), action->record->name, done, action);
+    return !why;
+}
+
+static void on_first_reading(void *userdata, Power power, const char *error) {
+    if (take_reading(userdata, power, error))
+        action_take_turn(userdata, action_read);
+}
+
+bool power_await(Action *action) {
+    if (power_known(action) != POWER_UNKNOWN)
+        return false;
+    /* An agent that hangs must not hold up other actions. */
+    action_yield_turn(action);
+    start_reading(action, on_first_reading);
+    return true;
+}
+
+static void on_verified(void *userdata, Power power, const char *error) {
+    Action *action = userdata;
+    if (!take_reading(action, power, error))
+        return;
+    if (power == action->power.wanted) {
+        action_succeed(action);
+        return;
+    }
+    CLEANUP_FREE char *why =
+        xasprintf("its agent reported success, but a separate reading says that the power is %s", power_name(power));
+    fail_with_advice(action, why);
+}
+
+static void on_switched(void *userdata, UNUSED Power power, const char *error) {
+    Action *action = userdata;
+    action->power.agent = NULL;
+    if (error)
+        fail_with_advice(action, error);
+    else
+        start_reading(action, on_verified);
+}
+
+void power_switch(Action *action, Power wanted) {
+    Record *record = action->record;
+    action_yield_turn(action);
+    if (!power_device(action) || !action_may_send(action)) {
+        action_call_off(action, "it was withdrawn before the agent ran");
+    } else if (power_known(action) == wanted) {
+        text_setf(&record->message, "%s; it was %s already", record->message, power_name(wanted));
+        action_succeed(action);
+    } else {
+        action->uncertain = true;
+        action->sends++;
+        action->power = (PowerSteps){ .wanted = wanted };
+        action->power.agent = agent_switch(power_device(action), record->name, wanted, on_switched, action);
+    }
+}
+
+Action *action_continue(Action *action, ActionType type, const char *reason) {
+    const Record *before = action->record;
+    Record *record = record_new(type, RESULT_UNKNOWN);
+    record->kind = before->kind;
+    record->name = xstrdup(before->name);
+    record->policy = xstrdup(before->policy);
+    record->reason = xstrdup(reason);
+    text_set(&record->actor, before->actor);
+    json_set_integer(record->detail, "hold", before->id);
+
+    Action *next = action_new(action->cluster, record);
+    next->ordered = action->ordered;
+    next->order = (Order){ .done = MOVE(action->order.done), .userdata = action->order.userdata };
+    set_put(&action->cluster->actions->locks, next);
+    action->continued = true;
+    return next;
+}

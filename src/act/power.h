@@ -1,0 +1,21 @@
+/* power.h: the steps that fencing and powering on share. Private to this module.
+ *
+ *   status -> read anew -> plan -> intent on disk -> off or on -> status -> outcome
+ *
+ * Since every action starts with a status reading, one that was interrupted is simply taken up from the top. */
+#pragma once
+
+#include "act/action.h"
+
+const FenceConfig *power_device(const Action *action); /* NULL if its node has none */
+char *power_lacks_device(const Action *action);        /* the refusal for that, or NULL */
+
+/* What a reading of the last few seconds said. */
+Power power_known(const Action *action);
+/* For Operation.intercept: false if the power is known. Otherwise it is read, or the action fails. */
+bool power_await(Action *action);
+/* For Operation.send: unless it is so already, switches, and succeeds only if a separate reading agrees. */
+void power_switch(Action *action, Power wanted);
+
+/* Has the operator, and the lock, wait for a further action with a record of its own. */
+Action *action_continue(Action *action, ActionType type, const char *reason);

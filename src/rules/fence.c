@@ -1,0 +1,103 @@
+#include "rules/fence.h"
+
+#include "rules/guards.h"
+
+/* A kubelet whose clock is behind looks silent until it is seen to renew, which it does every 10 s. */
+#define LEASE_WATCH (15 * SECOND)
+
+bool fence_is_in_question(const Facts *facts, const Policy *policy) {
+    return policy->nodes.fence_after != NEVER && node_is_unhealthy(facts->node) &&
+           !node_is_off(facts->node, &facts->node_memory);
+}
+
+/* Returns when the kubelet will have been silent for long enough. */
+static Usec check_lease(Trial *trial, const Facts *facts, Usec fence_after) {
+    const LeaseMemory *lease = &facts->lease;
+    /* The stale-view guard tells of that. */
+    if (facts->leases_unknown)
+        return 0;
+    if (!lease->heard) {
+        trial_check(trial, false, OUTCOME_IGNORED, "kubelet Lease", NULL,
+                    "it has no Lease, so nothing shows that its kubelet is silent");
+        return NEVER;
+    }
+
+    Usec silence = MAX(fence_after, NODE_LEASE_DURATION);
+    Usec due = usec_add(lease->heard, silence);
+    /* Unknown is the control plane's own word for silence. False is the kubelet's last word. */
+    bool own_word = facts->node->ready == READY_FALSE;
+    bool alive = own_word && facts->now - lease->heard < NODE_LEASE_DURATION;
+    if (own_word)
+        due = MAX(due, lease->watched_since + LEASE_WATCH);
+    if (alive)
+        trial->verdict.recheck = lease->heard + NODE_LEASE_DURATION;
+    trial_check(trial, facts->now >= due, alive ? OUTCOME_IGNORED : OUTCOME_DUE, "kubelet Lease",
+                format_duration(silence).text, "renewed %s ago", format_age(lease->heard, facts->now).text);
+    return due;
+}
+
+static Verdict rule_fence(Trial *trial, const Facts *facts) {
+    Usec fence_after = trial->verdict.policy->nodes.fence_after;
+    bool unreachable = facts->node->ready == READY_UNKNOWN;
+    trial->verdict.action = ACTION_FENCE;
+    trial->verdict.reason = reap_name(unreachable ? REAP_UNREACHABLE : REAP_NOT_READY);
+
+    trial_check(trial, facts->fence_device, OUTCOME_IGNORED, "[Fence]", NULL, "%s%s",
+                facts->fence_device ? "its device is in the section " : "no [Fence] section names it",
+                or_else(facts->fence_device, ""));
+
+    /* A machine that was just powered on needs time to boot. */
+    Usec since = MAX(facts->node_memory.since, facts->powered_on);
+    Usec due = usec_add(since, fence_after);
+    CLEANUP_FREE char *state =
+        xasprintf("%s for %s%s", unreachable ? "unreachable" : "not Ready", format_age(since, facts->now).text,
+                  since == facts->powered_on ? " since it was powered on" : "");
+    trial_check(trial, facts->now >= due, OUTCOME_DUE, "FenceAfter", format_duration(fence_after).text, "%s", state);
+
+    Usec silent = check_lease(trial, facts, fence_after);
+    if (facts->leases_unknown)
+        return trial_end(trial, due, facts->now, "%s", state);
+    return trial_end(trial, MAX(due, silent), facts->now, "%s, and its kubelet silent for %s", state,
+                     format_age(facts->lease.heard, facts->now).text);
+}
+
+Verdict fence_or(Trial *trial, const Facts *facts, Verdict other) {
+    Verdict fence = rule_fence(trial, facts);
+    bool first = fence.outcome == OUTCOME_DUE || (fence.outcome == OUTCOME_WAITING && fence.due <= other.due);
+    Verdict verdict = first ? fence : other;
+    verdict.recheck = MIN(fence.recheck, other.recheck);
+    return verdict;
+}
+
+char *control_plane_shortfall(const Set *nodes, const Node *node, char *const *leaving) {
+    if (!node_is_control_plane(node))
+        return NULL;
+
+    size_t total = 0, ready = 0;
+    const Node *each;
+    SET_FOREACH(each, nodes) {
+        if (!node_is_control_plane(each))
+            continue;
+        total++;
+        ready += each->ready == READY_TRUE && !uid_equal(each->object.uid, node->object.uid) &&
+                 !strv_contains(leaving, each->object.name);
+    }
+    if (2 * ready > total)
+        return NULL;
+    return xasprintf("only %zu of %zu control-plane nodes would be Ready without it, so powering it off could take "
+                     "the cluster down",
+                     ready, total);
+}
+
+char *guard_control_plane_fence(const Facts *facts, UNUSED Usec *recheck) {
+    return node_is_control_plane(facts->node) ? xstrdup("it belongs to the control plane, and may run etcd") : NULL;
+}
+
+char *guard_control_plane_majority(const Facts *facts, UNUSED Usec *recheck) {
+    return control_plane_shortfall(facts->nodes, facts->node, NULL);
+}
+
+char *guard_stale_leases(const Facts *facts, UNUSED Usec *recheck) {
+    return facts->leases_unknown ? xasprintf("cannot tell whether its kubelet is silent: %s", facts->leases_unknown)
+                                 : NULL;
+}

@@ -1,0 +1,382 @@
+"""Powering dead nodes off: with the real fence_ipmilan against a BMC, and with scripted agents for the rest."""
+
+import contextlib
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from support import ini, wait_until
+from support.bmc import Bmc
+from support.fence_agent import HANG, FenceAgent
+from support.proxy import Hold, refuse, writes
+
+OUT_OF_SERVICE = "node.kubernetes.io/out-of-service=nodeshutdown:NoExecute"
+CONTROL_PLANE = {"node-role.kubernetes.io/control-plane": ""}
+PASSWORD = "Zq7'x $HOME\\9wK"
+NO_MASS_FAILURE = ini.cluster(MaxUnhealthy="100%")
+
+
+def fencing(name="default", **settings):
+    return ini.nodes(name, **{"FenceAfter": "5m", "MaxFences": 0, "Reap": "", **settings})
+
+
+@pytest.fixture
+def agent(tmp_path):
+    return FenceAgent(tmp_path)
+
+
+def tainted(node):
+    return OUT_OF_SERVICE in node.taints()
+
+
+def steps(reapctl, node):
+    return [f"{record['action']} {record['result']}" for record in reversed(reapctl.history(node))]
+
+
+def wait_steps(reapctl, node, *expected):
+    with contextlib.suppress(AssertionError):
+        wait_until(lambda: steps(reapctl, node) == list(expected))
+    assert steps(reapctl, node) == list(expected)
+
+
+def findings(reapctl, status):
+    found = reapctl.json("check", status=status)["findings"]
+    return [f"{each['result']}: {each['message']}" for each in found if each["check"] == "fence"]
+
+
+def assert_no_password(reapd, *texts):
+    stored = b"".join(path.read_bytes() for path in reapd.state.iterdir() if path.is_file())
+    for text in (stored.decode(errors="replace"), reapd.log(), *texts):
+        assert not any(piece in text for piece in ("Zq7'", "$HOME", "9wK"))
+
+
+def test_fence_ipmilan_powers_a_dead_node_off_and_restore_powers_it_on(cluster, reapd, reapctl, tmp_path):
+    power, password = tmp_path / "power", tmp_path / "password"
+    power.touch()
+    password.write_bytes(PASSWORD.encode() + b"\r\n")
+    cluster.node("spare")
+    node = cluster.node("metal-1")
+    pod = cluster.stuck_pod("shop/uploads", node=node, claims=[cluster.claim("shop/uploads")])
+    node.unreachable(since="6m")
+
+    commands = {"on": f"touch {power}", "off": f"rm {power}", "status": f"test -e {power}"}
+    with contextlib.closing(Bmc(PASSWORD, commands)) as bmc:
+        device = ini.section("Fence metal-*", Agent="fence_ipmilan", Options=bmc.options, PasswordFile=password)
+        reapd.configure(fencing(), ini.stuck_pods(), device)
+        assert findings(reapctl, 0) == ["warning: no [Fence] section names the node spare", "ok: node metal-1 is on"]
+
+        reapd.start()
+        wait_until(lambda: not pod.exists())
+        assert (power.exists(), tainted(node), node.annotations()["reapd/off"]) == (False, True, "fenced")
+
+        assert "powered on" in reapctl.run("restore", node).stdout
+        assert (power.exists(), tainted(node)) == (True, True)
+        node.ready()
+        wait_steps(reapctl, node, "fence done", "taint done", "power-on done", "untaint done")
+        assert (node.taints(), node.annotations()) == ([], {})
+
+        # With verbose, the agent prints ipmitool's command line.
+        password.write_text("wrong " + PASSWORD)
+        reapd.reload(fencing(), device, ini.section("Fence metal-*", Options=f"{bmc.options} verbose=1"))
+        [_, problem] = findings(reapctl, 1)
+        assert "cannot read the power of node metal-1: fence_ipmilan action=status exited with 1" in problem
+        assert_no_password(reapd, problem)
+
+
+def test_only_a_node_that_has_been_down_and_silent_for_long_enough_is_fenced(cluster, reapd, reapctl, agent):
+    due = cluster.node("metal-due").unreachable(since="6m")
+    going = cluster.node("metal-going").unreachable(since="6m").terminating("example.com/hold")
+    spared = [
+        cluster.node("metal-ready").heartbeat("1h"),
+        cluster.node("metal-recent").unreachable(since="3m").heartbeat("1h"),
+        cluster.node("metal-renewing").unreachable().heartbeat("4m"),
+        cluster.node("metal-complaining").not_ready(),
+        cluster.node("metal-off").unreachable().taint("node.kubernetes.io/out-of-service", "x", "NoExecute"),
+        cluster.node("metal-ignored", labels={"reapd/ignore": "true"}).unreachable(),
+        cluster.node("metal-protected", labels={"keep": "yes"}).unreachable(),
+        cluster.node("metal-noted", annotations={"keep": "yes"}).unreachable().terminating("example.com/hold"),
+        cluster.node("metal-unselected", labels={"pool": "gpu"}).unreachable(),
+        cluster.node("deviceless").unreachable(),
+        leaseless := cluster.node("metal-leaseless").unreachable(),
+    ]
+    cluster.api.delete(f"/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/{leaseless.name}")
+    rule = {"ProtectionLabels": "keep=yes", "ProtectionAnnotations": "keep=yes", "NodeLabelSelector": "pool!=gpu"}
+
+    reapd.once(NO_MASS_FAILURE, fencing(DryRun="yes", **rule), agent.section("metal-*"))
+    assert (steps(reapctl, due), agent.calls(due), cluster.written()) == (["fence dry-run"], [], [])
+
+    reapd.once(NO_MASS_FAILURE, fencing(**rule), agent.section("metal-*"))
+    assert cluster.written() == ["patch nodes metal-due", "patch nodes metal-going"]
+    assert agent.calls(due) == agent.calls(going) == ["status", "off", "status"]
+    assert [node.name for node in spared if agent.calls(node)] == []
+    assert reapctl.verdict(spared[2]) == "waiting"
+
+    reapd.once(NO_MASS_FAILURE, fencing(Reap="fenced", DeletionTimeout="5m", **rule), agent.section("metal-*"))
+    assert not due.exists()
+    reapctl.run("restore", due)
+    assert cluster.find_node(due.name) and not agent.is_off(due)
+
+
+def test_a_kubelet_whose_clock_is_behind_is_not_taken_for_silent(cluster, reapd, reapctl, agent):
+    behind, silent = (cluster.node(name).not_ready().heartbeat("1h") for name in ("behind", "silent"))
+    reapd.start(NO_MASS_FAILURE, fencing(), agent.section())
+    behind.heartbeat("59m")
+    wait_steps(reapctl, silent, "fence done", "taint done")
+    assert agent.calls(behind) == []
+
+
+def test_each_guard_withholds_a_fence(cluster, reapd, reapctl, agent, make_reapd):
+    masters = cluster.nodes(3, prefix="master", labels=CONTROL_PLANE)
+    masters[0].unreachable()
+    cordoned = cluster.node("cordoned").unreachable().cordon()
+    workers = [node.unreachable() for node in cluster.nodes(2)]
+
+    def guards(*sections):
+        reapd.once(agent.section(), *sections)
+        return reapctl.guards()
+
+    assert guards(fencing()) == {
+        "master-1": "control-plane-fence",
+        "cordoned": "cordoned",
+        "metal-1": "mass-failure",
+        "metal-2": "mass-failure",
+    }
+    reapctl.run("pause")
+    masters[1].unreachable(since=0)
+    assert guards(NO_MASS_FAILURE, fencing(Allow="control-plane-fence"))["metal-1"] == "paused"
+    reapctl.run("resume")
+
+    blind = make_reapd(cluster.account(without=["leases"]))
+    blind.once(NO_MASS_FAILURE, fencing(), agent.section(), status=1)
+    assert blind.ctl.guards()["metal-1"] == "stale-view"
+    assert (agent.directory / "calls").read_text() == ""
+
+    found = guards(NO_MASS_FAILURE, fencing(Allow="control-plane-fence", MaxFences="1/1h"))
+    assert [found[node.name] for node in workers if not agent.is_off(node)] == ["rate-limit"]
+    assert "only 1 of 3 control-plane nodes" in reapctl.explain(masters[0])["message"]
+    assert not agent.is_off(masters[0])
+
+    masters[1].ready()
+    guards(NO_MASS_FAILURE, fencing(Allow="control-plane-fence cordoned"))
+    assert all(agent.is_off(node) and tainted(node) for node in (masters[0], cordoned, *workers))
+
+
+def test_a_fence_comes_before_a_removal_that_waits_for_it(cluster, reapd, agent):
+    node = cluster.node("metal-1")
+    cluster.statefulset("shop/db", node=node).healthy()
+    node.unreachable()
+    reapd.once(ini.nodes("a-removes"), fencing("b-fences"), agent.section())
+    assert tainted(node)
+
+
+def test_a_failed_hung_or_lying_agent_leads_to_no_taint_and_an_alert(cluster, reapd, reapctl, agent):
+    faults = {
+        "unreachable": ("status", "echo no route >&2; exit 1", "action=status exited with 1: no route"),
+        "refuses": ("off", "echo denied; exit 1", "action=off exited with 1: denied"),
+        "hangs": ("off", HANG, "timed out after 3s"),
+        "lies": ("off", "exit 0", "a separate reading says that the power is on"),
+        "misused": ("status", "echo usage: agent >&2; exit 2", "exited with 2: usage: agent"),
+        "wavers": ("status", '[ ! -e "$plug.off" ] || { echo Status: ON; exit 2; }', "exited with 2: Status: ON"),
+        "crashes": ("off", "kill -9 $$", "killed by signal 9"),
+        "blabs": (
+            "off",
+            r"""printf %s "$input"; sed -n "s/'/'\\\\''/; s/^password=//p" $plug.input; exit 1""",
+            "[hidden]",
+        ),
+        "absent": ("off", "", "fence_absent was not found"),
+        "twin-1": ("off", "", "also that of node twin-2"),
+        "twin-2": ("off", "", "also that of node twin-1"),
+        "two-lines": ("off", "", "must hold the password on one line"),
+    }
+    nodes = {name: cluster.node(name).unreachable() for name in faults}
+    for name, (action, commands, _) in faults.items():
+        agent.at(nodes[name], action, commands)
+    (agent.directory / "password").write_text(PASSWORD + "\n")
+    (agent.directory / "lines").write_text("secret\naction=reboot\n")
+
+    reapd.once(
+        ini.cluster(MaxUnhealthy="100%", MaxConcurrentActions=1),
+        fencing(),
+        agent.section(PasswordFile=agent.directory / "password"),
+        agent.section("hangs", Timeout="3s"),
+        agent.section("absent", Agent="fence_absent"),
+        agent.section("twin-*", Options="plug=twin-1"),
+        agent.section("two-lines", PasswordFile=agent.directory / "lines"),
+        status=1,
+    )
+
+    assert cluster.written() == []
+    for name, (_, _, words) in faults.items():
+        [alert] = reapd.journal(REAPD_NAME=name, REAPD_ACTION="fence", REAPD_RESULT="failed")
+        assert words in alert["message"] and alert["level"] in ("err", "error")
+    assert "reapctl confirm-off lies" in reapd.journal(REAPD_NAME="lies")[0]["message"]
+    assert agent.calls(nodes["twin-1"]) == agent.calls(nodes["two-lines"]) == []
+    assert agent.file(nodes["lies"], "input").read_text() == f"plug=lies\npassword={PASSWORD}\naction=status\n"
+    assert_no_password(reapd)
+    wait_until(lambda: has_ended(agent.file(nodes["hangs"], "pid").read_text()))
+
+    agent.file(nodes["lies"].ready(), "off").touch()
+    problems = " ".join(findings(reapctl, 1))
+    assert "twin-1 and twin-2 have the same device" in problems and "lies is Ready, but its device says off" in problems
+
+
+def has_ended(pid):
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        return ") Z " in Path(f"/proc/{pid.strip()}/stat").read_text()
+    return True
+
+
+def test_a_failed_try_is_charged_to_max_fences_only_once_and_only_if_the_power_may_have_gone(cluster, reapd, agent):
+    sections = NO_MASS_FAILURE, fencing(MaxFences="2/1h"), agent.section()
+    agent.at(cluster.node("dead-bmc").unreachable(), "status", "exit 1")
+    reapd.once(*sections, status=1)
+    agent.at(lies := cluster.node("lies").unreachable(), "off", "exit 0")
+    for _ in range(3):
+        reapd.once(status=1)
+    assert agent.calls(lies).count("off") == 3
+
+    cluster.find_node("dead-bmc").ready()
+    others = [node.unreachable() for node in cluster.nodes(2)]
+    reapd.once(status=1)
+    assert sorted(map(tainted, others)) == [False, True]
+
+
+def test_a_daemon_killed_at_any_step_reads_the_power_first_and_carries_on(cluster, make_reapd, make_proxy, agent):
+    proxy = make_proxy(cluster)
+    reapd = make_reapd(proxy.kubeconfig())
+    stuck = ': >"$plug.stuck"; while [ -e "$plug.stuck" ]; do sleep 0.1; done; exit 1'
+    names = ("before-off", "before-reading", "before-taint", "switched-on-since", "after-taint")
+    before_off, before_reading, before_taint, switched_on, after_taint = nodes = [
+        cluster.node(name).unreachable() for name in names
+    ]
+    agent.at(before_off, "off", stuck)
+    agent.at(before_reading, "status", f'[ ! -e "$plug.off" ] || {{ {stuck}; }}')
+    holds = {before_taint: Hold(), switched_on: Hold(), after_taint: Hold(reply=True)}
+    for node, hold in holds.items():
+        proxy.on(lambda exchange, node=node: exchange.is_write and exchange.name == node.name, hold)
+
+    reapd.start(ini.cluster(MaxUnhealthy="100%", MaxConcurrentActions=8), fencing(MaxFences="5/1h"), agent.section())
+    wait_until(lambda: all(agent.file(node, "stuck").exists() for node in (before_off, before_reading)))
+    wait_until(lambda: all(hold.reached.is_set() for hold in holds.values()))
+    reapd.kill()
+    assert steps(reapd.ctl, before_reading) == ["fence unknown"]
+    assert steps(reapd.ctl, before_taint) == ["fence done", "taint unknown"]
+
+    for pattern in ("*.at-*", "*.stuck", "switched-on-since.off"):
+        for path in agent.directory.glob(pattern):
+            path.unlink()
+    (agent.directory / "calls").write_text("")
+    reapd.once(status=1)
+
+    assert [agent.calls(node) for node in nodes] == [
+        ["status", "off", "status"],
+        ["status"],
+        ["status"],
+        ["status"],
+        [],
+    ]
+    assert [node for node in nodes if not tainted(node)] == [switched_on]
+    for node in nodes:
+        assert steps(reapd.ctl, node) == ["fence done", "taint failed" if node is switched_on else "taint done"]
+
+
+def test_a_pause_or_a_renewal_during_the_first_reading_stops_the_fence(cluster, reapd, reapctl, agent):
+    paused, back = nodes = [cluster.node(name).unreachable() for name in ("paused", "back")]
+    for node in nodes:
+        agent.at(node, "status", ': >"$plug.stuck"; while [ -e "$plug.stuck" ]; do sleep 0.1; done')
+    reapd.start(NO_MASS_FAILURE, fencing(), agent.section())
+    wait_until(lambda: all(agent.file(node, "stuck").exists() for node in nodes))
+    reapctl.run("pause", paused)
+    back.heartbeat()
+    for node in nodes:
+        agent.file(node, "stuck").unlink()
+
+    wait_steps(reapctl, paused, "pause done", "fence withheld")
+    reapctl.wait_verdict(back, "waiting")
+    reapd.stop()
+    assert [agent.calls(node) for node in nodes] == [["status"], ["status"]]
+
+
+def test_a_standby_fences_nothing_and_then_finishes_what_the_holder_began(cluster, make_reapd, make_proxy, agent):
+    proxy = make_proxy(cluster)
+    first, second = make_reapd(proxy.kubeconfig()), make_reapd(cluster.kubeconfig)
+    sections = ini.cluster(LeaderElect="yes", MaxUnhealthy="100%"), fencing(MaxFences="1/1h"), agent.section()
+    proxy.on(writes("nodes"), refuse(403), times=None)
+    node = cluster.node("metal-1").unreachable()
+    first.start(*sections)
+    wait_steps(first.ctl, node, "fence done", "taint failed")
+
+    other = cluster.node("metal-2").unreachable()
+    second.start(*sections)
+    second.ctl.wait_verdict(other, "due")
+    first.stop()
+    wait_steps(second.ctl, node, "fence done", "taint done")
+    second.ctl.wait_verdict(other, "withheld", "rate-limit")
+    assert (agent.calls(node), agent.calls(other)) == (["status", "off", "status", "status"], [])
+
+    first.ctl.run("restore", node)
+    assert not agent.is_off(node)
+
+
+def test_a_node_that_was_powered_on_gets_time_to_boot(cluster, make_reapd, agent):
+    reapd = make_reapd(cluster.account(without=["patch nodes"]))
+    node = cluster.node("metal-1").unreachable()
+    reapd.once(fencing(), agent.section(), status=1)
+    [fence] = reapd.ctl.history(action="fence")
+    reapd.ctl.run("restore", fence["id"])
+    reapd.once()
+    assert not agent.is_off(node)
+    assert reapd.ctl.verdict(node) == "waiting"
+
+
+def test_fence_shows_what_runs_there_asks_and_overrides_a_pause_and_a_mass_failure(cluster, reapd, reapctl, agent):
+    rack = cluster.nodes(2, labels={"rack": "4"})
+    cluster.statefulset("shop/db", node=rack[0]).healthy()
+    cluster.pod("blog/web", "ReplicaSet", node=rack[1]).healthy()
+    for node in rack:
+        node.unreachable(since="1m")
+    elsewhere = cluster.node("elsewhere").unreachable().cordon()
+    reapd.configure(ini.nodes(), agent.section("metal-*"), agent.section("elsewhere"))
+    reapctl.run("pause")
+
+    shown = reapctl.run_in_terminal("fence", "-l", "rack=4", typed="n\n", status=1)
+    assert ["shop/db-0", "StatefulSet", "stateful"] in [line.split() for line in shown.splitlines()]
+    assert "blog/web" in shown and "Cut the power of 2 machines" in shown
+    assert "--yes" in reapctl.run("fence", "metal-1", status=1).stderr
+    assert "would power off node metal-1" in reapctl.run("fence", "metal-1", "--dry-run").stdout
+    assert (agent.calls(rack[0]), cluster.written(), reapctl.history(action="fence")) == (["status"], [], [])
+
+    reapctl.run_in_terminal("fence", "-l", "rack=4", typed="y\n")
+    assert [agent.is_off(node) and tainted(node) for node in (*rack, elsewhere)] == [True, True, False]
+    assert steps(reapctl, rack[0]) == ["fence done", "taint done"]
+
+    reapd.start()
+    cluster.node("deviceless")
+    refused = reapctl.run("fence", "elsewhere", "deviceless", "--yes", status=1).stderr
+    assert "--allow cordoned" in refused and "no [Fence] section" in refused
+    [outcome] = reapctl.json("fence", "elsewhere", "--yes", "--allow", "cordoned")
+    assert (outcome["name"], outcome["result"], tainted(elsewhere)) == ("elsewhere", "done", True)
+
+    reapctl.run("fence", "metal-1\naction=on", "--yes", status=2)
+    reapctl.run("fence", "metal-1", "--yes", "--allow", "paused", status=2)
+
+
+def test_fencing_running_nodes_waits_for_their_silence_and_spares_the_control_plane(cluster, reapd, reapctl, agent):
+    masters = cluster.nodes(3, prefix="master", labels=CONTROL_PLANE)
+    right, wrong = cluster.node("right"), cluster.node("wrong-device")
+    reapd.start(ini.nodes(), agent.section())
+
+    assert "--allow control-plane-fence" in reapctl.run("fence", "master-1", "--yes", status=1).stderr
+    reapctl.run("fence", "master-1", "--dry-run", "--allow", "control-plane-fence")
+    reapctl.run("fence", "master-1", "master-2", "--yes", "--allow", "control-plane-fence", status=1)
+    assert sum(map(agent.is_off, masters)) == 0
+
+    with ThreadPoolExecutor() as pool:
+        command = pool.submit(reapctl.run, "fence", "right", "wrong-device", "--yes", status=1)
+        wait_steps(reapctl, right, "fence done", "taint unknown")
+        wait_until(lambda: wrong.heartbeat() and "taint failed" in steps(reapctl, wrong))
+        assert not tainted(right)
+        right.unreachable(since=0)
+        assert "its kubelet has renewed its Lease since" in command.result().stderr
+    assert (tainted(right), tainted(wrong)) == (True, False)
