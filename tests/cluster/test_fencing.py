@@ -369,14 +369,24 @@ def test_fencing_running_nodes_waits_for_their_silence_and_spares_the_control_pl
 
     assert "--allow control-plane-fence" in reapctl.run("fence", "master-1", "--yes", status=1).stderr
     reapctl.run("fence", "master-1", "--dry-run", "--allow", "control-plane-fence")
-    reapctl.run("fence", "master-1", "master-2", "--yes", "--allow", "control-plane-fence", status=1)
-    assert sum(map(agent.is_off, masters)) == 0
 
     with ThreadPoolExecutor() as pool:
-        command = pool.submit(reapctl.run, "fence", "right", "wrong-device", "--yes", status=1)
-        wait_steps(reapctl, right, "fence done", "taint unknown")
+        names = "master-1", "right", "wrong-device"
+        command = pool.submit(reapctl.run, "fence", *names, "--yes", "--allow", "control-plane-fence", status=1)
+        for node in (masters[0], right):
+            wait_steps(reapctl, node, "fence done", "taint unknown")
+        second = reapctl.run("fence", "master-2", "--yes", "--allow", "control-plane-fence", status=1)
+        assert "only 1 of 3" in second.stderr and not agent.is_off(masters[1])
+
         wait_until(lambda: wrong.heartbeat() and "taint failed" in steps(reapctl, wrong))
         assert not tainted(right)
         right.unreachable(since=0)
-        assert "its kubelet has renewed its Lease since" in command.result().stderr
-    assert (tainted(right), tainted(wrong)) == (True, False)
+        wait_steps(reapctl, right, "fence done", "taint done")
+        reapd.stop()
+        command.result()
+
+    assert "its kubelet has renewed its Lease since" in reapctl.history(wrong)[0]["message"]
+    assert [tainted(node) for node in (right, wrong, masters[0])] == [True, False, False]
+    masters[0].unreachable(since=0)
+    reapd.once()
+    assert steps(reapctl, masters[0]) == ["fence done", "taint done"]

@@ -27,6 +27,10 @@ class Bmc:
 
 def serve(address, password, commands):
     from pyghmi.ipmi import bmc
+    from pyghmi.ipmi.private import session
+
+    # It wakes its own thread with a packet to this address, and would guess ::1.
+    session.myself = address
 
     def run(name):
         return subprocess.run(commands[name], shell=True, stdout=sys.stderr).returncode
@@ -42,7 +46,8 @@ def serve(address, password, commands):
             run("on")
 
     server = Server({USER: password}, port=0, address=address)
-    print(server.serversocket.getsockname()[1], flush=True)
+    server.port = server.serversocket.getsockname()[1]
+    print(server.port, flush=True)
     server.listen()
 
 

@@ -1,0 +1,174 @@
+"""A node with a real kubelet loses its network and keeps running. reapd, installed on a second machine under the
+shipped unit, powers it off with fence_ipmilan. Run with -s to see the times."""
+
+import contextlib
+import os
+import shlex
+import subprocess
+import threading
+import time
+from pathlib import Path
+
+import pytest
+from admin_host import ADDRESS, PATIENCE, AdminHost, machine
+
+from support import ini, parse_time, wait_until
+from support.bmc import Bmc
+from support.cluster import Cluster
+from support.control_plane import ControlPlane
+from support.paths import ROOT
+
+FENCE_AFTER = 60
+PASSWORD = "Zq7x9wK-bmc"
+NODE_NUMBER = "2"
+WRITER = {
+    "containers": [
+        {
+            "name": "app",
+            "image": "lab/busybox:1",
+            "imagePullPolicy": "Never",
+            "command": ["sh", "-c", "while :; do echo db-0 writes >>/data/log; sleep 1; done"],
+            "volumeMounts": [{"name": "data", "mountPath": "/data"}],
+        }
+    ],
+    "volumes": [{"name": "data", "hostPath": {"path": "/srv"}}],
+    "automountServiceAccountToken": False,
+}
+
+
+@pytest.fixture
+def prod():
+    machine("network")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LAB_ADDRESS", ADDRESS)
+        plane = ControlPlane("all")
+    with contextlib.closing(plane):
+        yield Cluster(plane)
+
+
+@pytest.fixture
+def machines(tmp_path):
+    """The admin host, and the node's directory."""
+    host, server = AdminHost(tmp_path / "admin"), tmp_path / "node"
+    try:
+        host.boot()
+        machine("boot", os.environ["MACHINE_IMAGE"], server, NODE_NUMBER)
+        yield host, server
+        print(host.attempt("journalctl -u reapd -n 25")[1])
+    finally:
+        for directory in (host.directory, server):
+            machine("off", directory, check=False)
+            (directory / "disk").unlink(missing_ok=True)
+
+
+@pytest.fixture
+def bmc(machines):
+    _, server = machines
+    script, image, there = (
+        shlex.quote(str(each)) for each in (ROOT / "tools/lab/machine", os.environ["MACHINE_IMAGE"], server)
+    )
+    running = f"grep -qs qemu /proc/$(cat {there}/qemu.pid)/cmdline"
+    commands = {
+        "status": running,
+        "off": f"{script} off {there}; while {running}; do sleep 0.01; done; touch {there}/off",
+        "on": f"{script} boot {image} {there} {NODE_NUMBER} &",
+    }
+    with contextlib.closing(Bmc(PASSWORD, commands, ADDRESS)) as device:
+        yield device
+
+
+@contextlib.contextmanager
+def beating(nodes):
+    """Plays the kubelets of the nodes in that list, for as long as they are in it."""
+    done = threading.Event()
+
+    def beat():
+        while not done.wait(10):
+            for node in list(nodes):
+                node.heartbeat()
+
+    thread = threading.Thread(target=beat)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+
+
+def ready_condition(node):
+    return next((each for each in node.get()["status"]["conditions"] if each["type"] == "Ready"), {})
+
+
+def created(pod):
+    return parse_time(pod["metadata"]["creationTimestamp"])
+
+
+def test_the_replacement_is_created_only_after_the_old_machine_is_off(prod, machines, bmc):
+    host, server = machines
+    [package] = Path(os.environ["MACHINE_RELEASE"]).resolve().glob("reapd_*.deb")
+    host.apt_install("reapd", package)
+    host.apt_install("fence-agents")
+    host.write("/root/admin.conf", prod.admin_kubeconfig, mode="600")
+    host.write("/etc/reapd/secrets/bmc", PASSWORD + "\n", mode="600")
+    device = ini.section("Fence metal-2", Agent="fence_ipmilan", Options=bmc.options, PasswordFile="../secrets/bmc")
+    host.write("/etc/reapd/reapd.conf.d/50-fence.conf", ini.nodes(FenceAfter=f"{FENCE_AFTER}s") + device)
+    host.run("reapctl enroll prod --kubeconfig /root/admin.conf; systemctl enable --now reapd")
+
+    # The serial line stands for storage that the node still reaches when its network is gone.
+    machine("join", server, prod.admin_kubeconfig)
+    machine("ssh", server, "systemd-run sh -c 'tail -F /srv/log >/dev/ttyS0'")
+    storage = server / "console.log"
+    node = wait_until(lambda: prod.find_node("metal-2"), PATIENCE)
+    [old] = prod.statefulset("shop/db", pod_spec=WRITER).pods()
+    wait_until(lambda: "db-0 writes" in storage.read_text(errors="replace"), 2 * PATIENCE)
+    assert "node metal-2 is on" in host.run("reapctl check")
+
+    # For Kubernetes alone: a node that has no device, and falls silent at the same moment.
+    simulated = prod.nodes(5, prefix="simulated")
+    alone = simulated[-1]
+    with beating(simulated):
+        [stateful] = prod.statefulset("alone/db", node=alone).pods()
+        [stateless] = prod.deployment("alone/web", node=alone).pods()
+        simulated.remove(alone)
+        alone.heartbeat()
+        subprocess.run(["ip", "link", "set", f"tap{NODE_NUMBER}", "down"], check=True)
+        failed_at = time.time()
+
+        def replacement():
+            pod = prod.api.find(old.path)
+            return pod if pod and pod["metadata"]["uid"] != old.uid else None
+
+        new = wait_until(replacement, PATIENCE)
+        assert (server / "off").exists()
+        off_at, last_write = (server / "off").stat().st_mtime, storage.stat().st_mtime
+        not_ready_at = parse_time(ready_condition(node)["lastTransitionTime"])
+        assert not_ready_at + FENCE_AFTER - 10 < last_write <= off_at < created(new) + 1
+        [taint, fence] = host.reapctl("history node/metal-2 --result done")
+        assert (fence["action"], taint["action"]) == ("fence", "taint")
+
+        def others():
+            return [
+                pod
+                for pod in prod.api.list("/api/v1/namespaces/alone/pods")
+                if pod["metadata"]["uid"] not in (stateful.uid, stateless.uid)
+            ]
+
+        other = min(wait_until(others, 2 * PATIENCE), key=created)
+        time.sleep(60)
+        assert stateful.exists() and stateful.get()["metadata"]["deletionTimestamp"]
+        moments = {
+            "not Ready": not_ready_at,
+            "last write": last_write,
+            "power off": off_at,
+            "tainted": parse_time(node.annotations()["reapd/off-at"]),
+            "replacement created": created(new),
+            "Kubernetes alone, Deployment pod replaced": created(other),
+            "Kubernetes alone, StatefulSet pod still not replaced": time.time(),
+        }
+        print(*(f"\n{moment - failed_at:6.0f} s  {what}" for what, moment in moments.items()))
+
+        subprocess.run(["ip", "link", "set", f"tap{NODE_NUMBER}", "up"], check=True)
+        assert "powered on" in host.run("reapctl restore node/metal-2")
+        wait_until(lambda: ready_condition(node)["status"] == "True" and not node.taints(), 2 * PATIENCE)
+    assert PASSWORD not in host.run("journalctl -o export; reapctl history --json")
