@@ -74,7 +74,8 @@ class ControlPlane:
             accounts.provide_token(self.api)
         kubeconfig = self.directory / "enrolled.kubeconfig"
         with contextlib.closing(Reapd(kubeconfig)) as reapd:
-            reapd.configure(ini.all_rules(), ini.cluster(LeaderElect="yes", CrashLoopPolicies="yes"))
+            features = ini.cluster(LeaderElect="yes", CrashLoopPolicies="yes"), ini.nodes(FenceAfter="5m")
+            reapd.configure(ini.all_rules(), *features)
             reapd.ctl.run("enroll", ini.CLUSTER, "--kubeconfig", self.admin_kubeconfig)
         return kubeconfig
 
