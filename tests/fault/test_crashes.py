@@ -39,22 +39,27 @@ def test_reapd_is_killed_at_every_point_of_every_action(scene, make_reapd, kille
     reapd.configure(*SETTINGS)
     kinds, open_intents = set(), set()
 
-    for turn in itertools.count(1):
-        scene.reset(reapd)
-        kind = killer(reapd, turn, REAPD, "--once")
-        if not kind:
-            break
-        kinds.add(kind)
-        for record in reapd.ctl.history(result="unknown"):
-            action = (record["action"], record["name"])
-            open_intents.add((action, ACTIONS[action] in scene.landed()))
+    def sweep():
+        for turn in itertools.count(1):
+            scene.reset(reapd)
+            kind = killer(reapd, turn, REAPD, "--once")
+            if not kind:
+                return
+            kinds.add(kind)
+            for record in reapd.ctl.history(result="unknown"):
+                action = (record["action"], record["name"])
+                open_intents.add((action, ACTIONS[action] in scene.landed()))
 
-        reapd.once()
-        scene.assert_each_done_once(reapd.ctl)
+            reapd.once()
+            scene.assert_each_done_once(reapd.ctl)
 
-    assert kinds == {"write", "sync", "send"}
-    # The sweep has met each action with its intent open, both before and after its write.
-    assert open_intents == set(itertools.product(ACTIONS, (False, True)))
+    # It must meet each action with its intent open, both before and after its write. Turns shift a little from run
+    # to run, so one sweep can step over such a point.
+    wanted = set(itertools.product(ACTIONS, (False, True)))
+    for _ in range(3):
+        if open_intents != wanted:
+            sweep()
+    assert (kinds, open_intents) == ({"write", "sync", "send"}, wanted)
 
 
 @pytest.mark.parametrize(
