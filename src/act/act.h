@@ -12,7 +12,7 @@ void actions_free(Actions *actions);
 /* Begins nothing more and calls off what has not been sent. Writes in flight go on. */
 void actions_stop(Actions *actions);
 
-/* Starts settling what an earlier process left, once the rules can be asked. */
+/* Once the rules can be asked: starts settling what an earlier process left, and takes up a new limit of turns. */
 void actions_resume(Actions *actions);
 
 bool actions_lock(const Actions *actions, const Object *object); /* an action on that name is open */

@@ -92,7 +92,7 @@ static void free_retraction(StoreJob *job, UNUSED int result) {
     free(CONTAINER_OF(job, Retraction, job));
 }
 
-/* No write left, so there is nothing to remember. */
+/* No write left, or the object had changed first, so there is nothing to remember. */
 static void retract(Action *action, Ending ending, const char *why) {
     if (action->record->id) {
         Retraction *retraction = NEW(Retraction);
@@ -142,7 +142,7 @@ static void give_up(Action *action, Ending ending, const char *why) {
     bool owed = action->operation->completes;
     if (action->uncertain || (owed && action->cluster->actions->stopping))
         read_later(action, why);
-    else if (action->sends > 0 || owed)
+    else if (action->sends > (ending == ENDING_CALLED_OFF ? action->too_late : 0) || owed)
         end_failed(action, ending, why);
     else
         retract(action, ending, why);
@@ -217,10 +217,15 @@ static void on_reply(void *userdata, const KubeReply *reply) {
 
     text_set(&action->error, or_else(reply->error, "the answer did not come from an API server"));
     action->uncertain |= !answered;
+    if (reply->gone || reply->status == 409) {
+        action->too_late++;
+        agenda_note_outdated(action->cluster->agenda, uid_parse(action->record->uid),
+                             json_get_string(action_intent(action), "version"));
+    }
     if (action->uncertain)
         read_later(action, NULL);
     else if (reply->gone)
-        end_failed(action, ENDING_CALLED_OFF, "it was already gone");
+        give_up(action, ENDING_CALLED_OFF, "it was already gone");
     else if (reply->status == 409 && action->sends < MAX_SENDS && !action->cluster->actions->stopping)
         action_read(action);
     else

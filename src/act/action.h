@@ -72,9 +72,10 @@ struct Action {
     char *path;
     json_object *body;
     unsigned sends, reads;
-    bool uncertain; /* a write left, and what became of it is not known */
-    char *error;    /* the last answer to a write */
-    bool continued; /* by another action, which has its lock and its order */
+    unsigned too_late; /* sends that were refused because the object had changed or gone */
+    bool uncertain;    /* a write left, and what became of it is not known */
+    char *error;       /* the last answer to a write */
+    bool continued;    /* by another action, which has its lock and its order */
 
     bool has_turn;
     void (*on_turn)(Action *action); /* set while it is in line */

@@ -197,6 +197,7 @@ void actions_resume(Actions *actions) {
             action->stage = STAGE_ACTIVE;
             read_in_turn(action);
         }
+    timer_start(&actions->dispatch, 0);
 }
 
 int actions_new(Cluster *cluster, Actions **ret) {

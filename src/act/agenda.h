@@ -24,6 +24,7 @@ typedef struct Case {
     ActionType last_action; /* it is not taken or recorded again before retry_at */
     Usec retry_at;
     unsigned setbacks;
+    Atom outdated; /* a resourceVersion that the server has refused: nothing is done while the view shows it */
 } Case;
 
 typedef struct AgendaStats {
@@ -50,6 +51,7 @@ typedef enum Ending {
     ENDING_CALLED_OFF, /* the object changed first, or is no longer due */
 } Ending;
 
+void agenda_note_outdated(Agenda *agenda, Uid uid, const char *version);
 void agenda_action_ended(Agenda *agenda, Kind kind, Uid uid, ActionType action, Ending ending);
 
 const Set *agenda_cases(const Agenda *agenda); /* of Case */

@@ -17,6 +17,7 @@
 void case_free(void *item) {
     atom_unref(((Case *)item)->policy);
     atom_unref(((Case *)item)->message);
+    atom_unref(((Case *)item)->outdated);
     free(item);
 }
 
@@ -158,9 +159,16 @@ Usec case_handle(Agenda *agenda, Case *item) {
     if (!due && verdict.outcome != OUTCOME_WAITING)
         close_case(cluster, item, cluster_sees(cluster, item->kind, object->namespace));
     remember(item, &verdict);
-    if (due && cluster->mode != MODE_MANUAL)
+    bool outdated = item->outdated && streq(item->outdated, object->version) && !item->failing;
+    if (due && !outdated && cluster->mode != MODE_MANUAL)
         carry_out(cluster, item, object, &verdict);
     return next;
+}
+
+void agenda_note_outdated(Agenda *agenda, Uid uid, const char *version) {
+    Case *item = set_get(&agenda->cases, &uid);
+    if (item)
+        atom_set(&item->outdated, version);
 }
 
 void agenda_action_ended(Agenda *agenda, Kind kind, Uid uid, ActionType action, Ending ending) {

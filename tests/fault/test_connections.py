@@ -295,6 +295,7 @@ def test_nothing_is_done_on_what_a_silent_watch_last_showed(cluster, proxy, site
     proxy.date_shift = 55
     site.clock.skip(55)
     wait_until(lambda: {"web", "api", "metal-1"} <= {each.name for each in proxy.exchanges[before:]})
+    wait_until(lambda: not site.reapd.ctl.history(result="unknown"))
 
     silence.remove()
     site.clock.skip(45)
@@ -302,6 +303,8 @@ def test_nothing_is_done_on_what_a_silent_watch_last_showed(cluster, proxy, site
     assert (site.reapd.ctl.verdict(node), site.reapd.ctl.verdict(pod)) == ("healthy", "ignored")
     # A force-delete is not preceded by a read: it is conditional on the version that was judged.
     assert [str(each) for each in cluster.writes() if each.code != 409] == ["delete pods shop/stuck-1"]
+    assert [str(each) for each in cluster.writes() if each.code == 409] == ["delete pods shop/api"]
+    assert site.reapd.ctl.history(result="failed") == []
 
 
 def test_a_server_that_stops_answering_is_tried_for_ever(cluster, make_relay, make_reapd):

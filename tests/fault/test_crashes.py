@@ -174,24 +174,30 @@ def test_a_write_that_can_no_longer_land_is_failed(cluster, make_reapd, make_pro
     assert (record["result"], record["held"], web.replicas()) == ("failed", False, 4)
 
 
-def test_the_fresh_read_decides_when_the_watch_lags(cluster, make_reapd, make_proxy):
-    web = cluster.deployment("shop/web").crash_loop()
-    node = cluster.node("metal-1").unreachable()
+def test_a_pod_that_goes_by_itself_at_the_last_moment_is_no_failure(cluster, make_reapd, make_proxy):
+    pod = cluster.stuck_pod("shop/api")
     proxy = make_proxy(cluster)
+    proxy.on(writes("pods"), lambda exchange: pod.delete(grace=0) and exchange.relay())
     reapd = make_reapd(proxy.kubeconfig())
-    proxy.on(lambda exchange: exchange.is_watch, silent_watch, times=None)
-    reapd.start(ini.crash_loop(DryRun="yes"), ini.nodes(DryRun="yes"), ini.daemon(LogLevel="debug"))
-    wait_until(lambda: len(reapd.ctl.history(result="dry-run")) == 2)
 
-    web.healthy(since=0)
-    node.ready()
-    reapd.reload(ini.crash_loop(), ini.nodes(), ini.daemon(LogLevel="debug"))
+    reapd.once(ini.stuck_pods())
 
-    wait_until(lambda: all(f"of {each} called off" in reapd.log() for each in ("shop/deploy/web", "node/metal-1")))
-    assert cluster.written() == []
+    assert [write.code for write in cluster.writes()] == [404]
+    assert reapd.ctl.history() == []
 
 
-def silent_watch(exchange):
-    response = exchange.forward()
-    exchange.begin(response.status, response.getheaders())
-    exchange.sleep()
+def test_after_a_conflict_the_count_that_is_saved_is_the_new_one(cluster, make_reapd, make_proxy):
+    web = cluster.deployment("shop/web", replicas=3).crash_loop()
+    proxy = make_proxy(cluster)
+    late = Hold()
+    proxy.on(writes("deployments"), late)
+    reapd = make_reapd(proxy.kubeconfig())
+    reapd.start(ini.crash_loop())
+    assert late.reached.wait(30)
+
+    web.scale(2).finish_terminating()
+    late.release()
+
+    wait_until(lambda: reapd.ctl.history(action="scale-down", result="done"))
+    [record] = reapd.ctl.history(action="scale-down")
+    assert (record["previous_replicas"], web.marks()["previous-replicas"]) == (2, "2")
