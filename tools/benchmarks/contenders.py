@@ -1,16 +1,16 @@
-"""Runs reapd and the Go baseline, and reads what each has cost from /proc."""
+"""Runs reapd and the Go baseline, and reads what each has cost in the same way."""
 
-import contextlib
-import json
 import os
+import re
+import shutil
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from lab import SCRIPTS, Lab, wait_until
+from figures import Setting
+from lab import SCRIPTS, cpu_seconds, wait_until
 
 EXTRA_GRACE = 2
 
@@ -18,9 +18,6 @@ CONFIG = """\
 [Daemon]
 StateDirectory=state
 ControlSocket=control
-
-[Cluster bench]
-Kubeconfig={kubeconfig}
 
 [CrashLoop all]
 DryRun=no
@@ -31,6 +28,8 @@ ExtraGrace={extra_grace}s
 
 [Nodes all]
 DryRun=no
+
+{more}
 """
 
 
@@ -41,53 +40,80 @@ class Cost:
     peak_mib: float
 
 
-def cpu_seconds(pid: int) -> float:
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+class Contender:
+    """A program with a directory of its own, which runs inside `with`."""
 
+    COMPLETE: str  # what it logs when its view of a cluster is complete
 
-def peak_mib(pid: int) -> float:
-    [line] = [line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if line.startswith("VmHWM")]
-    return int(line.split()[1]) / 1024
+    def __init__(self, setting: Setting, clusters: int) -> None:
+        self.directory = Path(tempfile.mkdtemp(dir=setting.scratch))
+        self.command: list[str] = []
+        self.environment = dict(os.environ)
+        self._clusters = clusters
+        self._log = self.directory / "log"
 
-
-class Reapd:
-    def __init__(self, build: Path, config: Path, process: "subprocess.Popen[bytes]") -> None:
-        self._status = [str(build / "reapctl"), "--config", str(config), "status", "--json"]
-        self._log = config.with_name("log")
+    def __enter__(self) -> None:
         self._began = time.monotonic()
-        self.process = process
+        with self._log.open("wb") as log:
+            self.process = subprocess.Popen(self.command, env=self.environment, stderr=log)
 
-    def _is_fresh(self) -> bool:
+    def __exit__(self, *_: object) -> None:
+        self.process.terminate()
+        self.process.wait()
+
+    def complete_views(self) -> int:
+        log = self._log.read_text()
         if self.process.poll() is not None:
-            raise RuntimeError(f"reapd exited with {self.process.returncode}:\n{self._log.read_text()}")
-        done = subprocess.run(self._status, capture_output=True)
-        return done.returncode == 0 and all(cluster["fresh"] for cluster in json.loads(done.stdout)["clusters"])
+            raise RuntimeError(f"{self.command[0]} exited with {self.process.returncode}:\n{log}")
+        return len(re.findall(self.COMPLETE, log))
 
-    def cost_of_complete_view(self) -> Cost:
-        """CPU and memory are read a second later, so that they include the first judgement of every object."""
-        wait_until(self._is_fresh, "reapd's view", interval=0.2)
-        wall_seconds = time.monotonic() - self._began
+    def cpu_seconds(self) -> float:
+        return cpu_seconds(self.process.pid)
+
+    def peak_mib(self) -> float:
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+
+    def wait_for_complete_view(self) -> Cost:
+        wait_until(lambda: self.complete_views() >= self._clusters, "a complete view", interval=0.02)
+        return Cost(time.monotonic() - self._began, self.cpu_seconds(), self.peak_mib())
+
+
+class Baseline(Contender):
+    COMPLETE = "Caches are synced.*GC"
+
+    def __init__(self, setting: Setting, kubeconfig: str) -> None:
+        super().__init__(setting, 1)
+        (self.directory / "kubeconfig").write_text(kubeconfig)
+        self.command = [str(SCRIPTS / "go-baseline"), str(self.directory / "kubeconfig")]
+
+
+class Reapd(Contender):
+    """With all three rules live, and an empty history. MORE is further configuration."""
+
+    COMPLETE = "view is current"
+
+    def __init__(self, setting: Setting, kubeconfig: str, clusters: int = 1, more: str = "") -> None:
+        super().__init__(setting, clusters)
+        self.config = self.directory / "reapd.conf"
+        self.config.write_text(CONFIG.format(extra_grace=EXTRA_GRACE, more=more))
+        self.database = self.directory / "state" / "reapd.db"
+        self.database.parent.mkdir(mode=0o700)
+        (self.directory / "clusters").mkdir()
+        self.point_to(kubeconfig)
+        self.command = [str(setting.build / "reapd"), "--config", str(self.config)]
+        self._reapctl = [str(setting.build / "reapctl"), "--config", str(self.config)]
+
+    def point_to(self, kubeconfig: str) -> None:
+        for number in range(self._clusters):
+            (self.directory / "kubeconfig").write_text(kubeconfig)
+            shutil.move(self.directory / "kubeconfig", self.directory / "clusters" / f"cluster-{number}")
+
+    def wait_for_complete_view(self) -> Cost:
+        """CPU and memory are read a second later, so that they include saving what the first judgement found."""
+        wall_seconds = super().wait_for_complete_view().wall_seconds
         time.sleep(1)
-        return Cost(wall_seconds, cpu_seconds(self.process.pid), peak_mib(self.process.pid))
+        return Cost(wall_seconds, self.cpu_seconds(), self.peak_mib())
 
-
-@contextlib.contextmanager
-def running_reapd(build: Path, lab: Lab) -> Iterator[Reapd]:
-    """With all three rules live, and an empty history."""
-    with tempfile.TemporaryDirectory(prefix="reapd-bench-") as name:
-        config = Path(name) / "reapd.conf"
-        config.write_text(CONFIG.format(kubeconfig=lab.kubeconfig, extra_grace=EXTRA_GRACE))
-        config.with_name("state").mkdir(mode=0o700)
-        command = [str(build / "reapd"), "--config", str(config)]
-        with config.with_name("log").open("wb") as log, subprocess.Popen(command, stderr=log) as process:
-            try:
-                yield Reapd(build, config, process)
-            finally:
-                process.terminate()
-
-
-def baseline_cost_of_complete_view(lab: Lab) -> Cost:
-    output = subprocess.check_output([SCRIPTS / "go-baseline", lab.kubeconfig], text=True)
-    figures = {name: float(value) for name, value in map(str.split, output.splitlines())}
-    return Cost(figures["sync_seconds"], figures["cpu_seconds"], figures["peak_mib"])
+    def reapctl(self, *arguments: str) -> str:
+        return subprocess.check_output([*self._reapctl, *arguments], text=True)

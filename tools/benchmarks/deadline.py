@@ -1,41 +1,39 @@
 """How long after its deadline a stuck pod's force-delete reaches the API server, by that server's audit log."""
 
+import time
 import uuid
 from collections.abc import Iterator
-from statistics import median
+from statistics import median, quantiles
 
-from contenders import EXTRA_GRACE, running_reapd
+from contenders import EXTRA_GRACE, Reapd
 from figures import Figure, Setting
 from lab import Lab, parse_time, wait_until
 
-PODS = "/api/v1/namespaces/team-0/pods"
-COUNT = 100
-SPREAD_SECONDS = 25
+PODS = "/api/v1/namespaces/team-0000/pods"
+COUNT = 120
 
 
 def make_stuck_pod(lab: Lab, name: str, grace: int) -> float:
     """Returns its deadline."""
     owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": name, "uid": str(uuid.uuid4()), "controller": True}
-    spec = {"nodeName": "node-0", "containers": [{"name": "app", "image": "app"}]}
+    spec = {"nodeName": "node-00000", "containers": [{"name": "app", "image": "app"}]}
     lab.request("POST", PODS, {"metadata": {"name": name, "ownerReferences": [owner]}, "spec": spec})
     pod = lab.request("DELETE", f"{PODS}/{name}?gracePeriodSeconds={grace}")
     return parse_time(pod["metadata"]["deletionTimestamp"]) + EXTRA_GRACE
 
 
-def first_deletes(lab: Lab) -> dict[str, float]:
-    entries = reversed(lab.audit("delete"))
-    return {entry["objectRef"]["name"]: parse_time(entry["requestReceivedTimestamp"]) for entry in entries}
-
-
 def run(setting: Setting) -> Iterator[Figure]:
-    lab = setting.lab
-    with running_reapd(setting.build, lab) as reapd:
-        reapd.cost_of_complete_view()
-        deadlines = {f"stuck-{n}": make_stuck_pod(lab, f"stuck-{n}", 3 + n % SPREAD_SECONDS) for n in range(COUNT)}
-        wait_until(lambda: deadlines.keys() <= first_deletes(lab).keys(), "the force-deletes", interval=2, timeout=120)
+    lab, began = setting.labs.get(setting.pods), time.time()
+    reapd = Reapd(setting, lab.kubeconfig.read_text())
+    with reapd:
+        reapd.wait_for_complete_view()
+        deadlines = {f"stuck-{n}": make_stuck_pod(lab, f"stuck-{n}", 5 + n) for n in range(COUNT)}
+        time.sleep(max(deadlines.values()) + 2 - time.time())
+        wait_until(lambda: deadlines.keys() <= lab.pod_deletions(began).keys(), "the force-deletes", interval=2)
 
-    arrivals = first_deletes(lab)
+    arrivals = lab.pod_deletions(began)
     delays = [1000 * (arrivals[name] - deadline) for name, deadline in deadlines.items()]
     yield Figure("force-delete after its deadline, earliest", "ms", min(delays), at_least=0)
-    yield Figure("force-delete after its deadline, median", "ms", median(delays))
-    yield Figure("force-delete after its deadline, latest", "ms", max(delays), at_most=2000)
+    yield Figure("  median", "ms", median(delays))
+    yield Figure("  99th percentile", "ms", quantiles(delays, n=100, method="inclusive")[-1], at_most=100)
+    yield Figure("  latest", "ms", max(delays), at_most=2000)

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Optional
 
-from lab import Lab
+from lab import Labs
 
 
 @dataclass
 class Setting:
     build: Path
-    lab: Lab
+    scratch: Path
+    labs: Labs
+    pods: int
     rounds: int
 
 
@@ -28,7 +30,11 @@ class Figure:
 
     @property
     def met(self) -> bool:
-        return self.at_least <= (self.value if self.baseline is None else self.value / self.baseline) <= self.at_most
+        return self.at_least <= (self.value if self.baseline is None else self._ratio) <= self.at_most
+
+    @property
+    def _ratio(self) -> float:
+        return self.value / self.baseline if self.baseline else math.inf
 
     def _spell(self, amount: float) -> str:
         return f"{amount:.3g} {self.unit}" if abs(amount) < 100 else f"{amount:.0f} {self.unit}"
@@ -39,7 +45,7 @@ class Figure:
         target = ", ".join(f"{words} {spell_limit(limit)}" for words, limit in limits.items() if math.isfinite(limit))
         compared = ["", ""]
         if self.baseline is not None:
-            compared = [self._spell(self.baseline), spell_ratio(self.value / self.baseline)]
+            compared = [self._spell(self.baseline), spell_ratio(self._ratio)]
         verdict = ("met" if self.met else "MISSED") if target else ""
         return [self.name, self._spell(self.value), *compared, target, verdict]
 

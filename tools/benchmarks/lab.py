@@ -1,17 +1,21 @@
-"""A throwaway control plane that holds a large cluster."""
+"""Throwaway control planes that hold large clusters."""
 
+import base64
 import contextlib
 import http.client
 import json
 import os
+import re
+import shutil
 import ssl
 import subprocess
-import tempfile
+import sys
 import time
-from collections.abc import Iterator
-from datetime import datetime
+from collections.abc import Iterable
+from datetime import datetime, timezone
+from operator import itemgetter
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any, Callable, Optional
 from urllib.parse import urlparse
 
 SCRIPTS = Path(__file__).resolve().parents[1] / "lab"
@@ -31,49 +35,116 @@ def parse_time(text: str) -> float:
     return datetime.fromisoformat(text.replace("Z", "+00:00")).timestamp()
 
 
+def format_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def cpu_seconds(pid: int) -> float:
+    """From the process's CPU-time clock, as clock_getcpuclockid(3) numbers it. /proc has only hundredths."""
+    return time.clock_gettime(~pid << 3 | 2)
+
+
+def encode(text: str) -> str:
+    return base64.b64encode(text.encode()).decode()
+
+
+def control_plane(command: str, directory: Path) -> None:
+    environment = {**os.environ, "LAB_OWNER": str(os.getpid())}
+    arguments = [str(SCRIPTS / "control-plane"), command, str(directory)]
+    subprocess.run(arguments, env=environment, stdout=subprocess.DEVNULL, check=True)
+
+
 class Lab:
     def __init__(self, directory: Path, pods: int) -> None:
         self.directory = directory
         self.pods = pods
         self.kubeconfig = directory / "kubeconfig"
+        self.address = self._address_of("api")
+        self.spoilt = False  # it no longer holds what it was filled with
         self._tls = ssl.create_default_context(cafile=directory / "ca.crt")
         self._tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
         self._tls.load_cert_chain(directory / "lab.crt", directory / "lab.key")
 
+    def _address_of(self, server: str) -> str:
+        return urlparse((self.directory / f"{server}.url").read_text().strip()).netloc
+
+    def kubeconfig_for(self, address: str) -> str:
+        """The text of a kubeconfig that reaches the API server at another address."""
+        return re.sub(r"server: .*", f"server: https://{address}", self.kubeconfig.read_text())
+
     def request(self, method: str, path: str, body: object = None) -> Json:
         """As a user whom the audit log leaves out."""
-        address = urlparse((self.directory / "api.url").read_text().strip()).netloc
-        with contextlib.closing(http.client.HTTPSConnection(address, context=self._tls, timeout=120)) as connection:
+        with contextlib.closing(http.client.HTTPSConnection(self.address, context=self._tls, timeout=120)) as server:
             payload = None if body is None else json.dumps(body)
-            connection.request(method, path, payload, {"Content-Type": "application/json"})
-            reply = connection.getresponse()
+            server.request(method, path, payload, {"Content-Type": "application/json"})
+            reply = server.getresponse()
             answer: Json = json.load(reply)
         if reply.status >= 300:
             raise RuntimeError(f"{method} {path}: {answer['message']}")
         return answer
 
-    def audit(self, verb: str) -> list[Json]:
-        """reapd's requests with that verb."""
+    def read_pods(self, count: int) -> list[Json]:
+        items = self.request("GET", f"/api/v1/pods?limit={count}")["items"]
+        return [{"apiVersion": "v1", "kind": "Pod", **pod} for pod in items]
+
+    def write_pods(self, pods: Iterable[Json]) -> None:
+        """One at a time, straight into etcd: a watcher sees the same, and the API server has far less to do."""
+        with contextlib.closing(http.client.HTTPConnection(self._address_of("etcd"))) as etcd:
+            for pod in pods:
+                key = "/registry/pods/{namespace}/{name}".format(**pod["metadata"])
+                etcd.request(
+                    "POST", "/v3/kv/put", json.dumps({"key": encode(key), "value": encode(json.dumps(pod))}).encode()
+                )
+                answer = json.load(etcd.getresponse())
+                if "error" in answer:
+                    raise RuntimeError(f"etcd: {answer['error']}")
+
+    def cpu_seconds(self) -> float:
+        return sum(cpu_seconds(int((self.directory / f"{name}.pid").read_text())) for name in ("apiserver", "etcd"))
+
+    def wait_for_quiet(self) -> None:
+        """Until the servers have filled their caches and collected their garbage."""
+
+        def is_quiet() -> bool:
+            before = self.cpu_seconds()
+            time.sleep(2)
+            return self.cpu_seconds() - before < 0.15
+
+        wait_until(is_quiet, "the control plane to calm down")
+
+    def requests(self, since: float) -> list[Json]:
+        """The contenders' requests, oldest first. The log has a watch twice."""
         lines = (self.directory / "audit.log").read_bytes().split(b"\n")[:-1]
-        entries = (json.loads(line) for line in lines if b'"userAgent":"reapd/' in line)
-        return [entry for entry in entries if entry["verb"] == verb]
+        entries = {entry["auditID"]: entry for entry in map(json.loads, lines)}
+        for entry in entries.values():
+            entry["at"] = parse_time(entry["requestReceivedTimestamp"])
+        return sorted((entry for entry in entries.values() if entry["at"] >= since), key=itemgetter("at"))
+
+    def pod_deletions(self, since: float) -> dict[str, float]:
+        """When the first request to delete each pod arrived."""
+        entries = reversed(self.requests(since))
+        return {entry["objectRef"]["name"]: entry["at"] for entry in entries if entry["verb"] == "delete"}
 
 
-@contextlib.contextmanager
-def filled_lab(pods: int) -> Iterator[Lab]:
-    with tempfile.TemporaryDirectory(prefix="reapd-bench-") as directory:
+class Labs:
+    """Runs one control plane at a time."""
 
-        def control_plane(command: str) -> None:
-            environment = {**os.environ, "LAB_OWNER": str(os.getpid())}
-            script = SCRIPTS / "control-plane"
-            subprocess.run([script, command, directory], env=environment, stdout=subprocess.DEVNULL, check=True)
+    def __init__(self, directory: Path) -> None:
+        self._directory = directory
+        self._running: Optional[Lab] = None
 
-        try:
-            control_plane("up")
-            # A new API server lists etcd once, where a running one would still be catching up when the clock starts.
-            control_plane("stop-api")
-            subprocess.run([SCRIPTS / "fill", directory, str(pods)], check=True)
-            control_plane("start-api")
-            yield Lab(Path(directory), pods)
-        finally:
-            control_plane("down")
+    def get(self, pods: int) -> Lab:
+        if not self._running or self._running.pods != pods or self._running.spoilt:
+            self.stop()
+            print(f"Filling a control plane with {pods} pods", file=sys.stderr)
+            control_plane("up", self._directory)
+            subprocess.run([SCRIPTS / "fill", self._directory, str(pods)], check=True)
+            self._running = Lab(self._directory, pods)
+        self._running.wait_for_quiet()
+        return self._running
+
+    def stop(self) -> None:
+        self._running = None
+        if self._directory.exists():
+            control_plane("down", self._directory)
+            shutil.rmtree(self._directory)

@@ -1,16 +1,34 @@
-"""Runs the benchmarks on one filled control plane. A benchmark is a module whose `run` yields figures."""
+"""Runs the benchmarks. A benchmark is a module whose `run` yields figures."""
 
 import argparse
 import os
+import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import deadline
+import growth
+import history
+import idle
+import server_cost
 import start_up
+import updates
+import zone
 from figures import Setting, table
-from lab import filled_lab
+from lab import Labs
 
-BENCHMARKS = {"start-up": start_up, "deadline": deadline}
+# Those that can share a control plane are next to each other.
+BENCHMARKS = {
+    "start-up": start_up,
+    "server-cost": server_cost,
+    "deadline": deadline,
+    "updates": updates,
+    "zone": zone,
+    "growth": growth,
+    "idle": idle,
+    "history": history,
+}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -26,24 +44,30 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     for name in set(arguments.names) - BENCHMARKS.keys():
         parser.error(f"there is no benchmark {name}; choose from {', '.join(BENCHMARKS)}")
-    if arguments.pods < 10 or arguments.rounds < 1:
-        parser.error("it takes at least 10 pods and one round")
+    if arguments.pods < 20 or arguments.rounds < 1:
+        parser.error("it takes at least 20 pods and one round")
     return arguments
 
 
 def main() -> int:
     arguments = parse_arguments()
-    figures = []
-    print(f"\n== Filling a control plane with {arguments.pods} pods", file=sys.stderr)
-    with filled_lab(arguments.pods) as lab:
-        version = lab.request("GET", "/version")["gitVersion"]
-        for name in arguments.names or BENCHMARKS:
-            print(f"\n== Measuring {name}", file=sys.stderr)
-            figures += BENCHMARKS[name].run(Setting(arguments.build, lab, arguments.rounds))
-
-    print(f"\n{arguments.pods} pods, Kubernetes {version}, {os.cpu_count()} cores, load {os.getloadavg()[1]:.1f}\n")
-    print(table(figures))
-    return 0 if all(figure.met for figure in figures) else 1
+    for server in ("kube-apiserver", "etcd"):
+        print(subprocess.check_output([server, "--version"], text=True).splitlines()[0])
+    all_met = True
+    # /tmp may be in memory, where a commit costs nothing.
+    with tempfile.TemporaryDirectory(prefix="reapd-bench-", dir=os.environ.get("TMPDIR", "/var/tmp")) as scratch:
+        labs = Labs(Path(scratch) / "lab")
+        setting = Setting(arguments.build.resolve(), Path(scratch), labs, arguments.pods, arguments.rounds)
+        try:
+            for name in arguments.names or BENCHMARKS:
+                print(f"\n== {name}", flush=True)
+                figures = list(BENCHMARKS[name].run(setting))
+                all_met &= all(figure.met for figure in figures)
+                print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
+                print(table(figures), flush=True)
+        finally:
+            labs.stop()
+    return 0 if all_met else 1
 
 
 if __name__ == "__main__":

@@ -1,25 +1,31 @@
 """Memory, CPU and wall time from the start to a complete view: the medians of rounds in which the two take turns."""
 
-import math
 from collections.abc import Iterator
 from statistics import median
 
-from contenders import baseline_cost_of_complete_view, running_reapd
+from contenders import Baseline, Contender, Cost, Reapd
 from figures import Figure, Setting
 
 
-def run(setting: Setting) -> Iterator[Figure]:
+def cost_of_start(contender: Contender) -> Cost:
+    with contender:
+        return contender.wait_for_complete_view()
+
+
+def median_cost(costs: list[Cost]) -> Cost:
+    return Cost(**{field: median(vars(cost)[field] for cost in costs) for field in vars(costs[0])})
+
+
+def compare_starts(setting: Setting, pods: int) -> tuple[Cost, Cost]:
     ours, theirs = [], []
-    baseline_cost_of_complete_view(setting.lab)  # whoever comes first would wait for the server's caches
     for _ in range(setting.rounds):
-        with running_reapd(setting.build, setting.lab) as reapd:
-            ours.append(reapd.cost_of_complete_view())
-        theirs.append(baseline_cost_of_complete_view(setting.lab))
+        ours.append(cost_of_start(Reapd(setting, setting.labs.get(pods).kubeconfig.read_text())))
+        theirs.append(cost_of_start(Baseline(setting, setting.labs.get(pods).kubeconfig.read_text())))
+    return median_cost(ours), median_cost(theirs)
 
-    def compare(name: str, unit: str, field: str, at_most: float) -> Figure:
-        value, baseline = (median(getattr(cost, field) for cost in costs) for costs in (ours, theirs))
-        return Figure(f"{name} to a complete view", unit, value, baseline, at_most=at_most)
 
-    yield compare("peak memory", "MiB", "peak_mib", 1 / 20)
-    yield compare("CPU", "s", "cpu_seconds", 1 / 2)
-    yield compare("wall time", "s", "wall_seconds", math.inf)
+def run(setting: Setting) -> Iterator[Figure]:
+    ours, theirs = compare_starts(setting, setting.pods)
+    yield Figure("peak memory to a complete view", "MiB", ours.peak_mib, theirs.peak_mib, at_most=1 / 30)
+    yield Figure("CPU to a complete view", "s", ours.cpu_seconds, theirs.cpu_seconds, at_most=1 / 4)
+    yield Figure("wall time to a complete view", "s", ours.wall_seconds, theirs.wall_seconds, at_most=1)

@@ -1,0 +1,46 @@
+"""A sixth of the pods come due in one second, at a round trip of 18 ms: how soon each window's quota has left."""
+
+import json
+import math
+import time
+from collections.abc import Iterator
+from statistics import median
+
+from contenders import EXTRA_GRACE, Reapd
+from figures import Figure, Setting
+from lab import format_time, wait_until
+from relay import running_relay
+
+ROUND_TRIP = 0.018
+QUOTA = 200
+WINDOW = 5  # the default of 30 s would only add waiting
+
+
+def run(setting: Setting) -> Iterator[Figure]:
+    lab = setting.labs.get(setting.pods)
+    lab.spoilt = True
+    pods = lab.read_pods(setting.pods // 6)
+    windows = math.ceil(len(pods) / QUOTA)
+
+    with running_relay(lab, ROUND_TRIP) as relay:
+        reapd = Reapd(setting, relay.kubeconfig, more=f"[StuckPods all]\nMaxActions={QUOTA}/{WINDOW}s")
+        with reapd:
+            reapd.wait_for_complete_view()
+            began = time.time()
+            deleted = int(began + 10 + len(pods) / 100)
+            for pod in pods:
+                pod["metadata"].update(deletionTimestamp=format_time(deleted), deletionGracePeriodSeconds=30)
+            lab.write_pods(pods)
+            time.sleep(deleted + EXTRA_GRACE + windows * WINDOW - time.time())
+            wait_until(lambda: len(lab.pod_deletions(began)) == len(pods), "the force-deletes", interval=2)
+            time.sleep(1)
+            done = reapd.reapctl("history", "--json", "--action", "force-delete", "--result", "done", "--limit", "0")
+
+    # A window opens with its first action. The first is timed from the deadline, the others from their first request.
+    arrivals = sorted(lab.pod_deletions(began).values())
+    batches = [arrivals[n * QUOTA : (n + 1) * QUOTA] for n in range(windows)]
+    starts = [deleted + EXTRA_GRACE, *(min(one[0] + WINDOW, two[0]) for one, two in zip(batches, batches[1:]))]
+    spans = [batch[-1] - start for start, batch in zip(starts, batches)]
+    yield Figure(f"a window's {QUOTA} of {len(pods)} due pods have left, median", "s", median(spans))
+    yield Figure("  slowest window", "s", max(spans), at_most=2)
+    yield Figure("  records of them", "", len(json.loads(done)), at_least=len(pods), at_most=len(pods))
