@@ -45,8 +45,8 @@ typedef struct HttpRequest {
     void *userdata;
 } HttpRequest;
 
-/* scheme://host:port, or NULL unless URL is a valid http or https URL. */
-char *http_origin(const char *url);
+/* scheme://host:port, or NULL unless TEXT is a valid http or https URL. */
+char *http_origin(const char *text);
 
 typedef struct HttpClient HttpClient;
 typedef struct HttpCall HttpCall;

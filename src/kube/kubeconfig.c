@@ -81,7 +81,7 @@ static void read_sources(Sources *sources, Kubeconfig *config) {
         json_object *root = json_object_array_get_idx(documents, 0);
         const char *kind = json_get_string(root, "kind");
         if (!json_object_is_type(root, json_type_object) || !streq(or_else(kind, "Config"), "Config")) {
-            text_setf(&sources->error, "%s: this is not a kubeconfig", *path);
+            text_setf(&sources->error, "%s: this is not a kubeconfig%s", *path, kind ? ": its kind is not Config" : "");
             return;
         }
         *APPEND(sources->files, sources->count) =
