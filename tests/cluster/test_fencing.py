@@ -148,7 +148,7 @@ def test_each_guard_withholds_a_fence(cluster, reapd, reapctl, agent, make_reapd
     reapctl.run("resume")
 
     blind = make_reapd(cluster.account(without=["leases"]))
-    blind.once(NO_MASS_FAILURE, fencing(), agent.section(), status=1)
+    blind.once(NO_MASS_FAILURE, fencing(), agent.section(), dry_run=True, status=1)
     assert blind.ctl.guards()["metal-1"] == "stale-view"
     assert (agent.directory / "calls").read_text() == ""
 

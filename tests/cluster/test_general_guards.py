@@ -60,7 +60,9 @@ def test_a_kind_that_cannot_be_read_stops_only_what_depends_on_it(cluster, make_
     spare = cluster.node("spare")
     cluster.pod("shop/api", node=spare).healthy()
     blind = make_reapd(cluster.account(without=["pods"]))
-    blind.once(ini.nodes(Reap="empty", MinEmptyDuration=0), status=1)
+    blind.once(ini.nodes(Reap="empty", MinEmptyDuration=0), dry_run=True, status=1)
+    assert blind.ctl.guards() == {"spare": "stale-view"}
+    blind.once(status=1)
     assert cluster.written() == []
     assert "pods" in blind.log()
 
