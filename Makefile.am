@@ -43,6 +43,7 @@ include tests/fuzz/Makemodule.am
 include systemd/Makemodule.am
 include etc/Makemodule.am
 include man/Makemodule.am
+include completion/Makemodule.am
 
 doc_DATA = $(wildcard $(srcdir)/README.md $(srcdir)/docs/*.md)
 

@@ -44,8 +44,7 @@ static const Flag *match_flag(const Flag *flags, const char *argument, const cha
     return NULL;
 }
 
-/* Without a command, any command's flag will do. */
-static const Flag *find_flag(const Command *command, const char *argument, const char **ret_value) {
+const Flag *find_flag(const Command *command, const char *argument, const char **ret_value) {
     const Flag *flag = match_flag(common_flags, argument, ret_value);
     for (const Command *const *each = commands; *each && !flag; each++)
         if (!command || command == *each)

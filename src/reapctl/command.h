@@ -40,6 +40,8 @@ int invocation_parse(char *const *arguments, Invocation *ret);
 void invocation_done(Invocation *invocation);
 void print_help(const Command *command); /* NULL is the program's */
 
+/* Without a command, any command's flag will do. *RET_VALUE is the value within ARGUMENT, or NULL. */
+const Flag *find_flag(const Command *command, const char *argument, const char **ret_value);
 const char *flag_value(const Invocation *invocation, const char *name); /* NULL unless given */
 bool flag_given(const Invocation *invocation, const char *name);
 

@@ -4,6 +4,7 @@
 #include "base/loop.h"
 #include "base/text.h"
 #include "reapctl/command.h"
+#include "reapctl/complete.h"
 #include "reapctl/output.h"
 
 static int run(const Invocation *invocation) {
@@ -25,6 +26,12 @@ int main(int argc, char **argv) {
     output_setup(false);
     /* What goes wrong comes back as a command's error, so the daemon's log would only repeat it. */
     log_setup(LOG_CRIT, LOG_FORMAT_TEXT);
+
+    if (argc > 1 && streq(argv[1], COMPLETE_COMMAND)) {
+        print_completions(argv + 2);
+        loop_free();
+        return output_finish(0);
+    }
 
     CLEANUP(invocation_done) Invocation invocation = { 0 };
     int status = invocation_parse(argv + (argc > 0), &invocation);
