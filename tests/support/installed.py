@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import tempfile
 from pathlib import Path
@@ -26,6 +27,12 @@ def run(*command, cwd=None, status=0, **variables):
     )
     assert status in (None, done.returncode), f"{command} exited with {done.returncode}:\n{done.stdout}{done.stderr}"
     return done.stdout
+
+
+def help_flags(*command):
+    """The flags that a command's --help lists, long and short."""
+    rows = re.findall(r"(?m)^ +(?:(-\w), )?(--[a-z-]+)", run(*command, "--help"))
+    return {flag for row in rows for flag in row if flag}
 
 
 def assert_does_the_main_job(cluster, programs, config, *options):
