@@ -39,9 +39,10 @@ static ActionType due_as(const Action *action, const Record *record) {
     return action->operation->completes ? action->operation->completes : record->action;
 }
 
-static void end(Action *action, Ending ending, Record *outcome) {
+/* A record that is no longer `unknown` is an outcome, and is reported. */
+static void end(Action *action, Ending ending) {
     Cluster *cluster = action->cluster;
-    const Record *record = outcome ? outcome : action->record;
+    const Record *record = action->record;
 
     /* As in terminating-pod-reaper a refused force-delete uses its slot: that limit also spares the API server. */
     bool spent = ending == ENDING_DONE || (ending == ENDING_FAILED && record->kind == KIND_POD);
@@ -55,6 +56,7 @@ static void end(Action *action, Ending ending, Record *outcome) {
     if (record->uid && !action->order.dry_run && !action->continued)
         agenda_action_ended(cluster->agenda, record->kind, uid_parse(record->uid), due_as(action, record), ending);
 
+    Record *outcome = record->result == RESULT_UNKNOWN ? NULL : MOVE(action->record);
     if (outcome && action->order.done) {
         Answer *answer = NEW(Answer);
         *answer = (Answer){ action->order.done, action->order.userdata };
@@ -68,7 +70,7 @@ void action_succeed(Action *action) {
     action->record->result = RESULT_DONE;
     if (action->operation->succeeded)
         action->operation->succeeded(action);
-    end(action, ENDING_DONE, MOVE(action->record));
+    end(action, ENDING_DONE);
 }
 
 static void end_failed(Action *action, Ending ending, const char *why) {
@@ -76,7 +78,7 @@ static void end_failed(Action *action, Ending ending, const char *why) {
     record->result = RESULT_FAILED;
     json_set_string(record->detail, "finding", record->message);
     text_set(&record->message, why);
-    end(action, ending, MOVE(action->record));
+    end(action, ending);
 }
 
 typedef struct Retraction {
@@ -106,7 +108,7 @@ static void retract(Action *action, Ending ending, const char *why) {
                   action_name(action->record->action), object, why);
     }
     action_answer(action, NULL, why);
-    end(action, ending, NULL);
+    end(action, ending);
 }
 
 void action_fail(Action *action, const char *why) {

@@ -5,7 +5,7 @@
 #define MAX_LOGS 12
 #define TAIL_LINES 50
 /* limitBytes drops the newest bytes, so ask for plenty and keep the end. */
-#define FETCH_BYTES (1024 * 1024)
+#define FETCH_BYTES 1048576
 #define KEPT_BYTES ((size_t)8192)
 #define PATIENCE (3 * SECOND)
 
@@ -84,7 +84,7 @@ static void start_fetch(LogCapture *capture, json_object *container) {
     const KubeRequest request = {
         .path = path,
         .accept = "*/*",
-        .limit = (size_t)2 * FETCH_BYTES,
+        .limit = 2 * (size_t)FETCH_BYTES,
         .done = on_log,
         .userdata = fetch,
     };

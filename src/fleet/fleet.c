@@ -137,16 +137,13 @@ void fleet_free(Fleet *fleet) {
     free(fleet);
 }
 
-static int load_replacement(const Config *old, Config **ret, char **error) {
-    CLEANUP(config_freep) Config *config = NULL;
-    int r = config_load(old->path, &config, error);
-    if (r < 0)
-        return r;
-    if (!streq(config->daemon.state_directory, old->daemon.state_directory) ||
-        !streq(config->daemon.control_socket, old->daemon.control_socket))
-        return fail(error, -EINVAL, "%s: StateDirectory and ControlSocket change only with a restart", old->path);
-    *ret = MOVE(config);
-    return 0;
+/* The last step that can refuse CONFIG. */
+static int take_up_addresses(Fleet *fleet, const Config *config, char **error) {
+    const DaemonConfig *old = &fleet->config->daemon;
+    if (!streq(config->daemon.state_directory, old->state_directory) ||
+        !streq(config->daemon.control_socket, old->control_socket))
+        return fail(error, -EINVAL, "%s: StateDirectory and ControlSocket change only with a restart", config->path);
+    return fleet->endpoint ? endpoint_listen(fleet->endpoint, config->daemon.metrics_listen, error) : 0;
 }
 
 static void end_changed_clusters(Fleet *fleet, const Config *config) {
@@ -164,20 +161,21 @@ static void end_changed_clusters(Fleet *fleet, const Config *config) {
 
 static int replace_config(Fleet *fleet, const char *actor, char **error) {
     Config *config = NULL;
-    int r = load_replacement(fleet->config, &config, error);
-    if (r >= 0 && fleet->endpoint)
-        r = endpoint_listen(fleet->endpoint, config->daemon.metrics_listen, error);
+    int r = config_load(fleet->config->path, &config, error);
+    if (r >= 0)
+        r = take_up_addresses(fleet, config, error);
     if (r < 0) {
         config_freep(&config);
         return r;
     }
 
     end_changed_clusters(fleet, config);
-    CLEANUP(config_freep) Config *old = fleet->config;
+    Config *old = fleet->config;
     fleet->config = config;
     apply_settings(fleet, actor);
     ARRAY_FOREACH(cluster, fleet->clusters, fleet->n_clusters)
         member_configure(*cluster, find_config(config, (*cluster)->name));
+    config_free(old);
 
     CLEANUP_FREE char *lost = NULL;
     if (add_new_clusters(fleet, &lost) < 0)

@@ -17,6 +17,6 @@ void member_stop(Cluster *cluster);
 bool member_idle(const Cluster *cluster);
 
 /* pauses.c */
-void fleet_expire_pauses(void *fleet);
+void fleet_expire_pauses(void *userdata);
 /* changes.c: records how the fleet's settings differ from those last used. */
 void fleet_record_settings(Fleet *fleet, const char *actor);

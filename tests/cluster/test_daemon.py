@@ -162,6 +162,9 @@ def test_a_bad_configuration_is_refused_and_the_old_one_keeps_working(cluster, r
     assert f"{reapd.drop_in}:3" in reapd.log()
     assert f"{reapd.drop_in}:3" in reapctl.run("reload", status=78).stderr
 
+    reapd.reload(ini.stuck_pods(DryRun="yes"), ini.daemon(StateDirectory=reapd.directory / "other"))
+    assert "only with a restart" in reapctl.json("status")["warnings"][0]
+
     pod.terminating()
     wait_until(lambda: not pod.exists())
     assert reapctl.status()["connected"]

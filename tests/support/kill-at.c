@@ -24,7 +24,6 @@ static const char writing[] = "killed before a write\n", syncing[] = "killed bef
                   sending[] = "killed before a send\n";
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved */
-ssize_t pwrite64(int fd, const void *bytes, size_t size, off_t offset);
 ssize_t pwrite64(int fd, const void *bytes, size_t size, off_t offset) {
     step(writing);
     return syscall(SYS_pwrite64, fd, bytes, size, offset);
