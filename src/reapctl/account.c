@@ -4,7 +4,6 @@
 #include "control/rights.h"
 #include "reapctl/output.h"
 
-#define NAME_LABEL "reapd/account"
 #define NAMESPACE_LABEL "reapd/account-namespace"
 
 int account_from_flags(const Invocation *invocation, Account *account) {
@@ -33,7 +32,7 @@ int load_planned_cluster(const Invocation *invocation, const char *name, Config 
 }
 
 char *account_selector(const Account *account) {
-    return xasprintf(NAME_LABEL "=%s," NAMESPACE_LABEL "=%s", account->name, account->namespace);
+    return xasprintf(ACCOUNT_LABEL "=%s," NAMESPACE_LABEL "=%s", account->name, account->namespace);
 }
 
 static json_object *manifest_new(const Account *account, const char *api_version, const char *kind,
@@ -46,7 +45,7 @@ static json_object *manifest_new(const Account *account, const char *api_version
     if (namespace)
         json_set_string(metadata, "namespace", namespace);
     json_object *labels = json_set(metadata, "labels", json_new_object());
-    json_set_string(labels, NAME_LABEL, account->name);
+    json_set_string(labels, ACCOUNT_LABEL, account->name);
     json_set_string(labels, NAMESPACE_LABEL, account->namespace);
     return manifest;
 }

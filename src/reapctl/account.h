@@ -5,6 +5,7 @@
 
 #define ACCOUNT_NAME "reapd"
 #define ACCOUNT_NAMESPACE "kube-system"
+#define ACCOUNT_LABEL "reapd/account"
 #define RBAC_VERSION "rbac.authorization.k8s.io/v1"
 
 /* clang-format off */

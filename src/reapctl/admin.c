@@ -155,6 +155,17 @@ int find_obsolete(KubeClient *admin, const Account *account, json_object *wanted
     return 0;
 }
 
+int check_account_is_free(KubeClient *admin, json_object *service_account, char **error) {
+    CLEANUP_FREE char *path = manifest_path(service_account), *title = manifest_title(service_account);
+    CLEANUP_JSON json_object *present = NULL;
+    int r = request_and_wait(admin, "GET", path, NULL, &present, error);
+    if (r < 0)
+        return r == -ENOENT ? 0 : fail_on(service_account, "read", r, error);
+    if (json_get_string(json_get_object(json_get_object(present, "metadata"), "labels"), ACCOUNT_LABEL))
+        return 0;
+    return fail(error, -EEXIST, "%s exists, and enroll did not make it. Choose another name with --account", title);
+}
+
 int list_secrets(KubeClient *admin, const Account *account, json_object **ret, char **error) {
     *ret = json_new_array();
     return list_owned(admin, account, "v1", "Secret", account->namespace, *ret, error);

@@ -17,6 +17,9 @@ int manifest_delete(KubeClient *admin, json_object *manifest, char **error);
 int find_obsolete(KubeClient *admin, const Account *account, json_object *wanted, json_object **ret, bool *ret_partial,
                   char **error);
 
+/* Fails if someone else's ServiceAccount has that name: its token would carry rights that are not reapd's. */
+int check_account_is_free(KubeClient *admin, json_object *service_account, char **error);
+
 int list_secrets(KubeClient *admin, const Account *account, json_object **ret, char **error);
 /* FIRST says that the account has none, so that the usual name is free. */
 int create_secret(KubeClient *admin, const Account *account, bool first, json_object **ret, char **error);

@@ -28,6 +28,7 @@ typedef struct Enroll {
     char *identity_path, *identity;
 
     json_object *manifests, *obsolete, *secrets, *secret;
+    bool token_unused; /* the secret is new, and no kubeconfig has its token */
     json_object *outcome;
     char *error;
 } Enroll;
@@ -84,8 +85,9 @@ static int read_identity(KubeClient *client, const char *path, char **ret, char 
     return r;
 }
 
-static bool has_same_authority(const Kubeconfig *earlier, const Kubeconfig *source) {
-    return source->ca ? startswith(earlier->ca, source->ca) != NULL : streq(earlier->server, source->server);
+static bool is_same_cluster(const Kubeconfig *earlier, const Kubeconfig *source, const char *server) {
+    return source->ca ? startswith(earlier->ca, source->ca) != NULL
+                      : streq(earlier->server, or_else(server, source->server));
 }
 
 /* The admin kubeconfig may name an address that works only on the cluster's own machines, as k3s's does. */
@@ -96,11 +98,13 @@ static int connect_as_admin(Enroll *enroll, bool ours) {
     int r = kubeconfig_load(file, context, &enroll->source, &enroll->error);
     if (r < 0)
         return r;
+    enroll->server = server ? kubeconfig_server_url(server) : NULL;
     if (ours && kubeconfig_load(enroll->cluster->kubeconfig, NULL, &enroll->earlier, NULL) >= 0 &&
-        !has_same_authority(enroll->earlier, enroll->source))
+        !is_same_cluster(enroll->earlier, enroll->source, enroll->server))
         kubeconfig_free(MOVE(enroll->earlier));
 
-    enroll->server = server ? kubeconfig_server_url(server) : xstrdup(enroll->earlier ? enroll->earlier->server : NULL);
+    if (!server && enroll->earlier)
+        enroll->server = xstrdup(enroll->earlier->server);
     if (streq(enroll->server, enroll->source->server))
         free(MOVE(enroll->server));
     char *const servers[] = { enroll->server, NULL };
@@ -112,7 +116,9 @@ static int connect_as_admin(Enroll *enroll, bool ours) {
 static int plan(Enroll *enroll) {
     bool read_only = flag_given(enroll->invocation, "read-only"), partial = false;
     enroll->manifests = account_manifests(&enroll->account, enroll->config, enroll->cluster, read_only);
-    int r = list_secrets(enroll->admin, &enroll->account, &enroll->secrets, &enroll->error);
+    int r = check_account_is_free(enroll->admin, json_object_array_get_idx(enroll->manifests, 0), &enroll->error);
+    if (r >= 0)
+        r = list_secrets(enroll->admin, &enroll->account, &enroll->secrets, &enroll->error);
     if (r >= 0)
         r = find_obsolete(enroll->admin, &enroll->account, enroll->manifests, &enroll->obsolete, &partial,
                           &enroll->error);
@@ -160,6 +166,7 @@ static int obtain_token(Enroll *enroll) {
         note_object(enroll, "applied", enroll->secret);
     } else {
         r = create_secret(enroll->admin, &enroll->account, !kept, &enroll->secret, &enroll->error);
+        enroll->token_unused = r >= 0;
         if (r >= 0)
             note_object(enroll, "applied", enroll->secret);
     }
@@ -214,8 +221,10 @@ static int write_kubeconfig(Enroll *enroll) {
     int r = enrolment_stage(&enrolment, path, enroll->config->daemon.state_directory, &staged, &enroll->error);
     if (r >= 0)
         r = try_account(enroll, staged);
-    if (r >= 0)
+    if (r >= 0) {
+        enroll->token_unused = false;
         r = enrolment_commit(staged, path, !enroll->earlier, &backup, &enroll->error);
+    }
     if (r < 0 && staged)
         unlink(staged);
     if (backup)
@@ -246,6 +255,10 @@ static int carry_out(Enroll *enroll, bool ours) {
         r = obtain_token(enroll);
     if (r >= 0 && !enroll->dry_run)
         r = write_kubeconfig(enroll);
+
+    CLEANUP_FREE char *unheard = NULL;
+    if (enroll->token_unused && manifest_delete(enroll->admin, enroll->secret, &unheard) >= 0)
+        note_object(enroll, "removed", enroll->secret);
     return r < 0 ? r : remove_obsolete(enroll);
 }
 

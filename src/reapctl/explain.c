@@ -40,6 +40,7 @@ static void print_verdict(json_object *explanation) {
 static void print_checks(json_object *checks) {
     CLEANUP(table_done) Table table = { .indent = 2, .whole = true };
     json_object *check = NULL;
+    bool has_thresholds = false;
     JSON_FOREACH(check, checks) {
         const char *policy = json_get_string(check, "policy"), *limit = json_get_string(check, "limit");
         if (index_check == 0 ||
@@ -47,14 +48,16 @@ static void print_checks(json_object *checks) {
             table_print(&table);
             table_done(&table);
             table = (Table){ .indent = 2, .whole = true };
-            print_heading("Checks%s%s (reapd acts when all are met):", policy ? " of policy " : "",
-                          or_else(policy, ""));
+            print_heading("Checks%s%s:", policy ? " of policy " : "", or_else(policy, ""));
         }
         CLEANUP_FREE char *observed = xasprintf("%s%s%s%s", or_else(json_get_string(check, "observed"), "-"),
                                                 limit ? " (setting: " : "", or_else(limit, ""), limit ? ")" : "");
+        has_thresholds |= streq(json_get_string(check, "name"), "DurationThreshold");
         TABLE_ROW(&table, json_get_bool(check, "passed") ? "met" : "NOT MET", json_get_string(check, "name"), observed);
     }
     table_print(&table);
+    if (has_thresholds)
+        print_heading("Of RestartThreshold and DurationThreshold, one is enough.");
 }
 
 static int run(const Invocation *invocation) {

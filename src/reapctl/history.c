@@ -1,6 +1,7 @@
 /* reapctl history */
 #include "reapctl/history.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 #include "base/text.h"
@@ -36,6 +37,15 @@ static int add_row(void *userdata, const Record *record) {
     return 0;
 }
 
+/* A misspelt cluster must not pass for one where nothing happened. */
+static void explain_emptiness(Store *store, const char *cluster) {
+    CLEANUP(record_freep) Record *any = NULL;
+    if (cluster && store_find_record(store, &(RecordFilter){ .cluster = cluster }, &any) == -ENOENT)
+        print_note("The history has no record at all of a cluster named \"%s\".", cluster);
+    else
+        print_note("No records.");
+}
+
 int print_records(const Invocation *invocation, Store *store, const RecordFilter *filter, size_t most) {
     Listing listing = { .most = most };
     int status = 0;
@@ -46,7 +56,7 @@ int print_records(const Invocation *invocation, Store *store, const RecordFilter
     else if (invocation->json)
         print_json_end(listing.count);
     else if (listing.count == 0)
-        print_note("No records.");
+        explain_emptiness(store, filter->cluster);
     else
         table_print(&listing.table);
 

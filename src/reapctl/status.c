@@ -10,6 +10,7 @@
 
 #define ROWS_IN_FLEET 10
 #define ROWS 30
+#define CLUSTERS_IN_FULL 3
 
 static char *describe_view(json_object *cluster) {
     int64_t age = json_get_integer(cluster, "view_age_seconds", -1);
@@ -136,6 +137,46 @@ static void print_cluster(json_object *cluster) {
     print_confirm_off(cluster);
 }
 
+static char *count_listed(json_object *cluster, const char *key, const char *other_key) {
+    json_object *omitted = json_get_object(cluster, "omitted");
+    int64_t count = (int64_t)json_length(json_get_array(cluster, key)) + json_get_integer(omitted, key, 0);
+    if (other_key)
+        count += (int64_t)json_length(json_get_array(cluster, other_key)) + json_get_integer(omitted, other_key, 0);
+    return xasprintf("%" PRId64, count);
+}
+
+static const char *first_trouble(json_object *cluster) {
+    json_object *pause = NULL, *warnings = json_get_array(cluster, "warnings");
+    if (json_get_string(cluster, "error"))
+        return json_get_string(cluster, "error");
+    if (json_length(json_get_array(cluster, "stranded")) > 0)
+        return "stateful pods are stranded on dead nodes";
+    if (json_length(warnings) > 0)
+        return json_object_get_string(json_object_array_get_idx(warnings, 0));
+    JSON_FOREACH(pause, json_get_array(cluster, "pauses"))
+        if (json_get_string(pause, "cluster"))
+            return "it has a pause";
+    return json_get_bool(cluster, "leader") ? "" : "standby";
+}
+
+static void print_overview(json_object *clusters) {
+    CLEANUP(table_done) Table table = { 0 };
+    TABLE_ROW(&table, "CLUSTER", "VIEW", "LIVE RULES", "HELD", "WITHHELD", "DUE", "NOTE");
+    json_object *cluster = NULL, *rule = NULL;
+    JSON_FOREACH(cluster, clusters) {
+        size_t live = 0;
+        JSON_FOREACH(rule, json_get_array(cluster, "rules"))
+            live += !json_get_bool(rule, "dry_run");
+        CLEANUP_FREE char *rules = xasprintf("%zu of %zu", live, json_length(json_get_array(cluster, "rules")));
+        CLEANUP_FREE char *view = describe_view(cluster), *held = count_listed(cluster, "held", "adopted");
+        CLEANUP_FREE char *withheld = count_listed(cluster, "withheld", NULL),
+                          *due = count_listed(cluster, "due", NULL);
+        TABLE_ROW(&table, member_text(cluster, "name"), view, rules, held, withheld, due, first_trouble(cluster));
+    }
+    table_print(&table);
+    print_heading("For more about one: reapctl status --cluster NAME");
+}
+
 static int run(const Invocation *invocation) {
     CLEANUP_JSON json_object *request = request_new(invocation, "status"), *answer = NULL;
     if (!invocation->json)
@@ -153,8 +194,12 @@ static int run(const Invocation *invocation) {
         print_text(0, "Warning: %s", json_object_get_string(each));
     JSON_FOREACH(each, json_get_array(answer, "pauses"))
         print_pause(0, each);
-    JSON_FOREACH(each, json_get_array(answer, "clusters"))
-        print_cluster(each);
+    json_object *clusters = json_get_array(answer, "clusters");
+    if (json_length(clusters) > CLUSTERS_IN_FULL)
+        print_overview(clusters);
+    else
+        JSON_FOREACH(each, clusters)
+            print_cluster(each);
     return 0;
 }
 
@@ -162,6 +207,7 @@ const Command command_status = {
     .name = "status",
     .summary = "Show how each cluster stands",
     .details = "For each cluster: the connection, which rules are live, and what is paused, held, withheld or due. "
-               "-n limits the lists to one namespace.",
+               "-n limits the lists to one namespace. With more than three clusters, each gets one line unless "
+               "--cluster names it.",
     .run = run,
 };

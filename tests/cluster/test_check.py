@@ -5,9 +5,10 @@ import json
 import shutil
 import subprocess
 
-from support import ini
+from support import ini, wait_until
 from support.expiring import expiring_kubeconfig
 from support.paths import ROOT
+from support.proxy import refuse
 from support.receiver import Receiver
 
 
@@ -106,6 +107,19 @@ def test_it_runs_inside_the_daemon_and_looks_at_the_files_too(reapd, reapctl):
     assert f"{reapd.drop_in}:3" in fault
     reapd.stop()
     reapctl.run("check", status=78)
+
+
+def test_what_permissions_do_not_show(cluster, make_proxy, make_reapd):
+    proxy = make_proxy(cluster)
+    reapd = make_reapd(proxy.kubeconfig())
+    reapd.configure(ini.stuck_pods(Clusters="edge-*"))
+    assert "warning policies: no rule applies to this cluster" in faults(reapd.ctl, status=0)
+
+    proxy.on(lambda exchange: exchange.resource == "crashlooppolicies", refuse(404), times=None)
+    proxy.on(lambda exchange: exchange.resource == "pods", refuse(500), times=None)
+    reapd.start(ini.cluster(CrashLoopPolicies="yes"), fresh=False)
+    wait_until(lambda: reapd.ctl.status()["error"])
+    assert [each.partition(":")[0] for each in faults(reapd.ctl)] == ["problem view", "problem policies"]
 
 
 def test_a_test_message_is_sent_only_when_asked_for(reapd, reapctl):

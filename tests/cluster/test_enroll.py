@@ -90,6 +90,10 @@ class Enrolled:
     def token(self):
         return re.search(r"token: (\S+)", self.file.read_text())[1]
 
+    def secrets(self):
+        found = self.cluster.api.list("/api/v1/namespaces/kube-system/secrets", labelSelector="reapd/account=night")
+        return [secret["metadata"]["name"] for secret in found]
+
     def may(self, verb, resource, namespace=None):
         rule = {"apiGroups": [""], "resources": [resource], "verbs": [verb]}
         return accounts.has_right(self.cluster.api, "system:serviceaccount:kube-system:night", rule, namespace)
@@ -124,8 +128,7 @@ def test_a_cluster_is_enrolled_then_narrowed_then_given_a_new_token_while_reapd_
 
     host.enroll("--rotate")
     assert host.token() != token
-    secrets = cluster.api.list("/api/v1/namespaces/kube-system/secrets", labelSelector="reapd/account=night")
-    assert [secret["metadata"]["name"].startswith("night-token-") for secret in secrets] == [True]
+    assert [name.startswith("night-token-") for name in host.secrets()] == [True]
     second = cluster.stuck_pod("shop/second")
     wait_until(lambda: not second.exists())
     assert reapd.ctl.json("check")["ok"]
@@ -150,7 +153,7 @@ def test_server_replaces_an_address_that_works_only_on_the_clusters_own_machines
 
         assert "does not work" in host.enroll("--server", dead, "--rotate", status=1).stderr
         assert [each.read_text() for each in host.file.parent.iterdir()] == [written]
-        assert host.reapd.ctl.json("check")["ok"]
+        assert (host.secrets(), host.reapd.ctl.json("check")["ok"]) == (["night-token"], True)
     host.enroll("--server", "http://127.0.0.1:1", status=2)
 
 
@@ -173,3 +176,9 @@ def test_without_an_admins_rights_enroll_says_what_was_refused(cluster, host):
     assert "forbidden" in host.enroll(admin=cluster.kubeconfig, status=1).stderr
     assert not host.file.exists()
     host.reapd.ctl.run("enroll", "../prod", status=2)
+
+
+def test_an_account_that_is_someone_elses_is_not_taken_over(cluster, host):
+    cluster.api.post("/api/v1/namespaces/kube-system/serviceaccounts", {"metadata": {"name": "backup"}})
+    assert "did not make it" in host.enroll("--account", "backup", status=1).stderr
+    assert cluster.written() == []

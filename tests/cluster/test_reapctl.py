@@ -90,6 +90,21 @@ def test_the_cluster_is_needed_only_where_a_name_is_ambiguous(cluster, other_clu
     assert (paused["cluster"], paused["namespace"]) == ("edge", "blog")
 
 
+def test_a_fleet_gets_a_line_for_each_cluster(cluster, reapd, reapctl, tmp_path):
+    cluster.deployment("shop/web").crash_loop()
+    absent = [ini.cluster(f"edge-{number}", Kubeconfig=tmp_path / str(number)) for number in range(3)]
+    reapd.start(ini.crash_loop(), ini.stuck_pods(Enabled="no"), *absent, fresh=False)
+    wait_until(lambda: reapctl.history("--held"))
+
+    rows = {line.split()[0]: " ".join(line.split()) for line in reapctl.run("status").stdout.splitlines() if line}
+
+    assert rows["prod"] == "prod current 1 of 1 1 0 0"
+    assert str(tmp_path / "2") in rows["edge-2"]
+    assert "shop/deploy/web" in reapctl.run("status", "--cluster", "prod").stdout
+    assert "prod" in reapctl.run("status", "--cluster", "prdo", status=1).stderr
+    assert "no record at all" in reapctl.run("history", "--cluster", "prdo").stderr
+
+
 def test_a_resume_tells_of_a_wider_pause_and_a_pause_of_a_misspelt_name(cluster, reapd, reapctl):
     web = cluster.deployment("shop/web").healthy()
     reapd.start()

@@ -44,7 +44,7 @@ def test_restore_brings_back_a_workload_whose_image_was_fixed(cluster, reapd, re
 
     if running:
         web.healthy()
-        wait_until(lambda: "no pod is failing" in reapctl.explain(web)["message"])
+        wait_until(lambda: reapctl.verdict(web) in ("healthy", "waiting") and reapctl.explain(web)["due"] is None)
     else:
         reapd.once()
     assert reapctl.history(action="released") == []

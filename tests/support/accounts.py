@@ -59,9 +59,9 @@ def has_right(api, user, rule, namespace=None):
 def provide_token(api):
     """Does beforehand, in a cluster without controllers, what the token controller does for `reapctl enroll`."""
     system = "/api/v1/namespaces/kube-system"
-    api.post(f"{system}/serviceaccounts", {"metadata": {"name": "reapd"}})
+    labels = {"reapd/account": "reapd", "reapd/account-namespace": "kube-system"}
+    api.post(f"{system}/serviceaccounts", {"metadata": {"name": "reapd", "labels": labels}})
     request = {"spec": {"expirationSeconds": 365 * 86400}}
     token = api.post(f"{system}/serviceaccounts/reapd/token", request)["status"]["token"]
-    labels = {"reapd/account": "reapd", "reapd/account-namespace": "kube-system"}
     data = {"token": base64.b64encode(token.encode()).decode()}
     api.post(f"{system}/secrets", {"metadata": {"name": "reapd-token", "labels": labels}, "data": data})

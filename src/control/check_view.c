@@ -1,0 +1,47 @@
+/* check: what permissions alone do not show: a view that is not current, and a missing CrashLoopPolicy resource. */
+#include "base/text.h"
+#include "control/check.h"
+#include "fleet/health.h"
+#include "fleet/policy_objects.h"
+
+typedef struct Look {
+    Inspection *inspection;
+    char *cluster;
+    KubeCall *request;
+} Look;
+
+static void look_free(void *pointer) {
+    Look *look = pointer;
+    kube_cancel(look->request);
+    free(look->cluster);
+    free(look);
+}
+
+static void on_listed(void *userdata, const KubeReply *reply) {
+    Look *look = userdata;
+    look->request = NULL;
+    if (reply->status == 404)
+        add_finding(look->inspection, look->cluster, "policies", GRADE_PROBLEM,
+                    "CrashLoopPolicies=yes, but the cluster lacks their CustomResourceDefinition");
+    inspection_release(look->inspection);
+}
+
+static void look_for_policies(Inspection *inspection, const Cluster *cluster) {
+    KubeClient *client = call_client(inspection->call, cluster->config);
+    Look *look = call_defer(inspection->call, look_free, NEW(Look));
+    const KubeRequest request = { "GET", POLICY_COLLECTION "?limit=1", .done = on_listed, .userdata = look };
+    *look = (Look){ inspection, xstrdup(cluster->name), kube_request(client, &request) };
+    inspection_hold(inspection);
+}
+
+static void check_view(Inspection *inspection, const Cluster *cluster) {
+    CLEANUP(health_done) Health health = cluster_connection(cluster);
+    if (cluster->mode == MODE_DAEMON && health.error)
+        add_finding(inspection, cluster->name, "view", GRADE_PROBLEM, "it is not current: %s", health.error);
+    if (cluster->config->crash_loop_policies)
+        look_for_policies(inspection, cluster);
+    else if (cluster->n_policies == 0)
+        add_finding(inspection, cluster->name, "policies", GRADE_WARNING, "no rule applies to this cluster");
+}
+
+const Probe probe_view = { .of_reachable_cluster = check_view };
