@@ -199,3 +199,17 @@ def test_alerts_are_told_once(cluster, make_reapd, receiver, tmp_path):
     reapd.once(settings, env=later)
     assert alerts()[2:] == ["cluster-lost", "cluster-back"]
     assert messages(receiver)[-1].startswith(":white_check_mark: prod: can be read again after 2h")
+
+
+def test_check_sends_a_test_message_only_when_asked(reapd, reapctl, receiver):
+    reapd.configure(slack(receiver) + webhook(receiver) + ini.stuck_pods())
+    reapctl.run("check")
+    assert receiver.requests == []
+
+    reapctl.run("check", "--notify")
+    assert len(messages(receiver)) == len(notices(receiver, type="test")) == 1
+
+    receiver.answer = lambda _: (410, "channel_is_archived")
+    refused = reapctl.run("check", "--notify", status=1)
+    assert "[Notify chat]: HTTP 410 (channel_is_archived)" in refused.stdout
+    assert "very-secret" not in refused.stdout + refused.stderr

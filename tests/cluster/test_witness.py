@@ -3,6 +3,7 @@
 import contextlib
 import json
 import time
+from urllib.parse import unquote
 
 import pytest
 
@@ -160,6 +161,8 @@ def test_a_removal_asks_anew(cluster, reapd, gateway, second_answer):
     gateway.answer = change_its_mind
     reapd.once(witnessed(gateway.settings))
     assert (spare.exists(), len(gateway.requests)) == (True, 2)
+    pods = 'kube_pod_info{created_by_kind!="DaemonSet",created_by_kind!="Node",cluster="prod"}'
+    assert f"max_over_time((count by (node) ({pods}))[1800s:])" in unquote(gateway.requests[0].path)
 
 
 def test_the_daemon_follows_prometheus_and_does_not_wait_for_it(cluster, reapd, reapctl, gateway):
@@ -187,3 +190,13 @@ def test_the_daemon_follows_prometheus_and_does_not_wait_for_it(cluster, reapd, 
     reapd.reload(witnessed(gateway.settings))
     wait_until(lambda: not spare.exists())
     reapctl.wait_verdict(used, "waiting")
+
+
+def test_check_tries_the_query(reapd, reapctl, direct):
+    for source, status, words in [
+        ("prod", 0, "it saw 3 nodes in use during the last 30m"),
+        ("young", 0, "it lacks data for part of the last 30m"),
+        ("absent", 1, "has no kube_pod_info"),
+    ]:
+        reapd.configure(witnessed(direct, source) + ini.nodes("same-span", MinEmptyDuration="30m"))
+        assert reapctl.run("check", status=status).stdout.count(words) == 1

@@ -61,7 +61,9 @@ class Prometheus:
         config, web, data, log = (self.directory / name for name in ("config.yaml", "web.yaml", "data", "log"))
 
         jobs = [{"job_name": "reapd", "static_configs": [{"targets": [scrape]}]}] if scrape else []
-        config.write_text(yaml.safe_dump({"global": {"scrape_interval": "1s"}, "scrape_configs": jobs}))
+        # A subquery looks once in each evaluation interval. This one leaves pods between its looks.
+        intervals = {"scrape_interval": "1s", "evaluation_interval": "1d"}
+        config.write_text(yaml.safe_dump({"global": intervals, "scrape_configs": jobs}))
         tls = {"cert_file": str(keys / "server.crt"), "key_file": str(keys / "server.key")}
         web.write_text(yaml.safe_dump({"tls_server_config": tls, "basic_auth_users": {USER: PASSWORD_HASH}}))
         if history:
