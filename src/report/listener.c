@@ -122,7 +122,7 @@ static int listen_on_host(const char *host, const char *port, char **cause) {
     const struct addrinfo hints = { .ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM };
     struct addrinfo *found = NULL;
     int code = getaddrinfo(host, port, &hints, &found);
-    if (code != 0)
+    if (code != 0 || !found)
         return fail(cause, -ENXIO, "%s", gai_strerror(code));
 
     /* As in Go, a name with both kinds of address means its IPv4 address. */
