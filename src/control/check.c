@@ -6,7 +6,8 @@
 #define OLDEST_MINOR 25
 
 static const Probe *const probes[] = {
-    &probe_host, &probe_clock, &probe_identity, &probe_view, &probe_rights, &probe_fence, &probe_notify,
+    &probe_host,   &probe_clock, &probe_identity,   &probe_view,
+    &probe_rights, &probe_fence, &probe_prometheus, &probe_notify,
 };
 
 void add_finding(Inspection *inspection, const char *cluster, const char *topic, Grade grade, const char *format, ...) {

@@ -25,7 +25,8 @@ typedef struct Probe {
     void (*of_reachable_cluster)(Inspection *inspection, const Cluster *cluster); /* once its API server has answered */
 } Probe;
 
-extern const Probe probe_host, probe_clock, probe_identity, probe_view, probe_rights, probe_fence, probe_notify;
+extern const Probe probe_host, probe_clock, probe_identity, probe_view, probe_rights, probe_fence, probe_prometheus,
+    probe_notify;
 
 void check_credentials(Inspection *inspection, const Cluster *cluster, bool reachable);
 
