@@ -3,8 +3,6 @@
 
 #include "act/action.h"
 
-#define REMOVED_AGAIN "If it stays not Ready, reapd removes it again after NodeMinAge"
-
 static Record *find_undone(const Action *action) {
     const RecordFilter filter = {
         .id = action->order.record,
@@ -91,20 +89,48 @@ static bool lacks_something(json_object *saved, const Node *node) {
     return json_object_object_length(missing) > 0;
 }
 
-static char *advise(const Node *present, json_object *ranges, const Node *holder) {
+static Buffer *next_sentence(Buffer *advice) {
+    if (advice->size > 0)
+        buffer_printf(advice, ". ");
+    return advice;
+}
+
+static void advise_on_range(Buffer *advice, const Node *present, json_object *ranges, const Node *holder) {
     const char *range = json_length(ranges) ? json_object_get_string(json_object_array_get_idx(ranges, 0)) : NULL;
+    if (range && holder != present && holder)
+        buffer_printf(next_sentence(advice), "Its pod range %s now belongs to node %s", range, holder->object.name);
+    else if (range && !holder && present && present->pod_cidrs)
+        buffer_printf(next_sentence(advice), "Its pod range is now %s, not %s, and cannot be changed",
+                      present->pod_cidrs[0], range);
+    else
+        return;
+    buffer_printf(advice, ": reboot the machine if it still has pods or routes in the old range");
+}
+
+/* Whatever the removal's reason was, restoring does not mend it. */
+static const char *lasting_cause(const Record *removal) {
+    if (streq(removal->reason, reap_name(REAP_TAINTED)))
+        return "keeps the taint that UnhealthyTaints lists";
+    return streq(removal->reason, reap_name(REAP_EMPTY)) ? "stays empty" : NULL;
+}
+
+/* docs/nodes.md has what a real kubelet does in each case. */
+static char *advise(const Node *present, const Record *removal, bool gets_taints, const Node *holder) {
     Buffer advice = { 0 };
     if (!present)
-        buffer_printf(&advice, "Start the machine. If it is running and the node is not Ready within a minute, restart "
-                               "its kubelet. " REMOVED_AGAIN);
-    if (range && holder != present && holder)
-        buffer_printf(&advice, "%sIts pod range %s now belongs to node %s", present ? "" : ". ", range,
-                      holder->object.name);
-    else if (range && !holder && present && present->pod_cidrs)
-        buffer_printf(&advice, "Its pod range is now %s, not %s, and cannot be changed", present->pod_cidrs[0], range);
-    else
-        return buffer_take(&advice);
-    buffer_printf(&advice, ": reboot the machine if it still has pods or routes in the old range");
+        buffer_printf(&advice, "If the machine is off, start it. If it kept running, restart its kubelet: the node "
+                               "turns Ready without that, but lacks the CSINode that CSI volumes need");
+    else if (gets_taints)
+        buffer_printf(&advice,
+                      "Pods that came while it lacked its taints may stay. To list them: kubectl get pods -A "
+                      "--field-selector spec.nodeName=%s",
+                      present->object.name);
+
+    advise_on_range(&advice, present, json_get_array(json_get_object(removal->detail, "node"), "podCIDRs"), holder);
+
+    const char *cause = or_else(lasting_cause(removal), present ? NULL : "stays not Ready");
+    if (cause)
+        buffer_printf(next_sentence(&advice), "If it %s, reapd removes it again after NodeMinAge", cause);
     return buffer_take(&advice);
 }
 
@@ -131,7 +157,7 @@ static char *plan_return(Action *action, const View *fresh, const Node *present,
 
     Record *record = action->record;
     json_set(record->detail, "node", json_object_get(saved));
-    CLEANUP_FREE char *advice = advise(present, ranges, holder);
+    CLEANUP_FREE char *advice = advise(present, removal, json_get_array(spec, "taints"), holder);
     json_set_string(record->detail, "advice", or_else(advice, NULL));
     text_setf(&record->message, "%s, from record %" PRId64,
               present ? "it had registered again, and got back what it lacked" : "made it again", removal->id);

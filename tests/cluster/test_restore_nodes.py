@@ -20,7 +20,8 @@ def test_a_removed_node_is_made_again_and_the_operator_is_told_about_the_kubelet
     reapctl.run("restore", "node/metal-7", "--dry-run")
     assert cluster.written() == []
 
-    assert "kubelet" in reapctl.run("restore", "node/metal-7").stdout
+    advice = reapctl.run("restore", "node/metal-7").stdout
+    assert all(words in advice for words in ("restart its kubelet", "CSINode", "If it stays not Ready"))
 
     node = cluster.find_node("metal-7")
     assert (node.labels()["rack"], node.annotations()["example.com/bmc"]) == ("4", "slot 9")
@@ -37,8 +38,10 @@ def test_a_node_that_has_registered_again_gets_back_what_it_lost(cluster, reapd,
     node = cluster.node("metal-7", age=0, labels={"kernel": "new"}).taint("example.com/new")
     reapd.once()
 
-    reapctl.run("restore", node)
+    advice = reapctl.run("restore", node).stdout
 
+    assert "spec.nodeName=metal-7" in advice
+    assert "kubelet" not in advice
     assert node.exists()
     assert (node.labels()["rack"], node.labels()["kernel"]) == ("4", "new")
     assert node.annotations()["example.com/bmc"] == "slot 9"
@@ -48,16 +51,26 @@ def test_a_node_that_has_registered_again_gets_back_what_it_lost(cluster, reapd,
 
 def test_a_pod_range_that_the_node_has_been_given_since_stays(cluster, reapctl, removed):
     node = cluster.node("metal-7", age=0, spec={"podCIDR": "203.0.113.0/24"})
-    reapctl.run("restore", node)
+    assert ". Its pod range is now 203.0.113.0/24, not 198.51.100.0/24" in reapctl.run("restore", node).stdout
     assert (node.labels()["rack"], node.get()["spec"]["podCIDR"]) == ("4", "203.0.113.0/24")
 
 
 def test_a_pod_range_that_another_node_now_has_is_not_given_out_twice(cluster, reapctl, removed):
     cluster.node("metal-8", spec={"podCIDR": "198.51.100.0/24"})
-    reapctl.run("restore", "node/metal-7")
+    assert "now belongs to node metal-8" in reapctl.run("restore", "node/metal-7").stdout
     assert "podCIDR" not in cluster.find_node("metal-7").get()["spec"]
 
 
 def test_a_node_that_reapd_never_removed_cannot_be_restored(cluster, reapctl, removed):
     reapctl.run("restore", "node/metal-8", status=1)
     assert cluster.written() == []
+
+
+def test_the_operator_is_told_that_the_cause_of_a_removal_comes_back_with_the_node(cluster, reapd, reapctl):
+    cluster.node("worn").taint("example.com/bad-disk")
+    cluster.node("spare")
+    reapd.once(
+        ini.nodes(Reap="tainted empty", UnhealthyTaints="example.com/bad-disk", MinEmptyDuration="0s", MaxActions=0)
+    )
+    assert "If it keeps the taint" in reapctl.run("restore", "node/worn").stdout
+    assert "If it stays empty" in reapctl.run("restore", "node/spare").stdout
