@@ -26,7 +26,8 @@ Verdict rule_stuck_pod(const Facts *facts, const Policy *policy, Checks *checks)
     trial_check(&trial, pod->deleted, OUTCOME_HEALTHY, "terminating", NULL, "it is %sTerminating",
                 pod->deleted ? "" : "not ");
     check_owner(&trial, pod, settings->owner_kinds);
-    trial_selector(&trial, "PodExcludeSelector", settings->pod_exclude_selector, false, pod);
+    if (pod->deleted) /* the view has no labels of other pods */
+        trial_selector(&trial, "PodExcludeSelector", settings->pod_exclude_selector, false, pod);
     check_regex(&trial, "NamespaceExcludeRegex", settings->namespace_exclude_regex, false, pod->namespace);
     trial_selector(&trial, "NamespaceExcludeSelector", settings->namespace_exclude_selector, false, facts->namespace);
     check_regex(&trial, "NamespaceIncludeRegex", settings->namespace_include_regex, true, pod->namespace);

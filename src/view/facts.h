@@ -45,7 +45,7 @@ struct Object {
     Atom namespace;
     const char *name;
     const char *version; /* resourceVersion; kept for nodes, workloads, and pods that have detail */
-    Labels labels;
+    Labels labels;       /* kept for namespaces, nodes, workloads, and pods that are terminating */
     Owner *owner;
     LIST_ENTRY(Object) siblings;
     Seconds created, deleted; /* deleted is deletionTimestamp */

@@ -3,8 +3,8 @@
 
 #define TEXT_LIMIT 1024
 
-/* No rule reads the labels of the other kinds. */
-#define LABELLED_KINDS (WORKLOAD_KINDS | BIT(KIND_POD) | BIT(KIND_NODE) | BIT(KIND_NAMESPACE))
+/* No rule reads the labels of the other kinds, except those of a pod that is terminating. */
+#define LABELLED_KINDS (WORKLOAD_KINDS | BIT(KIND_NODE) | BIT(KIND_NAMESPACE))
 
 Seconds seconds_of(const Wire__Time *time) {
     return time && time->seconds > 0 ? (Seconds)MIN(time->seconds, (int64_t)UINT32_MAX) : 0;
@@ -118,10 +118,10 @@ void *object_new(Kind kind, const Wire__Meta *meta, bool versioned) {
         object->version = memcpy(texts + name_size, meta->resource_version, version_size);
     if (kind_info(kind)->namespaced)
         object->namespace = atom_get(meta->namespace_);
-    if (BIT(kind) & LABELLED_KINDS)
-        object->labels = labels_of(meta->labels, meta->n_labels);
     object->created = seconds_of(meta->creation_timestamp);
     object->deleted = seconds_of(meta->deletion_timestamp);
+    if ((BIT(kind) & LABELLED_KINDS) || (kind == KIND_POD && object->deleted))
+        object->labels = labels_of(meta->labels, meta->n_labels);
     object->ignored =
         binary_is(label_of(meta, IGNORE_KEY), "true") || binary_is(annotation_of(meta, IGNORE_KEY), "true");
     return object;

@@ -94,7 +94,7 @@ static void the_samples_give_these_facts(UNUSED void **state) {
                     " last=terminated reason=OOMKilled message=hunter2 exit=137 started=3m finished=4m"
                     " container=proxy image=envoy:1 init sidecar now=running started=2m" },
         { KIND_POD, "mirror ignored finished mirror" },
-        { KIND_POD, "osd label=app:rook-ceph-osd node=metal-2 stores_data detail" },
+        { KIND_POD, "osd node=metal-2 stores_data detail" },
         { KIND_DEPLOYMENT, "web generation=7 " TEMPLATE " " SELECTOR " manager=argocd replicas=3 critical keda" },
         { KIND_DEPLOYMENT, "held " TEMPLATE " " SELECTOR " manager=reapd stopped by_reapd rolled_out critical"
                            " reason=why at=2026-01-01T00:08:00Z by=web intent=token previous=3" },
