@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import http.client
+import itertools
 import json
 import os
 import re
@@ -48,6 +49,11 @@ def encode(text: str) -> str:
     return base64.b64encode(text.encode()).decode()
 
 
+def put_request(pod: Json) -> Json:
+    key = "/registry/pods/{namespace}/{name}".format(**pod["metadata"])
+    return {"requestPut": {"key": encode(key), "value": encode(json.dumps(pod))}}
+
+
 def control_plane(command: str, directory: Path) -> None:
     environment = {**os.environ, "LAB_OWNER": str(os.getpid())}
     arguments = [str(SCRIPTS / "control-plane"), command, str(directory)]
@@ -88,13 +94,11 @@ class Lab:
         return [{"apiVersion": "v1", "kind": "Pod", **pod} for pod in items]
 
     def write_pods(self, pods: Iterable[Json]) -> None:
-        """One at a time, straight into etcd: a watcher sees the same, and the API server has far less to do."""
+        """Ten at a time, straight into etcd: a watcher sees the same, and the API server has far less to do."""
+        puts = map(put_request, pods)
         with contextlib.closing(http.client.HTTPConnection(self._address_of("etcd"))) as etcd:
-            for pod in pods:
-                key = "/registry/pods/{namespace}/{name}".format(**pod["metadata"])
-                etcd.request(
-                    "POST", "/v3/kv/put", json.dumps({"key": encode(key), "value": encode(json.dumps(pod))}).encode()
-                )
+            while batch := list(itertools.islice(puts, 10)):
+                etcd.request("POST", "/v3/kv/txn", json.dumps({"success": batch}).encode())
                 answer = json.load(etcd.getresponse())
                 if "error" in answer:
                     raise RuntimeError(f"etcd: {answer['error']}")

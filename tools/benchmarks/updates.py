@@ -1,5 +1,6 @@
-"""The CPU for 20,000 pod updates that both watch at once: pods turn unready, one at a time, and then Ready again."""
+"""The CPU for 20,000 pod updates that both watch at once: pods turn unready, ten at a time, and then Ready again."""
 
+import random
 import time
 from collections.abc import Iterator
 
@@ -28,6 +29,7 @@ def wait_for_reapd_to_catch_up(lab: Lab) -> None:
 
 def cpu_for_updates(setting: Setting, lab: Lab) -> tuple[float, float]:
     pods = lab.read_pods(UPDATES // 2)
+    random.Random(1).shuffle(pods)  # pods of one workload that change together would be judged only once
     reapd, baseline = Reapd(setting, lab.kubeconfig.read_text()), Baseline(setting, lab.kubeconfig.read_text())
     with reapd, baseline:
         reapd.wait_for_complete_view()
