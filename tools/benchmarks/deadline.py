@@ -9,16 +9,16 @@ from contenders import EXTRA_GRACE, Reapd
 from figures import Figure, Setting
 from lab import Lab, parse_time, wait_until
 
-PODS = "/api/v1/namespaces/team-0000/pods"
 COUNT = 120
 
 
-def make_stuck_pod(lab: Lab, name: str, grace: int) -> float:
+def make_stuck_pod(lab: Lab, name: str, grace: int, namespace: str = "team-0000") -> float:
     """Returns its deadline."""
     owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": name, "uid": str(uuid.uuid4()), "controller": True}
     spec = {"nodeName": "node-00000", "containers": [{"name": "app", "image": "app"}]}
-    lab.request("POST", PODS, {"metadata": {"name": name, "ownerReferences": [owner]}, "spec": spec})
-    pod = lab.request("DELETE", f"{PODS}/{name}?gracePeriodSeconds={grace}")
+    pods = f"/api/v1/namespaces/{namespace}/pods"
+    lab.request("POST", pods, {"metadata": {"name": name, "ownerReferences": [owner]}, "spec": spec})
+    pod = lab.request("DELETE", f"{pods}/{name}?gracePeriodSeconds={grace}")
     return parse_time(pod["metadata"]["deletionTimestamp"]) + EXTRA_GRACE
 
 

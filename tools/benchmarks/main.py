@@ -8,9 +8,11 @@ import tempfile
 from pathlib import Path
 
 import deadline
+import fleet
 import growth
 import history
 import idle
+import recovery
 import server_cost
 import start_up
 import updates
@@ -27,6 +29,8 @@ BENCHMARKS = {
     "zone": zone,
     "growth": growth,
     "idle": idle,
+    "recovery": recovery,
+    "fleet": fleet,
     "history": history,
 }
 

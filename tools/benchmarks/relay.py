@@ -1,4 +1,4 @@
-"""A TCP relay to an API server, which counts bytes and can make the way longer."""
+"""A TCP relay to an API server, which counts bytes, and can make the way longer or break it."""
 
 import contextlib
 import queue
@@ -23,6 +23,17 @@ class Relay(socketserver.ThreadingTCPServer):
         self.kubeconfig = lab.kubeconfig_for(f"127.0.0.1:{self.server_address[1]}")
         self.bytes = 0
         self._counting = threading.Lock()
+        self.black_hole = False  # new connections are accepted, and never answered
+        self.working: set[socket.socket] = set()
+
+    def stall(self) -> None:
+        """The open connections stay open, and never carry another byte."""
+        self.working = set()
+
+    def cut(self) -> None:
+        for connection in list(self.working):
+            with contextlib.suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
 
     def carry(self, source: socket.socket, sink: socket.socket) -> None:
         on_the_way: queue.Queue[tuple[float, bytes]] = queue.Queue(256)
@@ -40,8 +51,11 @@ class Relay(socketserver.ThreadingTCPServer):
             while data := source.recv(1 << 18):
                 with self._counting:
                     self.bytes += len(data)
-                on_the_way.put((time.monotonic() + self.delay, data))
-        on_the_way.put((0, b""))
+                if source in self.working:
+                    on_the_way.put((time.monotonic() + self.delay, data))
+        if source in self.working:
+            on_the_way.put((0, b""))
+        self.working.discard(source)
 
 
 class Connection(socketserver.BaseRequestHandler):
@@ -49,6 +63,8 @@ class Connection(socketserver.BaseRequestHandler):
 
     def handle(self) -> None:
         with socket.create_connection(self.server.target) as upstream:
+            if not self.server.black_hole:
+                self.server.working.update((self.request, upstream))
             threading.Thread(target=self.server.carry, args=(self.request, upstream), daemon=True).start()
             self.server.carry(upstream, self.request)
 
