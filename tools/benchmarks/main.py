@@ -8,9 +8,9 @@ import tempfile
 from pathlib import Path
 
 import deadline
-import fleet
 import growth
 import history
+import hung_clusters
 import idle
 import recovery
 import server_cost
@@ -30,7 +30,7 @@ BENCHMARKS = {
     "growth": growth,
     "idle": idle,
     "recovery": recovery,
-    "fleet": fleet,
+    "hung-clusters": hung_clusters,
     "history": history,
 }
 
