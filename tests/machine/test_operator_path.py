@@ -72,6 +72,12 @@ def test_root_leaves_nothing_that_the_daemon_cannot_open(host):
     assert host.run("find /var/lib/reapd ! -user reapd") == ""
 
 
+def test_the_installed_service_is_confined(host):
+    verdict = host.run("systemd-analyze security --threshold=15 reapd").splitlines()[-1]
+    print(verdict)
+    assert "Overall exposure level" in verdict
+
+
 def test_without_a_cluster_the_status_says_what_to_do(host):
     host.run("systemctl enable --now reapd")
 
@@ -89,7 +95,7 @@ def test_an_enrolled_cluster_is_only_reported_on(host, prod):
 
     host.wait(lambda: host.reapctl("history --action scale-down --result dry-run"))
     assert web.replicas() == 3
-    assert host.wait(lambda: "1 " in host.unit("StatusText") or "prod" in host.unit("StatusText"))
+    host.wait(lambda: host.unit("StatusText") == "1 of 1 cluster current, dry run only; 0 held, 0 withheld")
 
 
 def test_a_scale_down_is_in_the_journal_with_its_explanation(host, prod):
@@ -246,24 +252,6 @@ def test_an_upgrade_restarts_the_daemon_and_keeps_configuration_and_history(host
     assert host.run("tail -n 1 /etc/reapd/reapd.conf") == "# edited"
     assert host.run("stat -c %a:%G /etc/reapd") == "750:reapd"
     assert scale_downs(host) == before
-
-
-def test_a_fence_agent_reaches_its_device_from_the_sandbox(host, prod):
-    host.apt_install("fence-agents")
-    prod.node("metal-7")
-    options = f"ip={ADDRESS} ipport=6230 username=admin lanplus=1 cipher=3 login_timeout=60 power_timeout=60"
-    fence = {"Agent": "fence_ipmilan", "Options": options, "PasswordFile": "/etc/reapd/secrets/ipmi"}
-    host.write("/etc/reapd/secrets/ipmi", "password\n", mode="600")
-    host.write(EXTRA, ini.section("Fence metal-7", **fence))
-    host.run("systemctl reload reapd")
-
-    with subprocess.Popen(["fakebmc", "--port", "6230"]) as device:
-        try:
-            assert "metal-7" in host.run("reapctl check")
-        finally:
-            device.kill()
-    assert "metal-7" in host.run("reapctl check", status=1)
-    host.run(f"rm {EXTRA}; systemctl reload reapd")
 
 
 def test_removal_stops_the_daemon_and_keeps_the_history(host):

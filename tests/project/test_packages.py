@@ -42,7 +42,9 @@ def test_the_packaged_programs_do_the_job(unpacked, cluster):
 def test_a_package_holds_all_the_parts(unpacked):
     names = {path.name.removesuffix(".gz") for path in unpacked.rglob("*")}
     assert {"reapd.service", "reapd-once.service", "reapd-once.timer", "reapd.catalog"} <= names
-    assert {"reapd.8", "reapctl.1", "reapd.conf.5", "_reapctl", "bash-completion"} <= names
+    assert {"reapd.8", "reapctl.1", "reapd.conf.5", "_reapctl", "_reapd"} <= names
+    assert {path.name for path in (unpacked / "usr/share/bash-completion/completions").iterdir()} == {"reapd", "reapctl"}
+    assert {path.name for path in (ROOT / "docs").iterdir()} <= names
     assert {path.name for path in (ROOT / "etc").rglob("*.*") if path.name != "Makemodule.am"} <= names
 
     # The RPM cannot wait for the file, and has a copy of its line.
@@ -63,6 +65,11 @@ def test_the_packaged_programs_are_hardened(unpacked):
         ):
             assert re.search(mark, elf), f"{program} lacks {mark}"
         assert "PATH)" not in elf
+
+
+def test_removing_the_deb_stops_the_daemon(release):
+    """debhelper leaves this out for a service that it does not start. tests/machine sees it happen."""
+    assert re.search(r"invoke stop .*reapd\.service", run("dpkg-deb", "--info", one(release, "reapd_*.deb"), "prerm"))
 
 
 def test_lintian_finds_nothing(release):
@@ -88,7 +95,8 @@ def test_the_spdx_list_and_the_dependencies_name_each_linked_library(release, tm
 
     assert "libcurl.so.4" in linked
     assert set(re.findall(r"(?m)^PackageFileName: (\S+)$", spdx)) == linked
-    assert len(re.findall(r"(?m)^PackageVersion: \d", spdx)) == len(linked) + 1
+    assert len(re.findall(r"(?m)^PackageVersion: \d", spdx)) == len([*linked, "reapd", "xxhash"])
+    assert "STATIC_LINK SPDXRef-libxxhash" in spdx
     assert linked <= set(re.findall(r"lib[^(\s]+", run("rpm", "-qp", "--requires", one(release, RPM))))
     assert re.search(r"libcurl4.*libsqlite3-0", run("dpkg-deb", "--field", deb, "Depends"))
 
