@@ -153,7 +153,7 @@ static bool means_default(const char *key, FieldType type, const char *text, boo
         return stored && r != -ERANGE;
     if (type == FIELD_CHOICE)
         return stored && !streq(text, "Container");
-    return (type == FIELD_LIST_OR_DEFAULT && !*text) || (streq(key, "reconcileInterval") && duration < MSEC);
+    return (type == FIELD_LIST_OR_DEFAULT && isempty(text)) || (streq(key, "reconcileInterval") && duration < MSEC);
 }
 
 static int set_field(Policy *policy, const char *key, FieldType type, json_object *value, bool stored, char **error) {

@@ -21,12 +21,12 @@ struct Setting {
     const ValueType *type;
     size_t offset;
     const char *preset; /* NULL leaves the field zero */
-    bool not_empty;
-    bool secret;
     Form *form;                          /* strings and lists */
     int64_t min, max;                    /* counts and durations; a max of 0 is none */
     const char *(*name)(unsigned value); /* choices and masks: NULL for a value that has none */
     Mask choices;                        /* the values that may be chosen; 0 is all that have a name */
+    bool not_empty;
+    bool secret;
 };
 
 extern const ValueType value_bool;     /* bool */

@@ -136,7 +136,7 @@ static void convert_prometheus(Conversion *conversion, Section *rule) {
 
     char *host = strstr(url, "://"), *login_end = strrchr(url, '@');
     if (host && login_end > host)
-        memmove(host + 3, login_end + 1, strlen(login_end));
+        text_setf(&url, "%.*s://%s", (int)(host - url), url, login_end + 1);
     while (endswith(url, "/"))
         url[strlen(url) - 1] = '\0';
 
