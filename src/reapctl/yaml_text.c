@@ -19,6 +19,7 @@ static void add_scalar(Buffer *out, json_object *value) {
 }
 
 /* With IN_LIST, the first key goes on the line of its dash. */
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the manifests that reapctl itself builds */
 static void add_object(Buffer *out, json_object *object, int indent, bool in_list) {
     json_object_object_foreach(object, key, value) {
         json_object *item = NULL;

@@ -62,7 +62,7 @@ def test_rbac_grants_only_what_the_configuration_needs(make_reapd):
     assert {right.rpartition(" in ")[2] for right in limited} == {"shop", "blog"}
 
 
-def test_kubectl_takes_what_rbac_prints(cluster, make_reapd, tmp_path):
+def test_kubectl_creates_what_rbac_prints_and_finds_it_all_by_its_label(cluster, make_reapd, tmp_path):
     reapd = make_reapd()
     for name in ("no", "123"):
         cluster.namespace(name)
@@ -76,6 +76,10 @@ def test_kubectl_takes_what_rbac_prints(cluster, make_reapd, tmp_path):
         path = "/namespaces/{namespace}/roles/{name}".format(**role["metadata"])
         found = cluster.api.get(accounts.RBAC + path)["rules"]
         assert found == role["rules"]
+
+    kinds = "clusterrolebinding,clusterrole,rolebinding,role,secret,serviceaccount"
+    revoked = subprocess.check_output([*command, "delete", "-A", kinds, "-l", "reapd/account=on"], text=True)
+    assert len(revoked.splitlines()) == len(reapd.ctl.json(*options)["items"])
 
 
 class Enrolled:
