@@ -1,7 +1,6 @@
 #include "fleet/election.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <sys/utsname.h>
 
 #include "base/text.h"
@@ -14,6 +13,7 @@
 
 struct Election {
     Document lease;
+    char *identity;
     ElectionDone done;
     void *userdata;
 
@@ -27,18 +27,18 @@ struct Election {
     bool rival_lives;
 };
 
-const char *election_identity(void) {
-    static char identity[sizeof(struct utsname) + sizeof(UidText)];
+/* A cloned host, a second daemon or a second name for the cluster must not pass for the holder. A reload may. */
+static char *make_identity(const char *cluster) {
+    static UidText process;
+    if (!*process.text)
+        process = format_uid(uid_random());
     struct utsname host;
-    /* Unique to the process: a cloned host or a second daemon must not pass for the holder. */
-    if (!*identity)
-        snprintf(identity, sizeof identity, "%s_%s", uname(&host) == 0 ? host.nodename : "reapd",
-                 format_uid(uid_random()).text);
-    return identity;
+    CLEANUP_FREE char *seed = xasprintf("%s/%s", process.text, cluster);
+    return xasprintf("%s_%s", uname(&host) == 0 ? host.nodename : "reapd", format_uid(uid_parse(seed)).text);
 }
 
 static bool is_ours(const Election *election) {
-    return streq(election->holder, election_identity());
+    return streq(election->holder, election->identity);
 }
 
 static void observe(Election *election) {
@@ -84,7 +84,7 @@ static void write_lease(Election *election) {
         json_set_string(spec, "acquireTime", now.text);
     int64_t transitions = MIN(json_get_integer(spec, "leaseTransitions", 0), INT32_MAX - 1);
     json_set_integer(spec, "leaseTransitions", transitions + (election->lease.json && !is_ours(election)));
-    json_set_string(spec, "holderIdentity", election->wanted ? election_identity() : "");
+    json_set_string(spec, "holderIdentity", election->wanted ? election->identity : "");
     json_set_integer(spec, "leaseDurationSeconds", election->wanted ? LEASE_SECONDS : 1);
     json_set_string(spec, "renewTime", now.text);
 
@@ -117,11 +117,13 @@ void election_step(Election *election, bool wanted) {
         document_read(&election->lease, on_read);
 }
 
-Election *election_new(KubeClient *client, const char *namespace, ElectionDone done, void *userdata) {
+Election *election_new(KubeClient *client, const char *cluster, const char *namespace, ElectionDone done,
+                       void *userdata) {
     const KindInfo *kind = kind_info(KIND_LEASE);
     Election *election = NEW(Election);
     *election = (Election){
         .lease = { client, kind->api_version, kind->name, kind->resource, xstrdup(namespace) },
+        .identity = make_identity(cluster),
         .done = done,
         .userdata = userdata,
     };
@@ -132,6 +134,7 @@ void election_free(Election *election) {
     if (!election)
         return;
     document_done(&election->lease);
+    free(election->identity);
     free(election->holder);
     free(election->spec);
     free(election);
@@ -155,4 +158,8 @@ Usec election_runs_out(const Election *election) {
 
 bool election_rival_lives(const Election *election) {
     return election->rival_lives;
+}
+
+const char *election_identity(const Election *election) {
+    return election->identity;
 }

@@ -102,7 +102,7 @@ static char *describe_role(const Standby *standby) {
         return xasprintf("standing by: %s", standby->lease_error);
     if (standby->unfit)
         return xasprintf("standing by, and leaving the Lease to others: %s", standby->unfit);
-    if (holder && !streq(holder, election_identity()))
+    if (holder && !streq(holder, election_identity(standby->election)))
         return xasprintf("standing by: %s holds the Lease", holder);
     return standby->led ? xstrdup("standing by: the Lease was not renewed in time") : NULL;
 }
@@ -204,7 +204,7 @@ static void leave(Standby *standby) {
 static void join(Standby *standby) {
     Cluster *cluster = standby->cluster;
     standby->namespace = xstrdup(cluster->config->lease_namespace);
-    standby->election = election_new(cluster->client, standby->namespace, on_elected, standby);
+    standby->election = election_new(cluster->client, cluster->name, standby->namespace, on_elected, standby);
     standby->ledger = ledger_new(cluster, standby->namespace, on_exchanged, standby);
 }
 

@@ -271,3 +271,9 @@ def test_once_takes_the_lease_for_its_pass_and_a_dry_run_writes_nothing(cluster,
     cluster.api.delete(LEDGER)
     first.once()
     assert (pod.exists(), lease(cluster)["holderIdentity"]) == (False, "")
+
+
+def test_two_names_for_one_cluster_take_turns_like_two_hosts(cluster, first):
+    first.start(ELECT, ini.cluster("alias", Kubeconfig=cluster.kubeconfig, LeaderElect="yes"), ini.stuck_pods())
+    wait_until(lambda: "standing by" in first.log() and "now holds the Lease" in first.log())
+    assert sorted(each["leader"] for each in first.ctl.json("status")["clusters"]) == [False, True]
