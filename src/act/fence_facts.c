@@ -44,6 +44,9 @@ void gather_for_fence(const Cluster *cluster, const View *source, Facts *facts) 
         facts->leases_unknown = "its Lease could not be decoded";
     else if (lease)
         facts->lease = tracker_lease(cluster->tracker, lease, facts->now);
+    /* A recording has no Leases, but a node turns Unknown only when its Lease has run out. */
+    else if (cluster->mode == MODE_REPLAY && facts->node->ready == READY_UNKNOWN)
+        facts->lease.heard = facts->node_memory.since - NODE_LEASE_DURATION;
 }
 
 static char *charge_key(const Policy *policy, const Node *node) {

@@ -12,7 +12,7 @@
 #define FLUSH_DELAY SECOND
 #define HTTP_FORBIDDEN 403
 
-/* All that any configuration could need. Leases are read only just before an action, which a replay never takes. */
+/* All that any configuration could need. Leases would outnumber the rest, and a replay does without them. */
 #define RECORDED_KINDS ((BIT(KIND_COUNT) - 1) & ~(BIT(KIND_NONE) | BIT(KIND_LEASE)))
 
 /* Most updates change nothing that is recorded, and a new list repeats everything. */

@@ -83,6 +83,17 @@ def test_each_configuration_gets_its_own_times_and_nothing_is_kept(site, tape):
     assert not site.state.exists()
 
 
+def test_an_unreachable_node_would_be_fenced(site, tape):
+    nodes = [node("dead", "Unknown", since=0), node("complaining", "False", since=0)]
+    site.configure(
+        ini.cluster(Kubeconfig="unused", MaxUnhealthy=2),
+        ini.nodes(FenceAfter="5m", Reap=""),
+        "[Fence *]\nAgent=fence_none",
+    )
+    day = tape("".join(event(0, each) for each in nodes))
+    assert actions(site, day, "--cluster", "prod", "--for", "1h") == [("fence", "dead", 300)]
+
+
 def test_a_pod_that_goes_in_time_is_left_alone(site, tape):
     pod = stuck_pod("api-1", deleted=130)
     day = tape(OPENING + event(100, pod) + event(189, pod, "DELETED"))

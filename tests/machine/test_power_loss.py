@@ -7,6 +7,7 @@ import shlex
 import subprocess
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -46,13 +47,24 @@ def prod():
         yield Cluster(plane)
 
 
+def start_node(directory, kubeconfig):
+    machine("boot", os.environ["MACHINE_IMAGE"], directory, NODE_NUMBER)
+    machine("join", directory, kubeconfig)
+    # The serial line stands for storage that the node still reaches when its network is gone.
+    machine("ssh", directory, "systemd-run sh -c 'tail -F /srv/log >/dev/ttyS0'")
+
+
 @pytest.fixture
-def machines(tmp_path):
+def machines(prod, tmp_path):
     """The admin host, and the node's directory."""
     host, server = AdminHost(tmp_path / "admin"), tmp_path / "node"
     try:
-        host.boot()
-        machine("boot", os.environ["MACHINE_IMAGE"], server, NODE_NUMBER)
+        with ThreadPoolExecutor() as pool:
+            node = pool.submit(start_node, server, prod.admin_kubeconfig)
+            host.boot()
+            host.apt_install("reapd", *Path(os.environ["MACHINE_RELEASE"]).resolve().glob("reapd_*.deb"))
+            host.apt_install("fence-agents")
+            node.result()
         yield host, server
         print(host.attempt("journalctl -u reapd -n 25")[1])
     finally:
@@ -106,23 +118,17 @@ def created(pod):
 
 def test_the_replacement_is_created_only_after_the_old_machine_is_off(prod, machines, bmc):
     host, server = machines
-    [package] = Path(os.environ["MACHINE_RELEASE"]).resolve().glob("reapd_*.deb")
-    host.apt_install("reapd", package)
-    host.apt_install("fence-agents")
+    node = wait_until(lambda: prod.find_node("metal-2"), PATIENCE)
+    [old] = prod.statefulset("shop/db", pod_spec=WRITER).pods()
+
     host.write("/root/admin.conf", prod.admin_kubeconfig, mode="600")
     host.write("/etc/reapd/secrets/bmc", PASSWORD + "\n", mode="600")
     device = ini.section("Fence metal-2", Agent="fence_ipmilan", Options=bmc.options, PasswordFile="../secrets/bmc")
     host.write("/etc/reapd/reapd.conf.d/50-fence.conf", ini.nodes(FenceAfter=f"{FENCE_AFTER}s") + device)
     host.run("reapctl enroll prod --kubeconfig /root/admin.conf; systemctl enable --now reapd")
-
-    # The serial line stands for storage that the node still reaches when its network is gone.
-    machine("join", server, prod.admin_kubeconfig)
-    machine("ssh", server, "systemd-run sh -c 'tail -F /srv/log >/dev/ttyS0'")
     storage = server / "console.log"
-    node = wait_until(lambda: prod.find_node("metal-2"), PATIENCE)
-    [old] = prod.statefulset("shop/db", pod_spec=WRITER).pods()
     wait_until(lambda: "db-0 writes" in storage.read_text(errors="replace"), 2 * PATIENCE)
-    assert "node metal-2 is on" in host.run("reapctl check")
+    assert "node metal-2 is on" in host.attempt("reapctl check")[1]
 
     # For Kubernetes alone: a node that has no device, and falls silent at the same moment.
     simulated = prod.nodes(5, prefix="simulated")
@@ -130,10 +136,15 @@ def test_the_replacement_is_created_only_after_the_old_machine_is_off(prod, mach
     with beating(simulated):
         [stateful] = prod.statefulset("alone/db", node=alone).pods()
         [stateless] = prod.deployment("alone/web", node=alone).pods()
+        wait_until(lambda: ready_condition(node)["status"] == "True", PATIENCE)
         simulated.remove(alone)
         alone.heartbeat()
         subprocess.run(["ip", "link", "set", f"tap{NODE_NUMBER}", "down"], check=True)
         failed_at = time.time()
+
+        def show(moments):
+            for what, moment in moments.items():
+                print(f"{moment - failed_at:4.0f} s  {what}", flush=True)
 
         def replacement():
             pod = prod.api.find(old.path)
@@ -146,29 +157,21 @@ def test_the_replacement_is_created_only_after_the_old_machine_is_off(prod, mach
         assert not_ready_at + FENCE_AFTER - 10 < last_write <= off_at < created(new) + 1
         [taint, fence] = host.reapctl("history node/metal-2 --result done")
         assert (fence["action"], taint["action"]) == ("fence", "taint")
-
-        def others():
-            return [
-                pod
-                for pod in prod.api.list("/api/v1/namespaces/alone/pods")
-                if pod["metadata"]["uid"] not in (stateful.uid, stateless.uid)
-            ]
-
-        other = min(wait_until(others, 2 * PATIENCE), key=created)
-        time.sleep(60)
-        assert stateful.exists() and stateful.get()["metadata"]["deletionTimestamp"]
-        moments = {
-            "not Ready": not_ready_at,
-            "last write": last_write,
-            "power off": off_at,
-            "tainted": parse_time(node.annotations()["reapd/off-at"]),
-            "replacement created": created(new),
-            "Kubernetes alone, Deployment pod replaced": created(other),
-            "Kubernetes alone, StatefulSet pod still not replaced": time.time(),
-        }
-        print(*(f"\n{moment - failed_at:6.0f} s  {what}" for what, moment in moments.items()))
+        tainted_at = parse_time(node.annotations()["reapd/off-at"])
+        show({"not Ready": not_ready_at, "last write": last_write, "power off": off_at, "tainted": tainted_at})
+        show({"replacement created": created(new)})
 
         subprocess.run(["ip", "link", "set", f"tap{NODE_NUMBER}", "up"], check=True)
         assert "powered on" in host.run("reapctl restore node/metal-2")
+
+        def others():
+            pods = prod.api.list("/api/v1/namespaces/alone/pods")
+            return [pod for pod in pods if pod["metadata"]["uid"] not in (stateful.uid, stateless.uid)]
+
+        show({"Kubernetes alone: Deployment's pod replaced": min(map(created, wait_until(others, 2 * PATIENCE)))})
+        time.sleep(60)
+        assert stateful.exists() and stateful.get()["metadata"]["deletionTimestamp"]
+        show({"Kubernetes alone: StatefulSet's pod still Terminating": time.time()})
+
         wait_until(lambda: ready_condition(node)["status"] == "True" and not node.taints(), 2 * PATIENCE)
     assert PASSWORD not in host.run("journalctl -o export; reapctl history --json")
