@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "fleet/policy_objects.h"
 #include "fleet/policy_status.h"
+#include "fleet/standby.h"
 #include "rules/rules.h"
 #include "store/notes.h"
 
@@ -115,7 +116,7 @@ static json_object *status_of(const Cluster *cluster, const PolicyObject *object
 
 static bool may_write(void *userdata) {
     const Cluster *cluster = ((const PolicyObjects *)userdata)->cluster;
-    return !cluster->wrong_cluster && cluster_leads(cluster);
+    return !cluster->wrong_cluster && standby_may_report(cluster);
 }
 
 static void on_written(void *userdata, const KubeReply *reply) {

@@ -33,7 +33,7 @@ typedef struct Standby {
     char *lease_error, *ledger_error;
     char *unfit; /* why this host cannot act; NULL too while the cluster is being listed */
     char *told;  /* the role that was last logged */
-    bool led;
+    bool led, vacant;
 } Standby;
 
 extern const ClusterPart part_standby;
@@ -55,14 +55,8 @@ static bool has_live_policy(const Cluster *cluster) {
     return false;
 }
 
-/* Only the leader writes the status of a CrashLoopPolicy, which one that is a dry run or invalid needs too. */
-static bool has_status_to_write(const Cluster *cluster) {
-    const PolicySource *source = cluster->policy_source;
-    return source && source->has_any(source) && !cluster->read_only && !cluster->config->dry_run;
-}
-
 static char *lasting_unfitness(const Cluster *cluster) {
-    if (!has_live_policy(cluster) && !has_status_to_write(cluster))
+    if (!has_live_policy(cluster))
         return xstrdup("no rule is live here");
     if (store_trouble(cluster->store))
         return xasprintf("nothing can be recorded: %s", store_trouble(cluster->store));
@@ -120,9 +114,13 @@ static void note_role(Standby *standby) {
         log_about(standby->lease_error ? LOG_WARNING : LOG_NOTICE, cluster->name, "%s", role);
         text_set(&standby->told, role);
     }
-    standby->led = is_leading(standby);
-    if (changed)
+
+    bool vacant = standby->unfit && !standby->lease_error &&
+                  (!election_holder(standby->election) || clock_boot() >= election_runs_out(standby->election));
+    if (changed || vacant != standby->vacant)
         agenda_review(cluster->agenda);
+    standby->led = is_leading(standby);
+    standby->vacant = vacant;
 }
 
 static Usec next_round(const Standby *standby) {
@@ -198,7 +196,7 @@ static void leave(Standby *standby) {
     free(MOVE(standby->unfit));
     free(MOVE(standby->told));
     standby->exchanged_at = standby->leads_until = 0;
-    standby->wanted = standby->led = false;
+    standby->wanted = standby->led = standby->vacant = false;
 }
 
 static void join(Standby *standby) {
@@ -266,6 +264,11 @@ bool standby_exchanged(Cluster *cluster, Usec since, const char **ret_error) {
     }
     *ret_error = standby ? standby->ledger_error : NULL;
     return true;
+}
+
+bool standby_may_report(const Cluster *cluster) {
+    const Standby *standby = standby_of(cluster);
+    return cluster_leads(cluster) || (standby && standby->vacant && !has_live_policy(cluster));
 }
 
 const char *standby_holder(const Cluster *cluster) {

@@ -3,6 +3,10 @@
 
 #include "fleet/fleet.h"
 
+/* This host leads; or nobody does, and this one only has dry runs to tell of. It must not take the Lease for those,
+ * since that would keep a host with live rules from acting. */
+bool standby_may_report(const Cluster *cluster);
+
 /* Each gives NULL without LeaderElect, and lends its text. */
 const char *standby_holder(const Cluster *cluster); /* who has the Lease, if anyone does */
 const char *standby_error(const Cluster *cluster);  /* why the Lease or the ConfigMap cannot be used */

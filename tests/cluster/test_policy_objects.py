@@ -364,14 +364,17 @@ def test_only_the_leader_writes_the_status_and_a_successor_counts_on(cluster, de
     policy.wait_observed()
     second = make_reapd(cluster.account())
     second.start(settings)
+    assert not reapd.ctl.status()["leader"], "a host with only dry runs must leave the Lease to one that can act"
 
+    cluster.forget_requests()
     policy.patch({"spec": {"dryRun": False}})
     web = cluster.deployment("shop/web").crash_loop()
     wait_until(lambda: policy.count() == 1)
-    second.ctl.wait_verdict(web, "held")
+    leader, standby = (reapd, second) if reapd.ctl.status()["leader"] else (second, reapd)
+    standby.ctl.wait_verdict(web, "held")
     assert len({each.user for each in status_writes(cluster)}) == 1
 
-    reapd.stop()
+    leader.stop()
     cluster.deployment("shop/api").crash_loop()
     wait_until(lambda: policy.count() == 2)
     assert policy.active() == ["Deployment shop/api", "Deployment shop/web"]

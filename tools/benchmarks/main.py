@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import deadline
+import failover
 import growth
 import history
 import hung_clusters
@@ -25,6 +26,7 @@ BENCHMARKS = {
     "start-up": start_up,
     "server-cost": server_cost,
     "deadline": deadline,
+    "failover": failover,
     "updates": updates,
     "zone": zone,
     "growth": growth,
