@@ -1,46 +1,66 @@
-"""From half the pods to five times as many, which is Kubernetes' limit: a start, a new list, and one update."""
+"""From 15,000 pods to Kubernetes' limit of 150,000, served from captured bytes: a start, a new list, and one update."""
 
+import random
 import time
 from collections.abc import Iterator
+from statistics import median
 
+from captured import Captured, serving
 from contenders import Reapd
 from figures import Figure, Setting
-from lab import Lab, wait_until
+from lab import wait_until
 from pulse import Pulse
-from relay import running_relay
-from start_up import compare_starts
-from updates import UPDATES, cpu_for_updates
+from start_up import cost_of_start, median_cost
+from updates import UPDATES
+
+SMALLEST_LAB = 300
+BATCH = 10
 
 
-def measure_new_list(setting: Setting, lab: Lab) -> Iterator[Figure]:
-    """Another address for the same server makes reapd list everything again, into the view that it has."""
-    reapd = Reapd(setting, lab.kubeconfig.read_text())
-    pulse = Pulse(reapd)
-    with running_relay(lab) as relay, reapd:
-        reapd.wait_for_complete_view()
-        began = time.time()
-        reapd.point_to(relay.kubeconfig)
-        wait_until(lambda: reapd.complete_views() > 1, "the new list")
-        yield Figure("  peak memory after a new list", "MiB", reapd.peak_mib(), at_most=64)
-        yield Figure("  longest turn of the loop in it", "ms", pulse.longest_stall_ms(began))
+def microseconds_per_update(setting: Setting, cluster: Captured) -> float:
+    numbers = random.Random(1).sample(range(len(cluster.objects["Pod"])), min(UPDATES // 2, setting.pods // 2))
+    with serving(cluster) as kubeconfig:
+        reapd = Reapd(setting, kubeconfig)
+        with reapd:
+            before = reapd.wait_for_complete_view().cpu_seconds
+            for ready in (False, True):
+                for start in range(0, len(numbers), BATCH):
+                    cluster.update_pods(numbers[start : start + BATCH], ready)
+                    time.sleep(0.002)
+            time.sleep(2)
+            if reapd.complete_views() > 1:
+                raise RuntimeError("reapd lost its watch during the updates")
+            return 1e6 * (reapd.cpu_seconds() - before) / (2 * len(numbers))
+
+
+def measure_new_list(setting: Setting, cluster: Captured) -> Iterator[Figure]:
+    """Another address for the same cluster makes reapd list everything again, into the view that it has."""
+    with serving(cluster) as kubeconfig, serving(cluster) as moved:
+        reapd = Reapd(setting, kubeconfig)
+        pulse = Pulse(reapd)
+        with reapd:
+            reapd.wait_for_complete_view()
+            began = time.time()
+            reapd.point_to(moved)
+            wait_until(lambda: reapd.complete_views() > 1, "the new list")
+            yield Figure("  peak memory after a new list", "MiB", reapd.peak_mib(), at_most=64)
+            yield Figure("  longest turn of the loop in it", "ms", pulse.longest_stall_ms(began))
 
 
 def run(setting: Setting) -> Iterator[Figure]:
     costs, updates = [], []
     for pods in (setting.pods // 2, setting.pods * 5):
-        ours, theirs = compare_starts(setting, pods)
-        costs.append(ours)
-        yield Figure(f"{pods} pods: peak memory", "MiB", ours.peak_mib, theirs.peak_mib)
-        yield from measure_new_list(setting, setting.labs.get(pods))
-        yield Figure("  CPU to a complete view", "s", ours.cpu_seconds, theirs.cpu_seconds)
-        yield Figure("  wall time to a complete view", "s", ours.wall_seconds, theirs.wall_seconds)
-
-        our_update, their_update = (1e6 * cpu / UPDATES for cpu in cpu_for_updates(setting, setting.labs.get(pods)))
-        updates.append(our_update)
-        yield Figure("  CPU for one update", "us", our_update, their_update)
+        cluster = Captured(setting.labs.get(SMALLEST_LAB), pods)
+        with serving(cluster) as kubeconfig:
+            costs.append(median_cost([cost_of_start(Reapd(setting, kubeconfig)) for _ in range(setting.rounds)]))
+        yield Figure(f"{pods} pods: peak memory", "MiB", costs[-1].peak_mib, at_most=64)
+        yield from measure_new_list(setting, cluster)
+        yield Figure("  CPU to a complete view", "s", costs[-1].cpu_seconds)
+        updates.append(median(microseconds_per_update(setting, cluster) for _ in range(setting.rounds)))
+        yield Figure("  CPU for one update", "us", updates[-1])
 
     small, large = costs
     yield Figure("ten times the pods: peak memory", "times", large.peak_mib / small.peak_mib, at_most=11)
     yield Figure("  CPU to a complete view", "times", large.cpu_seconds / small.cpu_seconds, at_most=11)
-    # Two runs of the same size differ by as much.
+    # Two runs of the same size can differ by as much.
     yield Figure("  CPU for one update", "times", updates[1] / updates[0], at_most=1.2)

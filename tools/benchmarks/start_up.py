@@ -16,16 +16,13 @@ def median_cost(costs: list[Cost]) -> Cost:
     return Cost(**{field: median(vars(cost)[field] for cost in costs) for field in vars(costs[0])})
 
 
-def compare_starts(setting: Setting, pods: int) -> tuple[Cost, Cost]:
-    ours, theirs = [], []
-    for _ in range(setting.rounds):
-        ours.append(cost_of_start(Reapd(setting, setting.labs.get(pods).kubeconfig.read_text())))
-        theirs.append(cost_of_start(Baseline(setting, setting.labs.get(pods).kubeconfig.read_text())))
-    return median_cost(ours), median_cost(theirs)
-
-
 def run(setting: Setting) -> Iterator[Figure]:
-    ours, theirs = compare_starts(setting, setting.pods)
+    our_costs, their_costs = [], []
+    for _ in range(setting.rounds):
+        our_costs.append(cost_of_start(Reapd(setting, setting.labs.get(setting.pods).kubeconfig.read_text())))
+        their_costs.append(cost_of_start(Baseline(setting, setting.labs.get(setting.pods).kubeconfig.read_text())))
+
+    ours, theirs = median_cost(our_costs), median_cost(their_costs)
     yield Figure("peak memory to a complete view", "MiB", ours.peak_mib, theirs.peak_mib, at_most=1 / 30)
     yield Figure("CPU to a complete view", "s", ours.cpu_seconds, theirs.cpu_seconds, at_most=1 / 4)
     yield Figure("wall time to a complete view", "s", ours.wall_seconds, theirs.wall_seconds, at_most=1)
