@@ -20,18 +20,22 @@ def machine(*arguments, **options):
 class AdminHost:
     def __init__(self, directory):
         self.directory = directory
+        # One connection for all commands: a login costs an emulated machine more than most of them.
+        self.ssh = ["ssh", directory, "-S", directory / "ssh", "-oControlMaster=auto", "-oControlPersist=60"]
 
     def boot(self):
         machine("boot", os.environ["MACHINE_IMAGE"], self.directory, "1")
+        self.run("systemctl disable --now containerd")
 
     def cut_power(self):
         machine("off", self.directory)
+        machine(*self.ssh, "-O", "exit", check=False)
 
     def attempt(self, script, user="root", input=b""):
         """The exit status of a shell script, and all that it printed."""
         command = ["sh", "-ec", script] if user == "root" else ["runuser", "-u", user, "--", "sh", "-ec", script]
         line = f"cd /; {shlex.join(command)} 2>&1"
-        done = machine("ssh", self.directory, line, input=input, stdout=subprocess.PIPE, check=False, timeout=1200)
+        done = machine(*self.ssh, line, input=input, stdout=subprocess.PIPE, check=False, timeout=1200)
         return done.returncode, done.stdout.decode(errors="replace")
 
     def run(self, script, status=0, **options):

@@ -43,7 +43,10 @@ def test_a_package_holds_all_the_parts(unpacked):
     names = {path.name.removesuffix(".gz") for path in unpacked.rglob("*")}
     assert {"reapd.service", "reapd-once.service", "reapd-once.timer", "reapd.catalog"} <= names
     assert {"reapd.8", "reapctl.1", "reapd.conf.5", "_reapctl", "_reapd"} <= names
-    assert {path.name for path in (unpacked / "usr/share/bash-completion/completions").iterdir()} == {"reapd", "reapctl"}
+    assert {path.name for path in (unpacked / "usr/share/bash-completion/completions").iterdir()} == {
+        "reapd",
+        "reapctl",
+    }
     assert {path.name for path in (ROOT / "docs").iterdir()} <= names
     assert {path.name for path in (ROOT / "etc").rglob("*.*") if path.name != "Makemodule.am"} <= names
 
