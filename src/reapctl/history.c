@@ -50,7 +50,11 @@ int print_records(const Invocation *invocation, Store *store, const RecordFilter
     Listing listing = { .most = most };
     int status = 0;
     TABLE_ROW(&listing.table, "ID", "TIME", "CLUSTER", "OBJECT", "ACTION", "RESULT", "WHY");
-    int r = store_each_record(store, filter, invocation->json ? print_as_json : add_row, &listing);
+    /* Without a limit SQLite would sort every match before it gives the first. */
+    RecordFilter limited = *filter;
+    if (!invocation->json && most != SIZE_MAX)
+        limited.limit = (int64_t)most + 1;
+    int r = store_each_record(store, &limited, invocation->json ? print_as_json : add_row, &listing);
     if (r < 0)
         status = print_error(EXIT_FAILURE, "cannot read the history: %s", strerror(-r));
     else if (invocation->json)

@@ -116,4 +116,4 @@ class Reapd(Contender):
         return Cost(wall_seconds, self.cpu_seconds(), self.peak_mib())
 
     def reapctl(self, *arguments: str) -> str:
-        return subprocess.check_output([*self._reapctl, *arguments], text=True)
+        return subprocess.check_output([*self._reapctl, *arguments], text=True, stderr=subprocess.DEVNULL)

@@ -1,6 +1,7 @@
 """With 1,000,000 records: how long reapctl takes from its start to its end, and the loop's turns while pruning."""
 
 import contextlib
+import os
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -73,6 +74,8 @@ def fill(database: Path) -> None:
     first, step = int(1e6 * (time.time() - DAYS * 86400)), DAYS * 86400 * 10**6 // RECORDS
     with contextlib.closing(sqlite3.connect(database)) as connection:
         connection.executescript(FILL.format(records=RECORDS, clusters=CLUSTERS, first=first, step=step))
+    with database.open("rb") as file:
+        os.fsync(file.fileno())  # or reapd's next commit would wait for all of it
 
 
 def is_there(database: Path, record: int) -> bool:
