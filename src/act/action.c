@@ -312,7 +312,7 @@ static char *reason_not_to_repeat(const Action *action) {
 
 static void settle_unlanded(Action *action, const Object *object, const char *why) {
     const char *version = json_get_string(action_intent(action), "version");
-    if (streq(object ? object->version : NULL, version) && write_is_recent(action)) {
+    if (streq(object_version(object), version) && write_is_recent(action)) {
         read_later(action, why);
         return;
     }

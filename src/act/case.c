@@ -159,7 +159,7 @@ Usec case_handle(Agenda *agenda, Case *item) {
     if (!due && verdict.outcome != OUTCOME_WAITING)
         close_case(cluster, item, cluster_sees(cluster, item->kind, object->namespace));
     remember(item, &verdict);
-    bool outdated = item->outdated && streq(item->outdated, object->version) && !item->failing;
+    bool outdated = item->outdated && streq(item->outdated, object_version(object)) && !item->failing;
     if (due && !outdated && cluster->mode != MODE_MANUAL)
         carry_out(cluster, item, object, &verdict);
     return next;

@@ -191,7 +191,7 @@ static bool landed(const Action *action, const Object *object) {
     json_object *saved = json_get_object(action->record->detail, "node");
     if (!saved)
         return operation_untaint.landed(action, object);
-    return object && !streq(object->version, json_get_string(action_intent(action), "version")) &&
+    return object && !streq(object_version(object), json_get_string(action_intent(action), "version")) &&
            !lacks_something(saved, as_node(object));
 }
 

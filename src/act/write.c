@@ -7,7 +7,7 @@ void note_intent(Action *action, const Object *object) {
     CLEANUP_FREE char *token = xstrdup(json_get_string(action_intent(action), "token"));
     json_object *intent = json_set(record->detail, "intent", json_new_object());
     json_set_string(intent, "token", or_else(token, format_uid(uid_random()).text));
-    json_set_string(intent, "version", object ? object->version : NULL);
+    json_set_string(intent, "version", object_version(object));
     json_set_integer(intent, "sent", clock_wall());
     if (as_workload(object))
         json_set_integer(intent, "generation", as_workload(object)->generation);
@@ -32,7 +32,7 @@ static json_object *begin_write(Action *action, const char *method, const Object
 
 static void set_conditions(json_object *into, const Object *object) {
     json_set_string(into, "uid", format_uid(object->uid).text);
-    json_set_string(into, "resourceVersion", object->version);
+    json_set_string(into, "resourceVersion", object_version(object));
 }
 
 json_object *write_patch(Action *action, const Object *object) {

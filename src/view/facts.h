@@ -2,6 +2,7 @@
  * pointer, across turns of the loop. Times are as the cluster wrote them, and 0 if absent. */
 #pragma once
 
+#include <string.h>
 #include <sys/queue.h>
 
 #include "base/atom.h"
@@ -43,9 +44,8 @@ typedef struct Owner {
 struct Object {
     Uid uid;
     Atom namespace;
-    const char *name;
-    const char *version; /* resourceVersion; kept for nodes, workloads, and pods that have detail */
-    Labels labels;       /* kept for namespaces, nodes, workloads, and pods that are terminating */
+    const char *name; /* followed by the version */
+    Labels labels;    /* kept for namespaces, nodes, workloads, and pods that are terminating */
     Owner *owner;
     LIST_ENTRY(Object) siblings;
     Seconds created, deleted; /* deleted is deletionTimestamp */
@@ -54,6 +54,13 @@ struct Object {
     bool ignored;             /* reapd/ignore, as label or annotation */
     bool damaged;             /* only the metadata could be decoded; the rest is zero */
 };
+
+/* Its resourceVersion, which is kept for nodes, workloads, and pods that have detail; else NULL. Takes NULL.
+ * A pointer of its own would make the usual pod a tenth larger. */
+static inline const char *object_version(const Object *object) {
+    const char *version = object ? object->name + strlen(object->name) + 1 : "";
+    return *version ? version : NULL;
+}
 
 /* Each struct below starts with its Object. A Namespace or ReplicaSet is a bare Object. */
 

@@ -107,15 +107,15 @@ static size_t size_of(Kind kind) {
 
 void *object_new(Kind kind, const Wire__Meta *meta, bool versioned) {
     size_t size = size_of(kind), name_size = strlen(meta->name) + 1;
-    size_t version_size = versioned && !isempty(meta->resource_version) ? strlen(meta->resource_version) + 1 : 0;
+    const char *version = or_else(versioned ? meta->resource_version : NULL, "");
+    size_t version_size = strlen(version) + 1;
     Object *object = xcalloc(1, size + name_size + version_size);
     char *texts = (char *)object + size;
 
     object->kind = (uint8_t)kind;
     object->uid = uid_parse(meta->uid);
     object->name = memcpy(texts, meta->name, name_size);
-    if (version_size > 0)
-        object->version = memcpy(texts + name_size, meta->resource_version, version_size);
+    memcpy(texts + name_size, version, version_size);
     if (kind_info(kind)->namespaced)
         object->namespace = atom_get(meta->namespace_);
     object->created = seconds_of(meta->creation_timestamp);

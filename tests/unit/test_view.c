@@ -57,7 +57,7 @@ static void a_real_kubelets_pods_are_tied_to_their_workloads_and_node(UNUSED voi
     SET_FOREACH(pod, view_all(view, KIND_POD)) {
         const Workload *workload = view_workload_of(view, &pod->object);
         if (workload && streq(workload->object.name, "healthy")) {
-            assert_true(pod->ready && !pod->detail && !pod->object.version);
+            assert_true(pod->ready && !pod->detail && !object_version(&pod->object));
             assert_string_equal(workload->selector, "app=healthy");
             healthy++;
         } else if (workload && streq(workload->object.name, "crash")) {

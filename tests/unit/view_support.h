@@ -212,5 +212,5 @@ static inline void assert_same_facts(Kind kind, const RawObject *raw_a, const Ra
     CLEANUP_FREE char *facts_a = describe(a, free_text), *facts_b = describe(b, free_text);
     assert_string_equal(facts_a, facts_b);
     assert_true(uid_equal(a->uid, b->uid) && a->namespace == b->namespace && a->created == b->created);
-    assert_true(streq(a->version, b->version) && (!a->owner || uid_equal(a->owner->uid, b->owner->uid)));
+    assert_true(streq(object_version(a), object_version(b)) && (!a->owner || uid_equal(a->owner->uid, b->owner->uid)));
 }
