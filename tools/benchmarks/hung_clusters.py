@@ -1,6 +1,7 @@
 """100 clusters of which 20 hang: how late the others' force-deletes are, and how long `reapctl status` takes."""
 
 import json
+import resource
 import socket
 import time
 from collections.abc import Iterator
@@ -28,6 +29,19 @@ def time_status(reapd: Reapd, until: float) -> list[float]:
     return times
 
 
+def cpu_of_status(reapd: Reapd, runs: int = 20) -> float:
+    """Milliseconds in both programs, which a busy machine does not stretch."""
+
+    def total() -> float:
+        children = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return reapd.cpu_seconds() + children.ru_utime + children.ru_stime
+
+    before = total()
+    for _ in range(runs):
+        reapd.reapctl("status")
+    return 1000 * (total() - before) / runs
+
+
 def count_fresh(reapd: Reapd) -> int:
     return sum(cluster["fresh"] for cluster in json.loads(reapd.reapctl("status", "--json"))["clusters"])
 
@@ -53,6 +67,7 @@ def run(setting: Setting) -> Iterator[Figure]:
             }
             running = time_status(reapd, max(deadlines.values()) + 2)
             wait_until(lambda: deadlines.keys() <= lab.pod_deletions(began).keys(), "the force-deletes", interval=2)
+            cpu = cpu_of_status(reapd)
 
     arrivals = lab.pod_deletions(began)
     delays = [1000 * (arrivals[name] - deadline) for name, deadline in deadlines.items()]
@@ -62,3 +77,4 @@ def run(setting: Setting) -> Iterator[Figure]:
     yield Figure("reapctl status, median", "ms", median(running))
     yield Figure("  slowest", "ms", max(running), at_most=100)
     yield Figure("  slowest while reapd starts", "ms", max(starting))
+    yield Figure("  CPU", "ms", cpu)
