@@ -1,6 +1,5 @@
 # The scriptlets call systemd directly: its macros are missing where Debian's rpmbuild checks this file.
 %global units reapd.service reapd-once.timer
-%global _configure ../configure
 
 Name:           reapd
 Version:        0.1.0
@@ -46,16 +45,15 @@ undo it. As installed, the rules only report what they would do.
 %setup -q
 
 %build
-mkdir build && cd build
 %configure --docdir=%{_docdir}/%{name}
 %make_build
 
 %install
-%make_install -C build
+%make_install
 install -d %{buildroot}/var/lib/reapd
 
 %check
-%make_build -C build check
+%make_build check
 
 %pre
 # The files need their owner before sysusers.d/reapd.conf is unpacked.

@@ -11,11 +11,18 @@ from support.paths import ROOT
 
 pytestmark = pytest.mark.xdist_group("install")
 JOBS = f"-j{os.cpu_count()}"
+# As deep as that of `make distcheck`, so that they share the compiler's cache. The packages build in the source tree.
+OBJECTS = "build/sub"
+
+
+def make(source, *arguments):
+    run("make", *arguments, cwd=source / OBJECTS, **COMPILER_CACHE)
 
 
 def install(source, prefix):
-    run("./configure", f"--prefix={prefix}", "CFLAGS=-O0", cwd=source, **COMPILER_CACHE)
-    run("make", JOBS, "install", cwd=source, **COMPILER_CACHE)
+    (source / OBJECTS).mkdir(parents=True)
+    run("../../configure", f"--prefix={prefix}", "CFLAGS=-O0", cwd=source / OBJECTS, **COMPILER_CACHE)
+    make(source, JOBS, "install")
 
 
 def files_under(directory):
@@ -40,15 +47,15 @@ def clone(tmp_path_factory, prefix):
 @pytest.fixture(scope="module")
 def tarball(clone):
     (clone / "tests/untracked.kubeconfig").write_text("not for release")
-    run("make", "dist", cwd=clone)
-    [path] = clone.glob("reapd-*.tar.gz")
+    make(clone, "dist")
+    [path] = clone.glob(f"{OBJECTS}/reapd-*.tar.gz")
     return path
 
 
 @pytest.fixture
 def installed(clone, prefix):
     shutil.rmtree(prefix, ignore_errors=True)
-    run("make", "install", cwd=clone, **COMPILER_CACHE)
+    make(clone, "install")
     return prefix
 
 
@@ -66,8 +73,8 @@ def test_an_edited_configuration_outlives_install_and_uninstall(clone, installed
     config = installed / "etc/reapd/reapd.conf"
     config.write_text("[CrashLoop mine]\n")
 
-    run("make", "install", cwd=clone, **COMPILER_CACHE)
-    run("make", "uninstall", cwd=clone)
+    make(clone, "install")
+    make(clone, "uninstall")
 
     assert files_under(installed) == {"etc/reapd/reapd.conf"}
     assert config.read_text() == "[CrashLoop mine]\n"

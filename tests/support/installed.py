@@ -11,7 +11,11 @@ from support import ini
 from support.programs import environment
 
 # These tests build the same sources several times, in different directories.
-COMPILER_CACHE = {"PATH": f"/usr/lib/ccache:/usr/lib64/ccache:{os.environ['PATH']}", "CCACHE_NOHASHDIR": "1"}
+COMPILER_CACHE = {
+    "PATH": f"/usr/lib/ccache:/usr/lib64/ccache:{os.environ['PATH']}",
+    "CCACHE_NOHASHDIR": "1",
+    "CCACHE_SLOPPINESS": "locale",  # rpmbuild sets its own
+}
 
 
 def run(*command, cwd=None, status=0, **variables):
