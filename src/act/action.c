@@ -392,9 +392,11 @@ static void read_cluster(void *userdata) {
     action->inquiry = NULL;
     action->survey = survey_new(action->cluster->client, on_read, action);
     survey_get(action->survey, record->kind, record->namespace, record->name);
-    STRV_FOREACH(name, identifying)
+    /* One namespace is proof enough, and another that is gone or forbidden must not stand in the way. */
+    bool identifies = strv_contains(identifying, record->namespace);
+    STRV_FOREACH(name, identifies ? NULL : identifying)
         survey_get(action->survey, KIND_NAMESPACE, NULL, *name);
-    if (record->namespace && !action->ordered && !strv_contains(identifying, record->namespace))
+    if (identifies || (record->namespace && !action->ordered))
         survey_get(action->survey, KIND_NAMESPACE, NULL, record->namespace);
     if (action->operation->read)
         action->operation->read(action, action->survey);

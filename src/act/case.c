@@ -63,10 +63,14 @@ static Usec observe_workload(Agenda *agenda, const Workload *workload) {
     return next;
 }
 
+static bool is_in_full_view(Cluster *cluster, const Object *object) {
+    return !object->damaged && cluster_sees(cluster, object->kind, object->namespace) &&
+           !cluster_stale(cluster, kinds_behind(object->kind), object->namespace);
+}
+
 static Usec observe(Agenda *agenda, const Object *object) {
     Cluster *cluster = agenda->cluster;
-    if (object->kind == KIND_POD || object->damaged || !cluster_sees(cluster, object->kind, object->namespace) ||
-        cluster_stale(cluster, kinds_behind(object->kind), object->namespace))
+    if (object->kind == KIND_POD || !is_in_full_view(cluster, object))
         return NEVER;
     if (object->kind != KIND_NODE)
         return observe_workload(agenda, as_workload(object));
@@ -157,7 +161,7 @@ Usec case_handle(Agenda *agenda, Case *item) {
     if (due && verdict.action == item->last_action && now < item->retry_at)
         return MIN(next, item->retry_at);
     if (!due && verdict.outcome != OUTCOME_WAITING)
-        close_case(cluster, item, cluster_sees(cluster, item->kind, object->namespace));
+        close_case(cluster, item, is_in_full_view(cluster, object));
     remember(item, &verdict);
     bool outdated = item->outdated && streq(item->outdated, object_version(object)) && !item->failing;
     if (due && !outdated && cluster->mode != MODE_MANUAL)

@@ -52,7 +52,7 @@ static void gather_node(const Cluster *cluster, const View *source, Facts *facts
     facts->pods = view_pods_on(source, facts->object->name);
     facts->pods_awaited = view_pods_on(cluster->view, facts->object->name);
     facts->nodes = view_all(source, KIND_NODE);
-    facts->attachments = view_all(source, KIND_ATTACHMENT);
+    facts->attachments = source == cluster->view ? NULL : view_all(source, KIND_ATTACHMENT);
     facts->volumes = view_all(cluster->view, KIND_VOLUME);
     gather_for_fence(cluster, source, facts);
 }
@@ -90,7 +90,6 @@ static void gather_for_guards(const Cluster *cluster, const View *source, Facts 
     facts->volumes_unknown = undecoded(cluster, KIND_VOLUME, NULL);
     facts->autoscalers_unknown = undecoded(cluster, KIND_AUTOSCALER, object->namespace);
 
-    facts->census = cluster->census;
     if (object->kind == KIND_NODE && source != cluster->view)
         facts->census = tracker_count_nodes(cluster->tracker, source,
                                             cluster_unhealthy_limit(cluster, facts->nodes->count), facts->now);
@@ -205,7 +204,7 @@ Verdict judge(const Cluster *cluster, const Object *object, JudgeOptions options
         .cluster = cluster,
         .source = options.fresh ? options.fresh : cluster->view,
         .options = options,
-        .facts = { .now = cluster_now(cluster), .object = object },
+        .facts = { .now = cluster_now(cluster), .object = object, .census = cluster->census },
     };
     if (object->namespace)
         hearing.facts.namespace = view_find(hearing.source, KIND_NAMESPACE, NULL, object->namespace);

@@ -9,6 +9,7 @@ typedef struct Failure {
     bool exits;         /* it matched on how it exits, not on why it waits */
     int32_t restarts;
     Usec since, due;
+    Usec began; /* as MinFailing counts: without the time that it was merely unready */
     Usec until; /* when its last exit leaves RestartWindow */
 } Failure;
 
@@ -47,9 +48,9 @@ static Usec min_failing(const CrashLoopSettings *settings) {
     return MIN(settings->min_failing, settings->duration_threshold);
 }
 
-/* A restore starts the clock over, for pods that outlived the scale-down too. */
+/* A restore or a new pod template starts the clock over, for the pods that are left from before too. */
 static Usec clock_start(const Facts *facts, Usec since) {
-    return MAX(since ? since : facts->now, facts->memory->restored_at);
+    return MAX(since ? since : facts->now, MAX(facts->memory->restored_at, facts->memory->template_since));
 }
 
 static Failure waiting_failure(const Facts *facts, const CrashLoopSettings *settings, const Replica *replica) {
@@ -59,8 +60,10 @@ static Failure waiting_failure(const Facts *facts, const CrashLoopSettings *sett
             continue;
         failure.restarts = pod_restarts(replica->pod);
         failure.since = clock_start(facts, replica->memory.unready_since);
-        bool restarted_enough = failure.restarts >= settings->restart_threshold;
-        failure.due = usec_add(failure.since, restarted_enough ? min_failing(settings) : settings->duration_threshold);
+        failure.began = MAX(failure.since, replica->memory.trouble_since);
+        failure.due = usec_add(failure.began, min_failing(settings));
+        if (failure.restarts < settings->restart_threshold)
+            failure.due = MAX(failure.due, usec_add(failure.since, settings->duration_threshold));
         return failure;
     }
     return (Failure){ .due = NEVER };
@@ -75,7 +78,11 @@ static Failure exiting_failure(const Facts *facts, const CrashLoopSettings *sett
         failure.restarts = container->restarts;
         failure.since =
             clock_start(facts, MIN(memory->exits_since, memory->unready_since ? memory->unready_since : NEVER));
+        failure.began = failure.since;
         failure.due = usec_add(failure.since, min_failing(settings));
+        /* One exit, and health ever since, has not lasted. */
+        if (replica->pod->ready && failure.due > MAX(failure.since, usec_of(container->last.finished)) + STABLE_READY)
+            failure.due = NEVER;
         failure.until = usec_add(window_end(settings, container), 1);
         return failure;
     }
@@ -88,18 +95,16 @@ static Failure pod_failure(const Facts *facts, const CrashLoopSettings *settings
     if (!waiting.reason)
         return exiting;
     if (exiting.due < waiting.due) {
-        waiting.since = exiting.since;
+        waiting.since = waiting.began = exiting.since;
         waiting.due = exiting.due;
     }
     return waiting;
 }
 
 static const char *unwatched_wait(const Pod *pod) {
-    CONTAINER_FOREACH(container, pod) {
-        const char *reason = container_wait_reason(pod, container);
-        if (reason && !streq(reason, "ContainerCreating") && !streq(reason, "PodInitializing"))
-            return reason;
-    }
+    CONTAINER_FOREACH(container, pod)
+        if (container_trouble(pod, container))
+            return container_trouble(pod, container);
     return NULL;
 }
 
@@ -118,7 +123,7 @@ static Tally tally_replicas(const Facts *facts, const CrashLoopSettings *setting
         tally.pods++;
         if (failure.reason) {
             tally.failing++;
-            tally.latest_since = MAX(tally.latest_since, failure.since);
+            tally.latest_since = MAX(tally.latest_since, failure.began);
         } else if (!tally.sound)
             tally.sound = replica->pod;
         if (!failure.reason && !tally.unwatched)
@@ -272,10 +277,15 @@ Verdict rule_crash_loop(const Facts *facts, const Policy *policy, Checks *checks
     describe_thresholds(&trial, facts, settings, first);
 
     /* The workload as a whole must have failed for MinFailing. A CronJob's newest pod is always young. */
-    Usec since = settings->all_replicas_failing && !cron_job ? MAX(tally.latest_since, first->since) : first->since;
+    Usec since = settings->all_replicas_failing && !cron_job ? MAX(tally.latest_since, first->began) : first->began;
     Usec lasted = usec_add(since, min_failing(settings));
-    trial_check(&trial, facts->now >= lasted, OUTCOME_DUE, "MinFailing", format_duration(min_failing(settings)).text,
-                "failing for %s", format_age(since, facts->now).text);
+    TimeText limit = format_duration(min_failing(settings));
+    if (first->exits && first->due == NEVER)
+        trial_check(&trial, false, OUTCOME_WAITING, "MinFailing", limit.text,
+                    "it is Ready, and its exits have not gone on for %s", limit.text);
+    else
+        trial_check(&trial, facts->now >= lasted, OUTCOME_DUE, "MinFailing", limit.text, "failing for %s",
+                    format_age(since, facts->now).text);
     if (settings->all_replicas_failing)
         check_replicas(&trial, facts, policy, &tally);
 

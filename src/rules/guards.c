@@ -43,10 +43,23 @@ static char *guard_paused(const Facts *facts, UNUSED Usec *recheck) {
     const Pause *pause = facts->pause;
     if (!pause)
         return NULL;
-    return xasprintf("paused by %s%s%s%s%s. To go on: reapctl resume", or_else(pause->actor, "an operator"),
-                     pause->until == NEVER ? "" : " until ",
-                     pause->until == NEVER ? "" : format_time(pause->until).text, pause->reason ? ": " : "",
-                     or_else(pause->reason, ""));
+
+    Buffer text = { 0 };
+    buffer_printf(&text, "paused by %s", or_else(pause->actor, "an operator"));
+    if (pause->until != NEVER)
+        buffer_printf(&text, " until %s", format_time(pause->until).text);
+    if (pause->reason)
+        buffer_printf(&text, ": %s", pause->reason);
+
+    /* Without its scope, the command would end every other pause too. */
+    buffer_printf(&text, ". To go on: reapctl resume");
+    if (pause->scope.name)
+        buffer_printf(&text, " %s/%s", kind_info(pause->scope.kind)->label, pause->scope.name);
+    if (pause->scope.namespace)
+        buffer_printf(&text, " -n %s", pause->scope.namespace);
+    if (pause->scope.cluster)
+        buffer_printf(&text, " --cluster %s", pause->scope.cluster);
+    return buffer_take(&text);
 }
 
 static char *guard_rate_limit(const Facts *facts, Usec *recheck) {

@@ -1,8 +1,7 @@
 /* The guards on scaling down and suspending. */
 #include "rules/guards.h"
 
-#define SHARED_FAILURE_SPAN (15 * MINUTE)
-#define SHARED_FAILURE_OTHERS 2
+#include "track/sharing.h"
 
 char *guard_deletes_volumes(const Facts *facts, UNUSED Usec *recheck) {
     if (!as_workload(facts->object)->deletes_volumes)
@@ -59,29 +58,22 @@ char *guard_contested(const Facts *facts, Usec *recheck) {
     return NULL;
 }
 
-char *guard_shared_failure(const Facts *facts, UNUSED Usec *recheck) {
+char *guard_shared_failure(const Facts *facts, Usec *recheck) {
     const WorkloadMemory *own = facts->memory;
-    if (!workload_worked_before(own))
-        return NULL;
-
-    Usec began = own->failing_since ? own->failing_since : facts->now;
-    size_t at_once = 0;
-    size_t same_registry = 0;
-    const WorkloadMemory *other;
-    SET_FOREACH(other, facts->failing) {
-        if (other == own || !workload_worked_before(other))
-            continue;
-        at_once += llabs(other->failing_since - began) <= SHARED_FAILURE_SPAN;
-        same_registry += own->failing_registry && other->failing_registry == own->failing_registry && !other->hold;
-    }
-
-    if (same_registry >= SHARED_FAILURE_OTHERS)
+    Sharing sharing = failure_sharing(own, facts->failing, facts->now);
+    if (sharing.cause == SHARED_REGISTRY)
         return xasprintf("it ran before as it is, and so did %zu other workloads that cannot pull from %s: check that "
                          "registry",
-                         same_registry, own->failing_registry);
-    if (at_once >= SHARED_FAILURE_OTHERS)
+                         sharing.others, own->failing_registry);
+    if (sharing.cause == SHARED_MOMENT)
         return xasprintf("it was healthy as it is, and so were %zu other workloads that began failing within 15m of "
                          "it: look for a common cause with reapctl history --action failing",
-                         at_once);
-    return NULL;
+                         sharing.others);
+
+    if (facts->now >= own->shared_until || !workload_worked_before(own))
+        return NULL;
+    *recheck = MIN(*recheck, own->shared_until);
+    return xasprintf("it failed together with other workloads, and has %s%s to recover as they did",
+                     own->shared_until == NEVER ? "time" : "until ",
+                     own->shared_until == NEVER ? "" : format_time(own->shared_until).text);
 }

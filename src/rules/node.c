@@ -65,9 +65,11 @@ static Ground dead(Trial *trial, const Facts *facts, const NodesSettings *settin
         state = "fenced, and not Ready";
     }
 
-    Usec since = facts->node_memory.since;
+    /* When a partition heals, the slowest node must not pay for it. */
+    Usec since = MAX(facts->node_memory.since, facts->census.calm_since);
     Ground ground = { reap, usec_add(since, settings->deletion_timeout),
-                      xasprintf("%s for %s", state, format_age(since, facts->now).text) };
+                      xasprintf("%s for %s%s", state, format_age(since, facts->now).text,
+                                since > facts->node_memory.since ? " since a mass failure ended" : "") };
     trial_check(trial, facts->now >= ground.due, OUTCOME_DUE, "DeletionTimeout",
                 format_duration(settings->deletion_timeout).text, "%s", ground.finding);
     return ground;

@@ -21,11 +21,12 @@ static const Object *old_attachment(const Facts *facts) {
     return NULL;
 }
 
-static void check_gone(Trial *trial, const char *name, const Object *left) {
+static void check_gone(Trial *trial, const Facts *facts, const char *name, const Object *left) {
     if (left)
-        trial_check(trial, false, OUTCOME_WAITING, name, NULL,
-                    "it is Ready again, and stays tainted until %s %s is gone", kind_info(left->kind)->name,
-                    left->name);
+        trial_check(
+            trial, false, OUTCOME_WAITING, name, NULL,
+            "it is Ready again, and stays tainted until %s %s is gone. To end that now: reapctl restore node/%s",
+            kind_info(left->kind)->name, left->name, facts->object->name);
     else
         trial_check(trial, true, OUTCOME_WAITING, name, NULL, "none is left");
 }
@@ -33,8 +34,13 @@ static void check_gone(Trial *trial, const char *name, const Object *left) {
 Verdict rule_returned_node(const Facts *facts, Checks *checks) {
     Trial trial = trial_begin(NULL, ACTION_UNTAINT, checks);
     trial.verdict.reason = "ready";
-    check_gone(&trial, "old pods", old_pod(facts));
-    check_gone(&trial, "old attachments", old_attachment(facts));
+    check_gone(&trial, facts, "old pods", old_pod(facts));
+    if (!facts->attachments)
+        return trial_end(&trial, facts->node_memory.since, facts->now,
+                         "Ready again, with its old pods gone. The taint goes once its old volume attachments are "
+                         "too: kubectl get volumeattachments");
+
+    check_gone(&trial, facts, "old attachments", old_attachment(facts));
     return trial_end(&trial, facts->node_memory.since, facts->now,
                      "Ready again, with its old pods and attachments gone");
 }

@@ -29,7 +29,8 @@ typedef struct Facts {
     const char *nodes_unknown;
     const Pod *pods;         /* on the node */
     const Pod *pods_awaited; /* the same in the long-lived view, which also has unbound pods that name it */
-    const Set *nodes, *volumes, *attachments;
+    const Set *nodes, *volumes;
+    const Set *attachments; /* NULL but in a fresh read */
     const char *volumes_unknown;
     const Testimony *testimony; /* for the policy at hand; NULL without Prometheus */
 

@@ -43,4 +43,5 @@ typedef struct Census {
     size_t recent;    /* the unhealthy ones that turned so within a day */
     size_t limit;     /* MaxUnhealthy, as a count */
     Usec quiet_until; /* the end of the wait after a mass failure; NEVER during one */
+    Usec calm_since;  /* when the unhealthy ones were last brought back within the limit, or 0 */
 } Census;

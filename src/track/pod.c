@@ -41,6 +41,11 @@ const char *container_wait_reason(const Pod *pod, const Container *container) {
     return NULL;
 }
 
+const char *container_trouble(const Pod *pod, const Container *container) {
+    const char *reason = container_wait_reason(pod, container);
+    return streq(reason, "ContainerCreating") || streq(reason, "PodInitializing") ? NULL : reason;
+}
+
 const char *container_exit_reason(const Container *container) {
     if ((container->init && !container->sidecar) || container->starting || container->now.state == RUN_TERMINATED)
         return NULL;
@@ -90,6 +95,15 @@ static Usec failure_start(const PodMemory *old, const Pod *before, const Pod *po
     return MAX(reported, old->noted_at);
 }
 
+/* Its kubelet has reported on it, and nothing but readiness is amiss: it may be loading data for an hour. */
+static bool is_merely_unready(const Pod *pod, Usec now) {
+    CONTAINER_FOREACH(container, pod)
+        if (container_trouble(pod, container))
+            return false;
+    const Run *last = pod_last_exit(pod);
+    return pod->detail && pod->detail->n_containers && (!last || now - usec_of(last->finished) >= BACK_OFF_RESET);
+}
+
 PodMemory pod_memory_advance(PodMemory old, const Pod *before, const Pod *pod, Usec now, Usec exit_gap) {
     PodMemory memory = old;
     memory.uid = pod->object.uid;
@@ -102,6 +116,11 @@ PodMemory pod_memory_advance(PodMemory old, const Pod *before, const Pod *pod, U
 
     if (memory.ready_since && now - memory.ready_since >= STABLE_READY)
         memory.unready_since = memory.ready_since = 0;
+
+    if (memory.unready_since != old.unready_since)
+        memory.trouble_since = 0;
+    else if (!old.trouble_since && before && is_merely_unready(before, now) && !is_merely_unready(pod, now))
+        memory.trouble_since = now;
 
     const Run *last = pod_last_exit(pod);
     if (last && last->finished > old.last_exit) {

@@ -10,6 +10,7 @@ typedef struct PodMemory {
     Uid uid;
     Usec unready_since; /* the start of the present failure, or 0 */
     Usec ready_since;   /* of a spell that may yet end that failure, or 0 */
+    Usec trouble_since; /* when it was seen to turn from merely unready to failing, or 0 */
     Usec exits_since;   /* the first of a chain of exits that are close together, or 0 */
     Usec noted_at;      /* when the three below were seen */
     Seconds transition, last_exit;
@@ -27,6 +28,8 @@ Usec believable_time(Seconds reported, const Object *object, Usec now);
 
 /* Why the container is not running, or NULL. The pause between an exit and its back-off counts as the back-off. */
 const char *container_wait_reason(const Pod *pod, const Container *container);
+/* The same, unless it is only starting. */
+const char *container_trouble(const Pod *pod, const Container *container);
 /* How the last run ended, if this is a container that restarts and is past its start-up probe; or NULL. */
 const char *container_exit_reason(const Container *container);
 int32_t pod_restarts(const Pod *pod); /* of its most restarted container */

@@ -13,6 +13,8 @@ int tracker_load_census(Tracker *tracker) {
     int r = store_get_note(tracker->store, tracker->cluster, TOPIC, KEY, &json);
     tracker->mass_failure_peak = (size_t)json_get_integer(json, "peak", 0);
     tracker->quiet_until = json_get_integer(json, "quiet_until", 0);
+    tracker->outage_peak = (size_t)json_get_integer(json, "outage_peak", 0);
+    tracker->outage_end = json_get_integer(json, "outage_end", 0);
     return r == -ENOENT ? 0 : r;
 }
 
@@ -74,20 +76,42 @@ Census tracker_count_nodes(const Tracker *tracker, const View *source, size_t li
         census.quiet_until = NEVER;
     else if (tracker->mass_failure_peak > limit)
         census.quiet_until = tracker->quiet_until == NEVER ? now + QUIET_PERIOD : tracker->quiet_until;
+    if (census.unhealthy <= limit && tracker->outage_peak > limit)
+        census.calm_since = MIN(tracker->outage_end, now);
     return census;
+}
+
+static bool note_quiet(Tracker *tracker, const Census *census, Usec now) {
+    size_t peak = census->quiet_until > now ? MAX(tracker->mass_failure_peak, census->recent) : 0;
+    Usec quiet_until = peak ? census->quiet_until : 0;
+    bool changed = peak != tracker->mass_failure_peak || quiet_until != tracker->quiet_until;
+    tracker->mass_failure_peak = peak;
+    tracker->quiet_until = quiet_until;
+    return changed;
+}
+
+static bool note_outage(Tracker *tracker, const Census *census, Usec now) {
+    bool was_on = tracker->outage_end == NEVER;
+    if (census->unhealthy <= census->limit) {
+        tracker->outage_end = was_on ? now : tracker->outage_end;
+        return was_on;
+    }
+    if (was_on && census->unhealthy <= tracker->outage_peak)
+        return false;
+    tracker->outage_peak = census->unhealthy;
+    tracker->outage_end = NEVER;
+    return true;
 }
 
 Census tracker_take_census(Tracker *tracker, size_t limit, Usec now) {
     Census census = tracker_count_nodes(tracker, tracker->view, limit, now);
-
-    size_t peak = census.quiet_until > now ? MAX(tracker->mass_failure_peak, census.recent) : 0;
-    Usec quiet_until = peak ? census.quiet_until : 0;
-    if (peak != tracker->mass_failure_peak || quiet_until != tracker->quiet_until) {
-        tracker->mass_failure_peak = peak;
-        tracker->quiet_until = quiet_until;
+    bool changed = note_quiet(tracker, &census, now);
+    if (note_outage(tracker, &census, now) || changed) {
         json_object *json = json_new_object();
-        json_set_integer(json, "peak", (int64_t)peak);
-        json_set_integer(json, "quiet_until", quiet_until);
+        json_set_integer(json, "peak", (int64_t)tracker->mass_failure_peak);
+        json_set_integer(json, "quiet_until", tracker->quiet_until);
+        json_set_integer(json, "outage_peak", (int64_t)tracker->outage_peak);
+        json_set_integer(json, "outage_end", tracker->outage_end);
         store_remember(tracker->store, tracker->cluster, TOPIC, KEY, json);
     }
     return census;

@@ -18,6 +18,8 @@ struct Tracker {
 
     size_t mass_failure_peak; /* the most nodes that were newly unhealthy at once */
     Usec quiet_until;
+    size_t outage_peak; /* the most that were unhealthy, the last time that too many were */
+    Usec outage_end;    /* NEVER while they are */
 };
 
 int tracker_load_pods(Tracker *tracker);

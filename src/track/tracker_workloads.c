@@ -1,4 +1,5 @@
 /* The memory of workloads. Holds are not saved with it: the records that are held are the truth about those. */
+#include "track/sharing.h"
 #include "track/tracker_private.h"
 
 #define TOPIC "workload"
@@ -102,7 +103,8 @@ Usec tracker_observe_workload(Tracker *tracker, Observation *seen) {
     WorkloadMemory *memory = memory_of(tracker, object->uid, object->kind, object->namespace);
     Usec next = NEVER;
     seen->signs = &tracker->signs;
-    if (workload_memory_advance(memory, seen, &next))
+    bool changed = workload_memory_advance(memory, seen, &next);
+    if (note_sharing(memory, &tracker->failing, seen->now) || changed)
         save(tracker, memory);
     return next;
 }

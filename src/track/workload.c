@@ -19,6 +19,9 @@ static uint64_t hash_marks(const Marks *marks) {
 
 /* It is stopped now, but managedFields show that someone started it and stopped it again. */
 static bool stopped_by_another(const Workload *workload) {
+    /* The API server folds old managers into that name, and a copy from a backup was never started. */
+    if (streq(workload->replicas_manager, "ancient-changes") || workload->generation == 1)
+        return false;
     return workload->replicas_manager && !workload->stopped_by_reapd;
 }
 

@@ -22,6 +22,7 @@ static const struct {
     { "failing_since", FIELD_INTEGER, offsetof(WorkloadMemory, failing_since) },
     { "failing_reason", FIELD_ATOM, offsetof(WorkloadMemory, failing_reason) },
     { "failing_registry", FIELD_ATOM, offsetof(WorkloadMemory, failing_registry) },
+    { "shared_until", FIELD_INTEGER, offsetof(WorkloadMemory, shared_until) },
     { "spent_marks", FIELD_INTEGER, offsetof(WorkloadMemory, spent_marks) },
     { "restored_at", FIELD_INTEGER, offsetof(WorkloadMemory, restored_at) },
     { "last_comeback", FIELD_INTEGER, offsetof(WorkloadMemory, comebacks[0]) },

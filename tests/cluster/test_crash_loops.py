@@ -347,3 +347,26 @@ def test_the_annotations_keep_the_original_kubectl_recipe_working(cluster, reapd
     assert web.replicas() == 2
     assert reapctl.history("--held") == []
     assert len(reapctl.history(web, action="released")) == 1
+
+
+def test_a_new_template_gets_its_chance_while_the_old_pods_still_fail(cluster, reapd, reapctl):
+    report = cluster.cronjob("shop/report").crash_loop()
+    reapd.once(ini.crash_loop(DryRun="yes"))
+
+    report.set_image("registry.example/report:fixed")
+    reapd.once(ini.crash_loop())
+
+    assert (reapctl.verdict(report), cluster.written()) == ("waiting", [])
+
+
+def test_a_long_start_is_not_time_failing(cluster, reapd, reapctl):
+    slow = cluster.deployment("shop/slow").waiting("ContainerCreating", since="45m")
+    reapd.start(ini.crash_loop())
+    [pod] = slow.pods()
+
+    [container] = pod.get()["status"]["containerStatuses"]
+    container["state"] = {"waiting": {"reason": "ErrImagePull"}}
+    cluster.api.patch(f"{pod.path}/status", {"status": {"containerStatuses": [container]}})
+
+    checks = reapctl.wait_verdict(slow, "waiting")["checks"]
+    assert [check["name"] for check in checks if not check["passed"]] == ["RestartThreshold", "MinFailing"]

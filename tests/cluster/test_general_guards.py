@@ -119,3 +119,21 @@ def test_a_fast_clock_on_the_admin_host_makes_nothing_happen_early(cluster, reap
     assert abs(abs(reapctl.status()["clock_skew_seconds"]) - 7200) < 30
     assert "clock" in reapctl.run("status").stdout.lower()
     assert cluster.written() == ["delete pods shop/overdue"]
+
+
+def test_a_namespace_that_cannot_be_read_stops_nothing_in_the_others(cluster, make_reapd):
+    web = cluster.deployment("shop/web").crash_loop()
+    reapd = make_reapd(cluster.account(namespaces=["shop"]))
+
+    reapd.once(ini.crash_loop(Allow="contested"), ini.cluster(Namespaces="shop gone"), status=1)
+    assert web.is_down()
+    reapd.ctl.run("restore", web)
+
+
+def test_a_run_that_cannot_see_the_pods_does_not_end_an_episode(cluster, reapd, reapctl):
+    cluster.deployment("shop/web").crash_loop()
+    rule = ini.crash_loop(DryRun="yes")
+    reapd.once(rule)
+    reapd.once(rule, ini.cluster(Kubeconfig=cluster.account(without=["pods"])), status=1)
+    reapd.once(rule)
+    assert len(reapctl.history(result="dry-run")) == 1

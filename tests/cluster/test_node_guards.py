@@ -127,3 +127,19 @@ def test_nodes_that_have_been_dead_for_days_do_not_stop_scale_downs(cluster, rea
         node.unreachable(since="3d")
     reapd.once(ini.crash_loop())
     assert cluster.down() == {"web"}
+
+
+def test_when_a_partition_heals_the_slowest_node_gets_its_whole_timeout(cluster, reapd, reapctl):
+    slow, *others = nodes = cluster.nodes(3)
+    for node in nodes:
+        node.unreachable()
+    reapd.once(ini.nodes())
+
+    for node in others:
+        node.ready()
+    reapd.once()
+    assert "mass failure ended" in reapctl.wait_verdict(slow, "waiting")["message"]
+    assert cluster.written() == []
+
+    reapd.start(ini.nodes(DeletionTimeout="1s"))
+    wait_until(lambda: not slow.exists())

@@ -1,5 +1,7 @@
 """Undoing a scale-down or a suspension."""
 
+import shutil
+
 import pytest
 
 from support import ago, ini, wait_until
@@ -236,3 +238,24 @@ def test_restore_on_change_sees_a_change_made_while_reapd_was_stopped_but_obeys_
 
     reapd.once(ini.crash_loop(RestoreOnChange="yes"))
     assert web.replicas() == 3
+
+
+def test_other_managers_and_a_backup_tool_do_not_end_a_hold(cluster, reapd, reapctl):
+    busy, copied = (cluster.deployment(f"shop/{name}", replicas=2).crash_loop() for name in ("busy", "copied"))
+    reapd.once(ini.crash_loop())
+
+    wait_until(lambda: ago(2) > busy.marks()["scaled-down-at"])
+    for number in range(11):
+        busy.patch({"metadata": {"labels": {f"label-{number}": ""}}}, f"manager-{number}")
+    assert "reapd" not in {each["manager"] for each in busy.get()["metadata"]["managedFields"]}
+    body = copied.get()
+    copied.delete()
+    body = {"metadata": {"name": "copied", "annotations": body["metadata"]["annotations"]}, "spec": body["spec"]}
+    cluster.api.post(copied.path.rsplit("/", 1)[0], body, "velero")
+    reapd.once()
+
+    reapctl.run("restore", busy)
+    assert "UID" in reapctl.run("restore", copied, status=1).stderr
+    shutil.rmtree(reapd.state)
+    reapctl.run("restore", copied)
+    assert (busy.replicas(), copied.replicas()) == (2, 2)

@@ -139,3 +139,18 @@ def test_it_takes_three_that_crash_together_to_point_elsewhere(cluster, reapd, r
 
     wait_until(lambda: len(reapctl.history(action="scale-down", result="withheld" if withheld else "done")) == count)
     assert len(cluster.down()) == (0 if withheld else count)
+
+
+def test_the_last_victims_of_an_outage_get_time_to_recover(cluster, reapd, reapctl):
+    first, restarted, _ = workloads = [cluster.deployment(f"shop/{name}").healthy("3h") for name in "abc"]
+    reapd.once(ini.crash_loop())
+    for workload in workloads:
+        workload.pull_failure()
+    reapd.once()
+
+    first.healthy(since="70s")
+    restarted.patch({"spec": {"template": {"metadata": {"annotations": {"restarted": "now"}}}}}, "kubectl-rollout")
+    reapd.once()
+
+    assert cluster.written() == []
+    assert "to recover" in reapctl.explain("deploy/c")["message"]

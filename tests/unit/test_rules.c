@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "rules/rules.h"
+#include "track/sharing.h"
 
 #include <cmocka.h>
 
@@ -107,6 +108,31 @@ static void an_exit_counts_to_the_end_of_the_restart_window(void **state) {
     assert_int_equal(after(f, HOUR).outcome, OUTCOME_WAITING);
 }
 
+static void one_exit_and_health_ever_since_has_not_lasted(void **state) {
+    Fixture *f = *state;
+    set(&f->policy, "WatchTerminationReasons", "OOMKilled");
+    f->pod.ready = true;
+    f->container.now = (Run){ RUN_RUNNING };
+    f->container.last = (Run){ RUN_TERMINATED, "OOMKilled", .finished = EPOCH + 239 };
+    assert_int_equal(after(f, 30 * MINUTE).outcome, OUTCOME_WAITING);
+    f->container.last.finished++;
+    assert_due_after(f, 5 * MINUTE);
+}
+
+static void the_time_to_recover_from_a_shared_failure_ends(void **state) {
+    Fixture *f = *state;
+    f->memory.shared_until = NEVER;
+    assert_true(note_sharing(&f->memory, &f->failing, START + HOUR));
+    assert_due_after(f, HOUR + 15 * MINUTE);
+}
+
+static void a_pause_is_ended_by_a_command_of_its_own_scope(void **state) {
+    Fixture *f = *state;
+    const Pause pause = { { "prod", "shop", KIND_DEPLOYMENT, "web" }, .until = NEVER };
+    f->facts.pause = &pause;
+    assert_true(endswith(after(f, HOUR).obstacle, "reapctl resume deploy/web -n shop --cluster prod"));
+}
+
 static void a_contest_is_forgotten_a_day_after_its_first_round(void **state) {
     Fixture *f = *state;
     f->memory.comeback_manager = "argocd-controller";
@@ -201,6 +227,9 @@ int main(void) {
         TEST(a_restore_starts_the_clock_over),
         TEST(reconcile_interval_is_the_longest_wait_for_a_failing_workload),
         TEST(an_exit_counts_to_the_end_of_the_restart_window),
+        TEST(one_exit_and_health_ever_since_has_not_lasted),
+        TEST(the_time_to_recover_from_a_shared_failure_ends),
+        TEST(a_pause_is_ended_by_a_command_of_its_own_scope),
         TEST(a_contest_is_forgotten_a_day_after_its_first_round),
         TEST(a_failure_is_shared_within_fifteen_minutes_with_others_that_were_healthy),
         TEST(the_waits_after_a_mass_failure_and_a_spent_limit_end_on_time),
