@@ -155,6 +155,7 @@ void action_call_off(Action *action, const char *why) {
     log_capture_free(MOVE(action->capture));
     inquiry_cancel(MOVE(action->inquiry));
     agent_cancel(MOVE(action->power.agent));
+    kube_cancel(MOVE(action->policy_read));
     survey_free(MOVE(action->survey));
     store_unqueue(action->cluster->store, &action->intent);
     timer_done(&action->timer);
@@ -402,7 +403,34 @@ static void read_cluster(void *userdata) {
         action->operation->read(action, action->survey);
 }
 
+static void on_policy_read(void *userdata, const KubeReply *reply) {
+    Action *action = userdata;
+    PolicySource *source = action->cluster->policy_source;
+    CLEANUP_JSON json_object *policy = NULL;
+    action->policy_read = NULL;
+
+    bool read = reply->gone || (!reply->error && json_parse(reply->body, reply->size, &policy, NULL) >= 0);
+    if (!source ||
+        (read && source->correct(source, json_get_string(action->record->detail, "policy_uid"), policy) >= 0))
+        read_cluster(action);
+    else
+        on_read(action, NULL, or_else(reply->error, "its CrashLoopPolicy could not be decoded"));
+}
+
+/* Deleting a CrashLoopPolicy is how its users stop it, so that must not wait for a watch. */
+static void read_policy(Action *action) {
+    CLEANUP_FREE char *name = text_url_encode(action->record->policy);
+    CLEANUP_FREE char *path = xasprintf(POLICY_COLLECTION "/%s", name);
+    const KubeRequest request = { .path = path, .done = on_policy_read, .userdata = action };
+    action->policy_read = kube_request(action->cluster->client, &request);
+}
+
 void action_read(Action *action) {
+    /* To settle a write, it is enough to read its object. */
+    if (json_get_string(action->record->detail, "policy_uid") && action->cluster->policy_source && !action->uncertain) {
+        read_policy(action);
+        return;
+    }
     /* Prometheus comes first, so that a slow answer does not age what the API server says. */
     if (action->record->action == ACTION_DELETE_NODE)
         action->inquiry = witness_inquire(action->cluster->witness, action->record->policy, read_cluster, action);

@@ -82,6 +82,7 @@ struct Action {
     LogCapture *capture;
     Inquiry *inquiry;
     PowerSteps power;
+    KubeCall *policy_read;
     Survey *survey;
     StoreJob intent;
     int64_t intent_id;

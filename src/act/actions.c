@@ -3,6 +3,7 @@
 
 #include "act/action.h"
 #include "act/fence_facts.h"
+#include "base/host.h"
 
 #define LOCK_POLL (50 * MSEC)
 
@@ -41,6 +42,9 @@ Action *action_new(Cluster *cluster, Record *record) {
         .timer.userdata = action,
     };
     text_set(&record->cluster, cluster->name);
+    /* Each host numbers its own records, so the command that undoes this one works only here. */
+    if (cluster->config->leader_elect)
+        json_set_string(record->detail, "host", host_name().nodename);
     TAILQ_INSERT_TAIL(&cluster->actions->all, action, all);
     cluster->actions->open++;
     return action;
@@ -57,6 +61,7 @@ void action_free(Action *action) {
     log_capture_free(action->capture);
     inquiry_cancel(action->inquiry);
     agent_cancel(action->power.agent);
+    kube_cancel(action->policy_read);
     survey_free(action->survey);
     store_unqueue(action->cluster->store, &action->intent);
     kube_cancel(action->call);
@@ -220,7 +225,7 @@ void actions_stop(Actions *actions) {
     for (Action *action = TAILQ_FIRST(&actions->all), *next; action; action = next) {
         next = TAILQ_NEXT(action, all);
         if (!action->call)
-            action_call_off(action, "reapd is stopping");
+            action_call_off(action, "reapd is stopping or reloading");
     }
 }
 

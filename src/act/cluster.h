@@ -20,6 +20,8 @@ typedef struct Actions Actions;
 typedef struct Fleet Fleet;
 typedef struct Witness Witness;
 
+#define POLICY_COLLECTION "/apis/crashloop-operator.lauger.de/v1alpha1/crashlooppolicies"
+
 /* Where policies come from that the cluster itself holds: those with an object_uid. */
 typedef struct PolicySource PolicySource;
 struct PolicySource {
@@ -27,6 +29,8 @@ struct PolicySource {
     bool (*has_any)(const PolicySource *source); /* be it invalid or a dry run */
     ReflectorState (*state)(const PolicySource *source);
     void (*judged)(PolicySource *source); /* a workload has been, or everything */
+    /* The policy UID was read anew: OBJECT has its name now, or is NULL. */
+    int (*correct)(PolicySource *source, const char *uid, json_object *object);
     void (*stopped)(PolicySource *source, const Record *hold);
 };
 
@@ -66,6 +70,8 @@ typedef struct Cluster {
     /* With leads: whether the cluster has confirmed that since SINCE, on clock_boot(), and knows of the quota spent
      * until then. If not, it is asked to. */
     bool (*confirms_lead)(struct Cluster *cluster, Usec since);
+    /* The fleet's clusters, this one too, and then NULL. */
+    const struct Cluster *(*sibling)(const struct Cluster *cluster, size_t index);
     /* Optional: every object of the view has been judged. */
     void (*evaluated)(struct Cluster *cluster);
 } Cluster;

@@ -32,7 +32,7 @@ static char *shares_device(const Action *action, const View *fresh) {
                              "each node a section",
                              other->name, power_device(action)->name);
     }
-    return NULL;
+    return fence_namesake(cluster, action->record->name);
 }
 
 static char *guard_order(const Action *action, const View *fresh, const Node *node) {

@@ -11,23 +11,46 @@ bool cluster_fences(const Cluster *cluster) {
     return false;
 }
 
-static int note_time(void *userdata, const Record *record) {
-    *(Usec *)userdata = record->time;
-    return 0;
+char *fence_namesake(const Cluster *cluster, const char *node) {
+    const FenceConfig *device = fence_device(cluster->settings, cluster->name, node);
+    CLEANUP_FREE char *address = fence_address(device, node);
+    const Cluster *other;
+    for (size_t index = 0; (other = cluster->sibling(cluster, index)); index++) {
+        const FenceConfig *theirs = fence_device(cluster->settings, other->name, node);
+        CLEANUP_FREE char *its = theirs ? fence_address(theirs, node) : NULL;
+        if (other != cluster && streq(its, address) && view_find(other->view, KIND_NODE, NULL, node) &&
+            !identity_same(cluster->identity, other->identity))
+            return xasprintf("cluster %s also has a node %s, with the same device. Set Clusters in [Fence %s]",
+                             other->name, node, device->name);
+    }
+    return NULL;
 }
 
-/* On the server's clock, or 0. An attempt that was not verified may have worked too. */
+static int note_power_on(void *userdata, const Record *record) {
+    *(Usec *)userdata = record->action == ACTION_POWER_ON ? record->time : 0;
+    return record->action == ACTION_POWER_ON || record->result == RESULT_DONE;
+}
+
+/* On the server's clock, or 0 if it has been tainted since. An attempt that was not verified may have worked too. */
 static Usec last_power_on(const Cluster *cluster, const char *node, Usec now) {
     const RecordFilter filter = {
         .cluster = cluster->name,
         .kind = KIND_NODE,
         .name = node,
-        .actions = BIT(ACTION_POWER_ON),
-        .limit = 1,
+        .actions = BIT(ACTION_POWER_ON) | BIT(ACTION_TAINT),
     };
     Usec time = 0;
-    (void)store_each_record(cluster->store, &filter, note_time, &time);
+    (void)store_each_record(cluster->store, &filter, note_power_on, &time);
     return time ? now - MAX(cluster_wall(cluster) - time, 0) : 0;
+}
+
+void heed_power_on(const Cluster *cluster, Facts *facts) {
+    NodeMemory *memory = &facts->node_memory;
+    if (!node_is_unhealthy(facts->node) || !(cluster_fences(cluster) || node_is_off(facts->node, memory)))
+        return;
+    facts->powered_on = last_power_on(cluster, facts->node->object.name, facts->now);
+    /* A later taint may be another host's. Its time has whole seconds, from that host's estimate of the clock. */
+    memory->came_back |= facts->powered_on && facts->powered_on >= memory->declared_off - 2 * SECOND;
 }
 
 void gather_for_fence(const Cluster *cluster, const View *source, Facts *facts) {
@@ -38,7 +61,6 @@ void gather_for_fence(const Cluster *cluster, const View *source, Facts *facts) 
     const FenceConfig *device = fence_device(cluster->settings, cluster->name, name);
     const Lease *lease = as_lease(view_find(source, KIND_LEASE, NODE_LEASE_NAMESPACE, name));
     facts->fence_device = device ? device->name : NULL;
-    facts->powered_on = last_power_on(cluster, name, facts->now);
     facts->leases_unknown = cluster_stale(cluster, BIT(KIND_LEASE), NULL);
     if (lease && lease->object.damaged)
         facts->leases_unknown = "its Lease could not be decoded";

@@ -10,3 +10,8 @@ void gather_for_fence(const Cluster *cluster, const View *source, Facts *facts);
 /* MaxFences counts nodes, not tries: one whose fence was begun in this outage can be finished, on any host. */
 void fence_charge(Cluster *cluster, const Node *node, const Policy *policy);
 bool fence_is_charged(const Cluster *cluster, const Object *object, const Verdict *verdict);
+
+/* NULL, unless another cluster's view has a node of that name with the same device; then what to tell the operator. */
+char *fence_namesake(const Cluster *cluster, const char *node);
+/* A machine that reapd has powered on since its taint is not off, whatever the taint says. */
+void heed_power_on(const Cluster *cluster, Facts *facts);

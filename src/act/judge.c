@@ -44,8 +44,10 @@ static void gather_node(const Cluster *cluster, const View *source, Facts *facts
         facts->node = as_node(facts->object);
     else if (pod->node)
         facts->node = as_node(view_find(source, KIND_NODE, NULL, pod->node));
-    if (facts->node)
+    if (facts->node) {
         facts->node_memory = tracker_node(cluster->tracker, facts->node, facts->now);
+        heed_power_on(cluster, facts);
+    }
     if (pod)
         return;
 

@@ -140,5 +140,7 @@ int form_fence_option(const char *text, char **error) {
         return fail(error, -EINVAL, "a password does not belong here; put it in a file and name that in PasswordFile");
     if (same_word(key, "action") || same_word(key, "option"))
         return fail(error, -EINVAL, "%s must not be set; reapd chooses the agent's action itself", key);
+    if (same_word(key, "missing_as_off"))
+        return fail(error, -EINVAL, "%s must not be set; it reports a machine that the agent cannot find as off", key);
     return 0;
 }

@@ -101,8 +101,12 @@ static void plan_tour(Tour *tour, const View *fresh) {
         const Node *node = as_node(view_find(fresh, KIND_NODE, NULL, *name));
         const FenceConfig *device = device_of(tour, node);
         CLEANUP_FREE char *address = device ? fence_address(device, *name) : NULL;
+        const Cluster *cluster = fleet_find(tour->inspection->call->fleet, tour->cluster);
+        CLEANUP_FREE char *namesake = device && cluster ? fence_namesake(cluster, *name) : NULL;
         if (!device) {
             strv_add(&without, *name);
+        } else if (namesake) {
+            add_finding(tour->inspection, tour->cluster, TOPIC, GRADE_PROBLEM, "%s", namesake);
         } else if (json_get_string(by_address, address)) {
             add_finding(tour->inspection, tour->cluster, TOPIC, GRADE_PROBLEM,
                         "nodes %s and %s have the same device, so neither is fenced. Put %%n into the Options of "

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "fleet/health.h"
 #include "fleet/part.h"
+#include "fleet/standby.h"
 #include "store/notes.h"
 
 #define TOPIC "cluster"
@@ -27,13 +28,17 @@ static void check_connection(const Alerts *alerts, json_object *next) {
     Usec lasted = MAX(clock_wall() - since, 0);
     bool told = json_get_bool(alerts->told, "lost");
 
-    if (health.fresh) {
+    if (health.fresh && !standby_error(cluster)) {
         if (told)
             report_alert(cluster->reporter, ALERT_CLUSTER_BACK, cluster->name, "can be read again after %s",
                          format_duration(lasted).text);
         return;
     }
-    if (!told && lasted >= LOST_AFTER)
+    if (!told && lasted >= LOST_AFTER && health.fresh)
+        report_alert(cluster->reporter, ALERT_CLUSTER_LOST, cluster->name,
+                     "this host has not been able to act for %s: %s", format_duration(lasted).text,
+                     standby_error(cluster));
+    else if (!told && lasted >= LOST_AFTER)
         report_alert(cluster->reporter, ALERT_CLUSTER_LOST, cluster->name,
                      "has not been read in full for %s: %s. reapd withholds what depends on it, and keeps trying",
                      format_duration(lasted).text, or_else(health.error, "it is still being listed"));
@@ -77,7 +82,7 @@ static void tell_stranded(const Cluster *cluster, const Node *node, Usec silence
 static void check_stranded(const Alerts *alerts, json_object *next) {
     Cluster *cluster = alerts->cluster;
     json_object *told = json_get_object(alerts->told, "stranded");
-    if (cluster->wrong_cluster || !cluster_leads(cluster) ||
+    if (cluster->wrong_cluster || !(standby_may_report(cluster) || standby_error(cluster)) ||
         cluster_stale(cluster, BIT(KIND_NODE) | BIT(KIND_POD), NULL)) {
         json_set(next, "stranded", told ? json_object_get(told) : json_new_object());
         return;

@@ -1,8 +1,8 @@
 #include "fleet/election.h"
 
 #include <errno.h>
-#include <sys/utsname.h>
 
+#include "base/host.h"
 #include "base/text.h"
 #include "base/uid.h"
 #include "fleet/document.h"
@@ -32,9 +32,8 @@ static char *make_identity(const char *cluster) {
     static UidText process;
     if (!*process.text)
         process = format_uid(uid_random());
-    struct utsname host;
     CLEANUP_FREE char *seed = xasprintf("%s/%s", process.text, cluster);
-    return xasprintf("%s_%s", uname(&host) == 0 ? host.nodename : "reapd", format_uid(uid_parse(seed)).text);
+    return xasprintf("%s_%s", host_name().nodename, format_uid(uid_parse(seed)).text);
 }
 
 static bool is_ours(const Election *election) {

@@ -135,7 +135,7 @@ char **fleet_warnings(const Fleet *fleet) {
 }
 
 typedef struct Tally {
-    size_t current, live, held, withheld;
+    size_t current, live, standing_by, held, withheld;
     const char *troubled;
 } Tally;
 
@@ -150,6 +150,7 @@ static void tally_cluster(Tally *tally, const Cluster *cluster) {
     ARRAY_FOREACH(policy, cluster->policies, cluster->n_policies)
         live |= !cluster_dry_run(cluster, *policy);
     tally->live += live;
+    tally->standing_by += live && !cluster_leads(cluster);
 
     const WorkloadMemory *memory;
     SET_FOREACH(memory, tracker_workloads(cluster->tracker))
@@ -177,6 +178,8 @@ char *fleet_summary(const Fleet *fleet) {
         buffer_printf(&line, ", %zu with live rules", tally.live);
     else
         buffer_printf(&line, ", dry run only");
+    if (tally.standing_by)
+        buffer_printf(&line, ", standing by in %zu", tally.standing_by);
     buffer_printf(&line, "; %zu held, %zu withheld", tally.held, tally.withheld);
     if (pauses_count(fleet->pauses))
         buffer_printf(&line, ", %zu pause%s", pauses_count(fleet->pauses),

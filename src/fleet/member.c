@@ -151,6 +151,10 @@ static int load_memory(Cluster *cluster) {
     return r;
 }
 
+static const Cluster *sibling(const Cluster *cluster, size_t index) {
+    return index < cluster->fleet->n_clusters ? cluster->fleet->clusters[index] : NULL;
+}
+
 int member_new(Fleet *fleet, const ClusterConfig *config, Cluster **ret) {
     Member *member = NEW(Member);
     Cluster *cluster = &member->cluster;
@@ -164,6 +168,7 @@ int member_new(Fleet *fleet, const ClusterConfig *config, Cluster **ret) {
         .store = fleet->store,
         .reporter = fleet->reporter,
         .pauses = fleet->pauses,
+        .sibling = sibling,
         .view = view_new(on_view_changed, cluster),
     };
     cluster->agenda = agenda_new(cluster);

@@ -89,6 +89,14 @@ static int on_put(void *userdata, const RawObject *raw) {
     return 0;
 }
 
+static int correct(PolicySource *source, const char *uid, json_object *object) {
+    PolicyObjects *policies = CONTAINER_OF(source, PolicyObjects, source);
+    int r = object ? on_put(policies, &(RawObject){ .json = object }) : 0;
+    if (r >= 0 && !streq(uid, json_get_string(json_get_object(object, "metadata"), "uid")))
+        forget(policies, uid);
+    return r;
+}
+
 static void on_list_begin(void *userdata) {
     PolicyObjects *policies = userdata;
     PolicyObject *object;
@@ -163,6 +171,7 @@ static void configure(Cluster *cluster, void **state) {
         .source = { .has_any = has_any,
                     .state = source_state,
                     .judged = policy_writer_wake,
+                    .correct = correct,
                     .stopped = policy_writer_count },
         .cluster = cluster,
         .objects.key = SET_BY_STRING,

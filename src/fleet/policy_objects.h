@@ -4,8 +4,6 @@
 
 #include "fleet/part.h"
 
-#define POLICY_COLLECTION "/apis/crashloop-operator.lauger.de/v1alpha1/crashlooppolicies"
-
 typedef struct PolicyObject {
     char *uid;
     char *name, *version;

@@ -3,6 +3,19 @@
 #include "base/text.h"
 #include "fleet/fleet.h"
 
+/* The cluster keeps times on its own clock, so that a host whose clock is wrong loses no pause. Whole minutes keep
+ * the estimate from rewriting them. */
+static Usec clock_offset(const Cluster *cluster) {
+    Usec skew = kube_now(cluster->client) ? kube_clock_skew(cluster->client) : 0;
+    return (skew + (skew < 0 ? -MINUTE : MINUTE) / 2) / MINUTE * MINUTE;
+}
+
+static Pause shifted(Pause pause, Usec offset) {
+    pause.since += pause.since ? offset : 0;
+    pause.until += pause.until == NEVER ? 0 : offset;
+    return pause;
+}
+
 /* An index is a JSON object of the pauses in force, by scope. */
 static void index_add(json_object *index, Pause pause, Usec now) {
     CLEANUP_FREE char *key = xasprintf("%s/%s/%s", or_else(pause.scope.namespace, ""),
@@ -25,7 +38,7 @@ static json_object *index_of_host(const Cluster *cluster, Usec now) {
     for (size_t i = 0; i < pauses_count(cluster->pauses); i++) {
         const Pause *pause = pauses_at(cluster->pauses, i);
         if (!pause->scope.cluster || streq(pause->scope.cluster, cluster->name))
-            index_add(index, *pause, now);
+            index_add(index, shifted(*pause, -clock_offset(cluster)), now);
     }
     return index;
 }
@@ -57,7 +70,7 @@ static void split(const Fleet *fleet, PauseScope scope) {
 }
 
 static void adopt(Cluster *cluster, json_object *json, bool in_force) {
-    Pause pause = pause_from_json(json);
+    Pause pause = shifted(pause_from_json(json), clock_offset(cluster));
     pause.scope.cluster = cluster->name;
     split(cluster->fleet, pause.scope);
     if (in_force)
@@ -102,7 +115,7 @@ static json_object *list_of_index(json_object *index) {
 }
 
 json_object *shared_pauses_merge(Cluster *cluster, json_object *agreed, json_object *theirs) {
-    Usec now = cluster_wall(cluster);
+    Usec now = cluster_wall(cluster) - clock_offset(cluster);
     CLEANUP_JSON json_object *agreed_index = index_of_list(agreed, now);
     CLEANUP_JSON json_object *their_index = index_of_list(theirs, now);
     CLEANUP_JSON json_object *our_index = index_of_host(cluster, now);

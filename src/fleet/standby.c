@@ -111,7 +111,7 @@ static void note_role(Standby *standby) {
     /* The words of an error can differ at each try. */
     bool repeats = !changed && standby->lease_error && startswith(standby->told, "standing by: cannot");
     if (role && !repeats && !streq(role, standby->told)) {
-        log_about(standby->lease_error ? LOG_WARNING : LOG_NOTICE, cluster->name, "%s", role);
+        log_about(standby_error(cluster) ? LOG_WARNING : LOG_NOTICE, cluster->name, "%s", role);
         text_set(&standby->told, role);
     }
 
@@ -307,6 +307,15 @@ static void warn(const void *state, char ***warnings) {
         add_warning(warnings, "%s. Until that is mended, this host does not act by itself", error);
     else if (standby->unfit)
         add_warning(warnings, "this host does not take the Lease: %s", standby->unfit);
+
+    const Cluster *cluster = standby->cluster;
+    ARRAY_FOREACH(other, cluster->fleet->clusters, cluster->fleet->n_clusters)
+        if (*other != cluster && cluster->config->namespaces && standby_holder(cluster) && cluster_leads(*other) &&
+            streq(standby_holder(*other), standby_holder(cluster)))
+            add_warning(warnings,
+                        "%s holds the same Lease, so nothing is done under this name. Give each its own "
+                        "LeaseNamespace",
+                        (*other)->name);
 }
 
 static void stop(void *state) {

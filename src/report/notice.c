@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/host.h"
 #include "base/text.h"
 #include "report/report.h"
 #include "store/notes.h"
@@ -12,6 +13,7 @@ json_object *notice_new(const char *type, const char *cluster, const char *text)
     json_object *notice = json_new_object();
     json_set_string(notice, "type", type);
     json_set_time(notice, "time", clock_wall());
+    json_set_string(notice, "host", host_name().nodename);
     json_set_string(notice, "cluster", cluster);
     json_set_string(notice, "text", text);
     return notice;
@@ -77,9 +79,10 @@ static int remind_of_hold(void *userdata, const Record *record) {
     if (json_length(reminder->lines) >= REMINDER_LINES)
         return 0;
     CLEANUP_FREE char *object = record_object(record);
+    CLEANUP_FREE char *lead = record_undo_lead(record);
     CLEANUP_FREE char *line =
-        xasprintf("%s: %s, %s %s ago. To restore it: reapctl restore %" PRId64, or_else(record->cluster, ""), object,
-                  action_name(record->action), format_duration(reminder->now - record->time).text, record->id);
+        xasprintf("%s: %s, %s %s ago. %sreapctl restore %" PRId64, or_else(record->cluster, ""), object,
+                  action_name(record->action), format_duration(reminder->now - record->time).text, lead, record->id);
     json_append(reminder->lines, json_new_string(line));
     return 0;
 }

@@ -29,6 +29,7 @@ void report(Reporter *reporter, Record *record, ReportSaved saved, void *userdat
 char *record_sentence(const Record *record);
 char *record_object(const Record *record);       /* shop/deploy/web, node/metal-7 */
 char *record_undo_command(const Record *record); /* NULL if nothing undoes it */
+char *record_undo_lead(const Record *record);    /* "To restore it: " */
 
 /* Something an operator should hear of that is no record. Goes to the journal and to chat. */
 typedef enum Alert {

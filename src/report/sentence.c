@@ -134,6 +134,12 @@ char *record_undo_command(const Record *record) {
     }
 }
 
+char *record_undo_lead(const Record *record) {
+    const char *host = json_get_string(record->detail, "host");
+    return xasprintf("To %s%s%s: ", record->action == ACTION_PAUSE ? "resume" : "restore it", host ? ", on " : "",
+                     or_else(host, ""));
+}
+
 char *record_sentence(const Record *record) {
     const Wording *wording = &wordings[record->action];
     Buffer text = { 0 };
@@ -161,6 +167,7 @@ char *record_sentence(const Record *record) {
         add_sentence(&text, "", "reapd leaves it alone until it has read what became of the request");
     add_sentence(&text, "Next: ", json_get_string(record->detail, "advice"));
     CLEANUP_FREE char *undo = record_undo_command(record);
-    add_sentence(&text, record->action == ACTION_PAUSE ? "To resume: " : "To restore it: ", undo);
+    CLEANUP_FREE char *lead = record_undo_lead(record);
+    add_sentence(&text, lead, undo);
     return buffer_take(&text);
 }

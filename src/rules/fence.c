@@ -46,13 +46,11 @@ static Verdict rule_fence(Trial *trial, const Facts *facts) {
                 facts->fence_device ? "its device is in the section " : "no [Fence] section names it",
                 or_else(facts->fence_device, ""));
 
-    /* A machine needs time to boot after it was powered on, and to report after a partition. */
-    Usec since = MAX(MAX(facts->node_memory.since, facts->powered_on), facts->census.calm_since);
-    const char *event = since == facts->powered_on ? " since it was powered on" : " since a mass failure ended";
+    const char *event;
+    Usec since = unhealthy_since(facts, &event);
     Usec due = usec_add(since, fence_after);
     CLEANUP_FREE char *state =
-        xasprintf("%s for %s%s", unreachable ? "unreachable" : "not Ready", format_age(since, facts->now).text,
-                  since > facts->node_memory.since ? event : "");
+        xasprintf("%s for %s%s", unreachable ? "unreachable" : "not Ready", format_age(since, facts->now).text, event);
     trial_check(trial, facts->now >= due, OUTCOME_DUE, "FenceAfter", format_duration(fence_after).text, "%s", state);
 
     Usec silent = check_lease(trial, facts, fence_after);

@@ -53,6 +53,16 @@ static void check_protection(Trial *trial, const char *name, char *const *pairs,
     trial_check(trial, true, OUTCOME_IGNORED, name, NULL, "it has none of them");
 }
 
+/* A machine needs time to boot after it was powered on, and to report after a partition has healed. */
+Usec unhealthy_since(const Facts *facts, const char **ret_event) {
+    Usec restarted = MAX(facts->powered_on, facts->census.calm_since);
+    if (restarted <= facts->node_memory.since)
+        *ret_event = "";
+    else
+        *ret_event = restarted == facts->powered_on ? " since it was powered on" : " since a mass failure ended";
+    return MAX(restarted, facts->node_memory.since);
+}
+
 static Ground dead(Trial *trial, const Facts *facts, const NodesSettings *settings) {
     const Node *node = facts->node;
     if (!node_is_unhealthy(node))
@@ -65,11 +75,10 @@ static Ground dead(Trial *trial, const Facts *facts, const NodesSettings *settin
         state = "fenced, and not Ready";
     }
 
-    /* When a partition heals, the slowest node must not pay for it. */
-    Usec since = MAX(facts->node_memory.since, facts->census.calm_since);
+    const char *event;
+    Usec since = unhealthy_since(facts, &event);
     Ground ground = { reap, usec_add(since, settings->deletion_timeout),
-                      xasprintf("%s for %s%s", state, format_age(since, facts->now).text,
-                                since > facts->node_memory.since ? " since a mass failure ended" : "") };
+                      xasprintf("%s for %s%s", state, format_age(since, facts->now).text, event) };
     trial_check(trial, facts->now >= ground.due, OUTCOME_DUE, "DeletionTimeout",
                 format_duration(settings->deletion_timeout).text, "%s", ground.finding);
     return ground;

@@ -66,5 +66,7 @@ bool verdict_outranks(const Verdict *a, const Verdict *b);
 
 /* The container's part in a failure that POLICY watches for, or NULL. */
 const char *container_failure(const Policy *policy, const Pod *pod, const Container *container, Usec now);
+/* When an unhealthy node's timeouts began. *RET_EVENT is empty, or words that name what started them over. */
+Usec unhealthy_since(const Facts *facts, const char **ret_event);
 /* The finalizers on NODE that POLICY may remove. */
 char **removable_finalizers(const Policy *policy, const Node *node);

@@ -13,6 +13,7 @@
  *   replicas  the count that a restore set
  *   advice    what is left for the operator to do
  *   hold      the record that a restore, release or change concerns
+ *   host      which host made the record, where a standby has a history of its own
  *   policy_uid  the CrashLoopPolicy that decided
  *   intent    {token, version, generation, sent}: how to tell whether the write landed */
 typedef struct Record {

@@ -3,13 +3,12 @@
 import contextlib
 import json
 import shutil
-import subprocess
 
 from support import ini, wait_until
 from support.expiring import expiring_kubeconfig
-from support.paths import ROOT
 from support.proxy import refuse
 from support.receiver import Receiver
+from support.shims import preload
 
 
 def faults(reapctl, *options, status=1, **keywords):
@@ -63,9 +62,7 @@ def test_credentials_that_run_out_or_are_refused_and_a_clock_that_is_off(cluster
     [fault] = faults(make_reapd(revoked).ctl)
     assert fault.startswith("problem connection")
 
-    shim = tmp_path / "fast-clock.so"
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", shim, ROOT / "tests/support/fast-clock.c"], check=True)
-    fast = {"LD_PRELOAD": shim, "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    fast = preload("fast-clock")
     [fault] = faults(make_reapd(cluster.kubeconfig).ctl, env=fast)
     assert fault.startswith("problem clock")
     assert "ahead of" in fault

@@ -390,3 +390,30 @@ def test_fencing_running_nodes_waits_for_their_silence_and_spares_the_control_pl
     masters[0].unreachable(since=0)
     reapd.once()
     assert steps(reapctl, masters[0]) == ["fence done", "taint done"]
+
+
+def test_a_machine_that_was_powered_on_is_not_taken_for_off(cluster, reapd, reapctl, agent):
+    cluster.node("spare")
+    node = cluster.node("metal-1").unreachable()
+    reapd.once(fencing(), agent.section())
+    reapctl.run("restore", node)
+    pod = cluster.stuck_pod("shop/uploads", node=node, claims=[cluster.claim("shop/uploads")])
+
+    reapd.once(fencing(Reap="fenced", Allow="unfenced"), ini.stuck_pods(), agent.section())
+
+    assert (node.exists(), pod.exists(), reapctl.guards()) == (True, True, {"uploads": "volume-attached"})
+
+
+def test_a_namesake_in_another_cluster_keeps_its_power(cluster, other_cluster, reapd, reapctl, agent):
+    other_cluster.node("metal-1")
+    node = cluster.node("metal-1").unreachable()
+    sections = [ini.cluster("edge", Kubeconfig=other_cluster.kubeconfig), agent.section()]
+    reapd.start(*sections, fencing(DryRun="yes"))
+    assert any("also has a node metal-1" in finding for finding in findings(reapctl, 1))
+
+    reapd.reload(*sections, fencing())
+    wait_until(lambda: reapctl.history(action="fence", result="failed"))
+    assert "off" not in agent.calls(node)
+
+    reapd.configure(agent.section(Options="plug=%n missing_as_off=1"))
+    assert "missing_as_off" in reapd.run("--check-config", status=78).stderr

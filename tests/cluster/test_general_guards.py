@@ -1,9 +1,7 @@
 """The guards that apply to every rule, and how a withheld action is reported."""
 
-import subprocess
-
 from support import ini, wait_until
-from support.paths import ROOT
+from support.shims import preload
 
 
 def test_one_node_goes_in_ten_minutes_even_across_a_restart(cluster, reapd, reapctl):
@@ -102,9 +100,7 @@ def test_a_name_that_now_points_to_another_cluster_stops_everything(cluster, oth
     assert other_cluster.written() == []
 
 
-def test_a_fast_clock_on_the_admin_host_makes_nothing_happen_early(cluster, reapd, reapctl, tmp_path):
-    shim = tmp_path / "fast-clock.so"
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", shim, ROOT / "tests/support/fast-clock.c"], check=True)
+def test_a_fast_clock_on_the_admin_host_makes_nothing_happen_early(cluster, reapd, reapctl):
     early = [
         cluster.deployment("shop/web").crash_loop(since="1m"),
         cluster.pod("shop/api", owner="ReplicaSet").healthy().delete(grace=600),
@@ -112,7 +108,7 @@ def test_a_fast_clock_on_the_admin_host_makes_nothing_happen_early(cluster, reap
     ]
     overdue = cluster.stuck_pod("shop/overdue")
 
-    reapd.start(env={"LD_PRELOAD": shim, "ASAN_OPTIONS": "verify_asan_link_order=0"})
+    reapd.start(env=preload("fast-clock"))
 
     wait_until(lambda: not overdue.exists())
     assert [reapctl.verdict(each) for each in early] == ["waiting"] * 3

@@ -305,7 +305,7 @@ def test_a_rotated_token_is_picked_up_without_a_new_list(cluster, files, reapd):
 
 
 def test_a_kubeconfig_that_is_missing_or_broken_works_once_it_is_mended(cluster, files, reapd):
-    clock = SkipClock(reapd, cluster.plane)
+    clock = SkipClock(reapd)
     files.save("kubeconfig", "clusters: [\n")
     reapd.start(fresh=False)
     wait_until(lambda: f"{files.path}:2: not valid YAML" in (reapd.ctl.status()["error"] or ""))
@@ -319,7 +319,7 @@ def test_a_kubeconfig_that_is_missing_or_broken_works_once_it_is_mended(cluster,
 
 
 def test_a_plugins_token_is_renewed_during_a_watch_without_a_gap(cluster, files, reapd, make_proxy):
-    proxy, clock = make_proxy(cluster), SkipClock(reapd, cluster.plane)
+    proxy, clock = make_proxy(cluster), SkipClock(reapd)
     first, second, third = (files.token(name) for name in ("first", "second", "third"))
     expiry = datetime.fromtimestamp(time.time() + 48, timezone.utc).isoformat()
     files.answer({"token": first, "expirationTimestamp": expiry})
@@ -343,7 +343,7 @@ def test_a_plugins_token_is_renewed_during_a_watch_without_a_gap(cluster, files,
 
 
 def test_a_plugin_that_hangs_is_killed_and_blocks_nothing(cluster, other_cluster, files, reapd):
-    clock = SkipClock(reapd, cluster.plane)
+    clock = SkipClock(reapd)
     files.write(files.plugin("[ -e answer ] && exec cat answer; echo $$ >pid; exec sleep 600"))
     pod = other_cluster.stuck_pod("shop/api")
     reapd.start(RULE, ini.cluster("edge", Kubeconfig=other_cluster.kubeconfig), fresh=False)

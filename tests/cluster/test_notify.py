@@ -4,11 +4,10 @@ import contextlib
 import re
 import socket
 import sqlite3
-import subprocess
 
 from support import ini, wait_until
 from support.expiring import expiring_kubeconfig
-from support.paths import ROOT
+from support.shims import preload
 
 SECRET = "/services/T000/B000/very-secret"
 
@@ -183,9 +182,7 @@ def test_alerts_are_told_once(cluster, make_reapd, receiver, tmp_path):
     assert sorted(alerts()) == ["credential-expiry", "stranded-pods"]
     assert "shop/db-0" in messages(receiver)[0] and "reapctl confirm-off metal-7" in messages(receiver)[0]
 
-    shim = tmp_path / "fast-clock.so"
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", shim, ROOT / "tests/support/fast-clock.c"], check=True)
-    later = {"LD_PRELOAD": shim, "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    later = preload("fast-clock")
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         lost = tmp_path / "lost"

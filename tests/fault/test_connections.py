@@ -37,7 +37,7 @@ class Site:
 
     def __init__(self, cluster, reapd):
         self.cluster, self.reapd = cluster, reapd
-        self.clock = SkipClock(reapd, cluster.plane)
+        self.clock = SkipClock(reapd)
         self._numbers = itertools.count(1)
         reapd.configure(ini.stuck_pods())
         # First in every list: a watch resumes only where the list begins with an object that reapd knows.

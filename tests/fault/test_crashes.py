@@ -8,10 +8,11 @@ import subprocess
 import pytest
 
 from support import ini, wait_until
-from support.paths import REAPCTL, REAPD, ROOT
+from support.paths import REAPCTL, REAPD
 from support.programs import environment
 from support.proxy import Hold, drop, lose_reply, refuse, reply, writes
 from support.scene import ACTIONS, SETTINGS, Scene
+from support.shims import preload
 
 
 @pytest.fixture
@@ -20,13 +21,11 @@ def scene(other_cluster):
 
 
 @pytest.fixture
-def killer(tmp_path):
+def killer():
     """Runs a program that is killed at its Nth turn. Returns before what, or None if it ran to its end."""
-    shim = tmp_path / "kill-at.so"
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", shim, ROOT / "tests/support/kill-at.c"], check=True)
 
     def run(reapd, turn, *command):
-        env = environment(**reapd.env, LD_PRELOAD=shim, KILL_AT=turn, ASAN_OPTIONS="verify_asan_link_order=0")
+        env = environment(**reapd.env, **preload("kill-at"), KILL_AT=turn)
         done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=60)
         assert done.returncode in (0, -signal.SIGKILL), done.stderr
         return done.stderr.split()[-1] if done.returncode else None

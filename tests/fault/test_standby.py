@@ -12,6 +12,7 @@ import pytest
 from support import ini, parse_time, wait_until
 from support.disk import SmallDisk
 from support.proxy import Hold, about, hang, refuse, writes
+from support.shims import preload
 
 ELECT = ini.cluster(LeaderElect="yes")
 LEASE = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/reapd"
@@ -71,6 +72,7 @@ def test_only_the_holder_acts_and_a_clean_stop_hands_over_at_once(cluster, first
     pod = cluster.stuck_pod("shop/api")
     wait_until(lambda: web.is_down() and not pod.exists())
     assert sorted(actions(cluster)) == [("first", "api"), ("first", "web")]
+    wait_until(lambda: f"To restore it, on {socket.gethostname()}: reapctl restore" in first.log())
 
     wait_until(lambda: [hold["name"] for hold in second.ctl.status()["adopted"]] == ["web"])
     second.ctl.run("restore", web)
@@ -277,3 +279,13 @@ def test_two_names_for_one_cluster_take_turns_like_two_hosts(cluster, first):
     first.start(ELECT, ini.cluster("alias", Kubeconfig=cluster.kubeconfig, LeaderElect="yes"), ini.stuck_pods())
     wait_until(lambda: "standing by" in first.log() and "now holds the Lease" in first.log())
     assert sorted(each["leader"] for each in first.ctl.json("status")["clusters"]) == [False, True]
+
+
+def test_a_holder_whose_clock_is_fast_keeps_the_pause_of_another_host(cluster, first, second):
+    second.configure(ELECT, ini.stuck_pods())
+    second.ctl.run("pause", "--for", "1h")
+    cluster.stuck_pod("shop/api")
+    first.start(ELECT, ini.stuck_pods(), env=preload("fast-clock"))
+
+    wait_until(lambda: first.ctl.guards() == {"api": "paused"})
+    assert actions(cluster) == []

@@ -1,33 +1,22 @@
 """Moves a running reapd's steady clock ahead, so that its timeouts and backoff pass without waiting."""
 
-import functools
 import inspect
 import struct
-import subprocess
 import time
 
-from support.paths import ROOT
+from support.shims import preload
 from support.timing import wait_until
-
-
-@functools.cache
-def _shim(directory):
-    subprocess.run(
-        ["cc", "-shared", "-fPIC", "-o", directory / "skip-clock.so", ROOT / "tests/support/skip-clock.c"], check=True
-    )
-    return directory / "skip-clock.so"
 
 
 class SkipClock:
     """Make it before reapd starts. The server's time as reapd reckons it moves too, until the next reply."""
 
-    def __init__(self, reapd, plane):
+    def __init__(self, reapd):
         self._reapd = reapd
         self._file = reapd.directory / "skipped"
         self._file.write_bytes(bytes(8))
         self._skipped = 0
-        shim = _shim(plane.directory)
-        reapd.env.update(LD_PRELOAD=shim, SKIP_CLOCK=self._file, ASAN_OPTIONS="verify_asan_link_order=0")
+        reapd.env.update(preload("skip-clock"), SKIP_CLOCK=self._file)
 
     def now(self):
         return time.monotonic() + self._skipped
