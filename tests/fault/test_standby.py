@@ -70,7 +70,7 @@ def test_only_the_holder_acts_and_a_clean_stop_hands_over_at_once(cluster, first
 
     web = cluster.deployment("shop/web", replicas=3).crash_loop()
     pod = cluster.stuck_pod("shop/api")
-    wait_until(lambda: web.is_down() and not pod.exists())
+    wait_until(lambda: web.is_down() and not pod.exists() and len(actions(cluster)) >= 2)
     assert sorted(actions(cluster)) == [("first", "api"), ("first", "web")]
     wait_until(lambda: f"To restore it, on {socket.gethostname()}: reapctl restore" in first.log())
 
@@ -147,7 +147,7 @@ def test_a_write_that_waits_while_the_holder_is_cut_off_from_the_lease_never_lea
     proxy.on(writes("pods"), cut_off_and_throttle)
     pod = cluster.stuck_pod("shop/api")
     wait_until(lambda: not pod.exists())
-    assert actions(cluster) == [("second", "api")]
+    assert wait_until(lambda: actions(cluster)) == [("second", "api")]
     assert not leads(first)
     assert "the Lease kube-system/reapd" in warnings(first)
 
