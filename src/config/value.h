@@ -20,7 +20,7 @@ struct Setting {
     const char *key;
     const ValueType *type;
     size_t offset;
-    const char *preset; /* NULL leaves the field zero */
+    const char *preset;                  /* NULL leaves the field zero */
     Form *form;                          /* strings and lists */
     int64_t min, max;                    /* counts and durations; a max of 0 is none */
     const char *(*name)(unsigned value); /* choices and masks: NULL for a value that has none */
