@@ -147,8 +147,8 @@ def test_a_client_that_stalls_or_sends_too_much_holds_nobody_up(make_reapd):
 SERVICE, MEMBER, STRANGER = 64101, 64102, 64103
 
 
-@pytest.mark.skipif(os.getuid() != 0, reason="only root can run programs as other users")
 def test_the_group_reads_and_only_root_and_the_service_user_do_more(cluster, make_reapd):
+    assert os.getuid() == 0, "this test runs programs as other users: run sudo tools/test"
     web = cluster.deployment("shop/web").crash_loop().set_log("password=hunter2\n")
     reapd = make_reapd()
     home = reapd.directory
