@@ -10,9 +10,9 @@
 
 #define NAMESPACES 3
 #define NODES 6
-#define WORKLOADS 6
+#define WORKLOADS (PODS / REPLICAS)
 #define REPLICAS 2
-#define PODS (WORKLOADS * REPLICAS)
+#define PODS 12
 #define MAX_UNHEALTHY 2
 
 /* Any object can have any trait; most mean something for one kind only. */
