@@ -34,7 +34,7 @@ class Figure:
 
     @property
     def _ratio(self) -> float:
-        return self.value / self.baseline if self.baseline else math.inf
+        return self.value / self.baseline if self.baseline and self.baseline > 0 else math.inf
 
     def _spell(self, amount: float) -> str:
         return f"{amount:.3g} {self.unit}" if abs(amount) < 100 else f"{amount:.0f} {self.unit}"

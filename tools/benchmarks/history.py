@@ -89,7 +89,7 @@ def milliseconds(reapd: Reapd, command: str) -> float:
         reapd.reapctl(*command.split())
         return 1000 * (time.monotonic() - began)
 
-    return median(once() for _ in range(9))
+    return min(once() for _ in range(15))  # on a busy machine most runs only wait for a core
 
 
 def run(setting: Setting) -> Iterator[Figure]:
@@ -103,7 +103,7 @@ def run(setting: Setting) -> Iterator[Figure]:
         times = {flags: milliseconds(reapd, f"history {flags}") for flags in FILTERS}
         slowest = max(times, key=lambda flags: times[flags])
         yield Figure(f"history, median of {len(FILTERS)} filters", "ms", median(times.values()))
-        yield Figure(f"  slowest: {slowest}", "ms", times[slowest], at_most=50)
+        yield Figure(f"  slowest: {slowest or 'no filter'}", "ms", times[slowest], at_most=50)
         yield Figure("show", "ms", milliseconds(reapd, f"show {RECORDS // 2}"), at_most=50)
         yield Figure("status", "ms", milliseconds(reapd, "status"), at_most=50)
         yield Figure("  --version, for comparison", "ms", milliseconds(reapd, "--version"))

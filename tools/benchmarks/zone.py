@@ -8,7 +8,7 @@ from statistics import median
 
 from contenders import EXTRA_GRACE, Reapd
 from figures import Figure, Setting
-from lab import format_time, wait_until
+from lab import format_time, parse_time, wait_until
 from relay import running_relay
 
 ROUND_TRIP = 0.018
@@ -43,4 +43,8 @@ def run(setting: Setting) -> Iterator[Figure]:
     spans = [batch[-1] - start for start, batch in zip(starts, batches)]
     yield Figure(f"a window's {QUOTA} of {len(pods)} due pods have left, median", "s", median(spans))
     yield Figure("  slowest window", "s", max(spans), at_most=2)
+    handling = [
+        parse_time(each["stageTimestamp"]) - each["at"] for each in lab.requests(began) if each["verb"] == "delete"
+    ]
+    yield Figure("  the server's own time for one, median", "ms", 1000 * median(handling))
     yield Figure("  records of them", "", len(json.loads(done)), at_least=len(pods), at_most=len(pods))
