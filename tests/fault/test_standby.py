@@ -11,7 +11,7 @@ import pytest
 
 from support import ini, parse_time, wait_until
 from support.disk import SmallDisk
-from support.proxy import Hold, about, hang, refuse, writes
+from support.proxy import Hold, about, refuse, writes
 from support.shims import preload
 
 ELECT = ini.cluster(LeaderElect="yes")
@@ -141,7 +141,7 @@ def test_a_write_that_waits_while_the_holder_is_cut_off_from_the_lease_never_lea
     start_both(first, second, ini.stuck_pods())
 
     def cut_off_and_throttle(exchange):
-        proxy.on(about("leases"), hang, times=None)
+        proxy.on(about("leases"), refuse(403), times=None)
         refuse(429, headers={"Retry-After": "10"})(exchange)
 
     proxy.on(writes("pods"), cut_off_and_throttle)
