@@ -1,6 +1,8 @@
 #include "reapctl/command.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "config/spelling.h"
@@ -193,16 +195,23 @@ int flag_integer(const Invocation *invocation, const char *name, int64_t least, 
     return 0;
 }
 
+/* As packaged, the configuration is the first thing that is closed to a user outside the group. */
+static int config_refused(const Invocation *invocation, const char *error) {
+    if (access(config_path(flag_value(invocation, "config")), R_OK) < 0 && errno == EACCES)
+        return print_error(EXIT_FAILURE, "%s. Run this as root, or as a member of the group reapd", error);
+    return print_error(EXIT_BAD_CONFIG, "%s", error);
+}
+
 int load_config(const Invocation *invocation, Config **ret) {
     CLEANUP_FREE char *error = NULL;
     if (config_load(config_path(flag_value(invocation, "config")), ret, &error) < 0)
-        return print_error(EXIT_BAD_CONFIG, "%s", error);
+        return config_refused(invocation, error);
     return 0;
 }
 
 int load_daemon_config(const Invocation *invocation, Config **ret) {
     CLEANUP_FREE char *error = NULL;
     if (config_load_daemon(config_path(flag_value(invocation, "config")), ret, &error) < 0)
-        return print_error(EXIT_BAD_CONFIG, "%s", error);
+        return config_refused(invocation, error);
     return 0;
 }

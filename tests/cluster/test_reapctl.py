@@ -187,6 +187,7 @@ def test_the_group_reads_and_only_root_and_the_service_user_do_more(cluster, mak
         assert "root" in run(MEMBER, line, status=1, SUDO_USER="root")
     assert web.is_down()
 
+    assert "group" in run(STRANGER, "status", status=1)
     home.chmod(0o755)
     for line in ("status", "history"):
         assert "group" in run(STRANGER, line, status=1)

@@ -99,7 +99,7 @@ def test_an_enrolled_cluster_is_only_reported_on(host, prod):
 
 
 def test_a_scale_down_is_in_the_journal_with_its_explanation(host, prod):
-    host.write(LIVE, ini.crash_loop())
+    host.write(LIVE, ini.crash_loop(MinFailing=0))
     host.run("systemctl reload reapd")
 
     [entry] = host.wait(lambda: host.journal("-u reapd REAPD_ACTION=scale-down REAPD_RESULT=done"))
@@ -279,6 +279,7 @@ def test_the_rpm_installs_upgrades_and_erases(host, prod):
 
     host.run(f"{rpm} --install /root/reapd.rpm")
     host.write("/etc/reapd/clusters/prod", prod.kubeconfig, mode="600")
+    host.write(LIVE, ini.crash_loop(MinFailing=0))
     host.run("sed -i s/^DryRun=yes/DryRun=no/ /etc/reapd/reapd.conf; systemctl enable --now reapd")
     host.wait(prod.deployment("shop/search").crash_loop().is_down)
     before, process = host.wait(lambda: scale_downs(host)), host.unit("MainPID")
