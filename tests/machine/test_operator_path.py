@@ -189,7 +189,11 @@ def test_an_exec_plugin_and_a_systemd_credential_work_in_the_sandbox(host):
     host.run("systemctl daemon-reload; systemctl restart reapd")
 
     host.wait_fresh("plugged")
-    host.run("systemctl reload reapd; reapctl check --cluster plugged")
+    host.run("systemctl reload reapd")
+    checked = host.reapctl("check --cluster plugged", status=1)
+    assert checked["daemon"]
+    # The one problem is that this is a second name for prod.
+    assert [each["check"] for each in checked["findings"] if each["result"] == "problem"] == ["identity"]
     assert host.run("stat -c %a /var/lib/reapd/home/.cache/token") == "600"
     host.run(f"rm {EXTRA}; systemctl revert reapd; systemctl restart reapd")
 
