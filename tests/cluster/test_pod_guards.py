@@ -16,12 +16,18 @@ def test_a_pod_that_finalizers_hold_is_reported_until_they_go(cluster, reapd, re
     wait_until(lambda: not pod.exists())
 
 
-def test_the_job_tracking_finalizer_on_a_dead_node_stays_and_the_remedy_is_given(cluster, reapd, reapctl):
-    node = cluster.node("metal-1")
-    job = cluster.job(
-        "shop/migrate", {"podReplacementPolicy": "Failed"}, node=node, pod_spec={"restartPolicy": "Never"}
-    )
-    [pod] = job.pods()
+def test_the_job_tracking_finalizer_on_a_dead_node_stays_and_the_remedy_is_given(cluster, make_reapd, request):
+    if cluster.plane.minor >= 29:
+        node = cluster.node("metal-1")
+        job = cluster.job(
+            "shop/migrate", {"podReplacementPolicy": "Failed"}, node=node, pod_spec={"restartPolicy": "Never"}
+        )
+        [pod] = job.pods()
+    else:  # with no podReplacementPolicy, the Job controller would take its finalizer off at once
+        cluster = request.getfixturevalue("other_cluster")
+        node = cluster.node("metal-1")
+        pod = cluster.pod("shop/migrate", "Job", finalizers=["batch.kubernetes.io/job-tracking"], node=node)
+    reapd = make_reapd(cluster.kubeconfig)
     pod.healthy().terminating()
     node.unreachable()
 
@@ -29,7 +35,7 @@ def test_the_job_tracking_finalizer_on_a_dead_node_stays_and_the_remedy_is_given
 
     assert cluster.written() == []
     assert pod.finalizers() == ["batch.kubernetes.io/job-tracking"]
-    [record] = reapctl.history(result="withheld")
+    [record] = reapd.ctl.history(result="withheld")
     assert record["guard"] == "finalizer"
     assert "batch.kubernetes.io/job-tracking" in record["message"]
     assert "confirm-off" in record["message"]

@@ -62,8 +62,9 @@ def test_the_definition_validates_defaults_and_prints_like_the_original(cluster,
 
     policy = create_policy(cluster)
     ready = {"type": "Ready", "status": "True", "reason": "Fine", "message": "", "lastTransitionTime": ago(0)}
-    with pytest.raises(ApiError, match="Duplicate"):
-        cluster.api.patch(f"{policy.path}/status", {"status": {"conditions": [ready, ready]}})
+    if cluster.plane.minor >= 29:  # 1.25 does not check a status for repeated keys
+        with pytest.raises(ApiError, match="Duplicate"):
+            cluster.api.patch(f"{policy.path}/status", {"status": {"conditions": [ready, ready]}})
     status = {"phase": "Active", "scaledDownWorkloads": 4, "conditions": [ready]}
     cluster.api.patch(f"{policy.path}/status", {"status": status})
     command = [KUBECTL, "--kubeconfig", cluster.admin_kubeconfig, "--cache-dir", tmp_path, "get", "clp"]

@@ -48,7 +48,8 @@ class ControlPlane:
         self.api = Api(self.url, self.directory)
         self.etcd = Etcd((self.directory / "etcd.url").read_text().strip())
         self.log_server = LogServer(self.directory / "server.crt", self.directory / "server.key")
-        self.has_sidecars = int(self.api.get("/version")["minor"].rstrip("+")) >= 29
+        self.minor = int(self.api.get("/version")["minor"].rstrip("+"))
+        self.has_sidecars = self.minor >= 29
         self._account_numbers = itertools.count(1)
         wait_until(lambda: len(self.api.list("/api/v1/namespaces")) == len(SYSTEM_NAMESPACES))
         if controllers:
