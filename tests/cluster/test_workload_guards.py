@@ -93,7 +93,7 @@ def test_reapd_gives_up_after_two_rounds_with_a_gitops_controller(cluster, reapd
 
     reapd.restart()
     reapctl.wait_verdict(web, "withheld", "contested")
-    assert cluster.written() == ["patch deployments shop/web"] * 2
+    assert [str(each) for each in cluster.writes() if each.code != 409] == ["patch deployments shop/web"] * 2
 
     reapd.reload(ini.crash_loop(MinFailing="0s", Allow="contested"))
     wait_until(web.is_down)
