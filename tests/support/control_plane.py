@@ -62,7 +62,8 @@ class ControlPlane:
     def _script(self, command, *arguments):
         done = subprocess.run(
             [ROOT / "tools/lab/control-plane", command, self.directory, *arguments],
-            env={**os.environ, "LAB_OWNER": str(os.getpid())},
+            # Collecting garbage less often trades some memory for CPU.
+            env={"GOGC": "400", **os.environ, "LAB_OWNER": str(os.getpid())},
             capture_output=True,
             text=True,
         )
