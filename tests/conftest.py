@@ -99,6 +99,12 @@ def receiver():
         yield server
 
 
+def pytest_collection_modifyitems(items):
+    """The longest go first, so that no worker is left with one of them at the end."""
+    longest = ("test_packages.py", "test_install.py", "test_crashes.py", "test_demo.py")
+    items.sort(key=lambda item: item.path.name not in longest)
+
+
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(item):
     report = (yield).get_result()

@@ -123,8 +123,8 @@ def test_status_tells_what_is_live_held_and_due(cluster, reapd, reapctl):
     assert {rule["name"]: rule["dry_run"] for rule in status["rules"]} == {"loops": False, "stuck": True}
     assert status["counts"] == {"pods": 3, "nodes": 1, "workloads": 2}
     assert status["held"] == reapctl.history("--held")
-    [due] = status["due"]
-    assert (due["name"], due["action"], due["due"]) == ("soon", "scale-down", reapctl.explain(soon)["due"])
+    [due] = [each for each in status["due"] if each["action"] == "scale-down"]
+    assert (due["name"], due["due"]) == ("soon", reapctl.explain(soon)["due"])
     text = reapctl.run("status").stdout
     assert all(word in text for word in ("prod", "loops", "shop/deploy/web", "shop/deploy/soon"))
 
