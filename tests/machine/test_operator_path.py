@@ -177,7 +177,7 @@ def test_an_exec_plugin_and_a_systemd_credential_work_in_the_sandbox(host):
     answer = {"apiVersion": version, "kind": "ExecCredential", "status": {"token": user["user"]["token"]}}
     user["user"] = {"exec": {"apiVersion": version, "command": "login-plugin", "interactiveMode": "Never"}}
     plugin = (
-        '#!/bin/sh -e\nmkdir -p ~/.cache\ncp "$CREDENTIALS_DIRECTORY/answer" /tmp/\ntee ~/.cache/token </tmp/answer\n'
+        '#!/bin/sh -e\nmkdir -p ~/.cache\ncat "$CREDENTIALS_DIRECTORY/answer" >/tmp/a\ntee ~/.cache/token </tmp/a\n'
     )
     host.write("/usr/local/bin/login-plugin", plugin, mode="755")
     host.write("/root/answer", json.dumps(answer), mode="600")
@@ -188,14 +188,16 @@ def test_an_exec_plugin_and_a_systemd_credential_work_in_the_sandbox(host):
 
     host.run("systemctl daemon-reload; systemctl restart reapd")
 
-    host.wait_fresh("plugged")
-    host.run("systemctl reload reapd")
-    checked = host.reapctl("check --cluster plugged", status=1)
-    assert checked["daemon"]
-    # The one problem is that this is a second name for prod.
-    assert [each["check"] for each in checked["findings"] if each["result"] == "problem"] == ["identity"]
-    assert host.run("stat -c %a /var/lib/reapd/home/.cache/token") == "600"
-    host.run(f"rm {EXTRA}; systemctl revert reapd; systemctl restart reapd")
+    try:
+        host.wait_fresh("plugged")
+        host.run("systemctl reload reapd")
+        checked = host.reapctl("check --cluster plugged", status=1)
+        assert checked["daemon"]
+        # The one problem is that this is a second name for prod.
+        assert [each["check"] for each in checked["findings"] if each["result"] == "problem"] == ["identity"]
+        assert host.run("stat -c %a /var/lib/reapd/home/.cache/token") == "600"
+    finally:
+        host.run(f"rm {EXTRA}; systemctl revert reapd; systemctl restart reapd")
 
 
 def test_the_watchdog_restarts_a_frozen_daemon(host):
