@@ -122,8 +122,6 @@ static void end_review(Agenda *agenda) {
         actions_resume(cluster->actions);
     if (cluster->policy_source)
         cluster->policy_source->judged(cluster->policy_source);
-    if (cluster->evaluated)
-        cluster->evaluated(cluster);
 }
 
 /* What concerns the whole cluster comes before any one case. */

@@ -72,8 +72,6 @@ typedef struct Cluster {
     bool (*confirms_lead)(struct Cluster *cluster, Usec since);
     /* The fleet's clusters, this one too, and then NULL. */
     const struct Cluster *(*sibling)(const struct Cluster *cluster, size_t index);
-    /* Optional: every object of the view has been judged. */
-    void (*evaluated)(struct Cluster *cluster);
 } Cluster;
 
 Usec cluster_now(const Cluster *cluster);  /* the API server's time, for thresholds; 0 before its first reply */

@@ -64,10 +64,14 @@ bool json_get_bool(json_object *object, const char *key) {
     return json_object_get_boolean(member(object, key, json_type_boolean));
 }
 
-Usec json_get_time(json_object *object, const char *key) {
+Usec json_get_time_or(json_object *object, const char *key, Usec fallback) {
     const char *text = json_get_string(object, key);
     Usec time = 0;
-    return text && time_parse(text, &time) >= 0 ? time : 0;
+    return text && time_parse(text, &time) >= 0 ? time : fallback;
+}
+
+Usec json_get_time(json_object *object, const char *key) {
+    return json_get_time_or(object, key, 0);
 }
 
 size_t json_length(json_object *array) {

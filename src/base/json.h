@@ -22,7 +22,8 @@ const char *json_get_string(json_object *object, const char *key);
 int64_t json_get_integer(json_object *object, const char *key, int64_t fallback);
 bool json_get_bool(json_object *object, const char *key);
 Usec json_get_time(json_object *object, const char *key); /* RFC 3339; the fallback is 0 */
-size_t json_length(json_object *array);                   /* 0 unless it is an array */
+Usec json_get_time_or(json_object *object, const char *key, Usec fallback);
+size_t json_length(json_object *array); /* 0 unless it is an array */
 
 #define JSON_FOREACH(item, array)                                                                                      \
     for (size_t index_##item = 0;                                                                                      \

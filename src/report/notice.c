@@ -87,16 +87,10 @@ static int remind_of_hold(void *userdata, const Record *record) {
     return 0;
 }
 
-static Usec time_member(json_object *object, const char *key, Usec fallback) {
-    const char *text = json_get_string(object, key);
-    Usec time = 0;
-    return text && time_parse(text, &time) >= 0 ? time : fallback;
-}
-
 static void remind_of_pause(void *userdata, UNUSED const char *key, json_object *pause) {
     Reminder *reminder = userdata;
-    Usec age = reminder->now - time_member(pause, "since", reminder->now);
-    if (age < reminder->notify->remind || time_member(pause, "until", NEVER) <= reminder->now ||
+    Usec age = reminder->now - json_get_time_or(pause, "since", reminder->now);
+    if (age < reminder->notify->remind || json_get_time_or(pause, "until", NEVER) <= reminder->now ||
         !reminds_of_cluster(reminder, json_get_string(pause, "cluster")))
         return;
     reminder->paused++;

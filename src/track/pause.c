@@ -30,20 +30,14 @@ json_object *pause_to_json(const Pause *pause) {
     return json;
 }
 
-static Usec time_member(json_object *json, const char *key, Usec fallback) {
-    const char *text = json_get_string(json, key);
-    Usec time = 0;
-    return text && time_parse(text, &time) >= 0 ? time : fallback;
-}
-
 Pause pause_from_json(json_object *json) {
     return (Pause){
         .scope.cluster = json_get_string(json, "cluster"),
         .scope.namespace = json_get_string(json, "namespace"),
         .scope.kind = kind_parse(json_get_string(json, "kind")),
         .scope.name = json_get_string(json, "name"),
-        .since = time_member(json, "since", 0),
-        .until = time_member(json, "until", NEVER),
+        .since = json_get_time_or(json, "since", 0),
+        .until = json_get_time_or(json, "until", NEVER),
         .reason = json_get_string(json, "reason"),
         .actor = json_get_string(json, "actor"),
     };

@@ -12,7 +12,7 @@ from support.paths import KUBECTL
 from support.policies import GROUP, POLICIES, create_policy, install_definition, policy_body
 from support.probe import probe
 from support.prometheus import Scrape
-from support.proxy import about, in_json, lists, lose_reply, refuse, rewrite, watches, writes
+from support.proxy import about, fall_silent, in_json, lists, lose_reply, refuse, rewrite, watches, writes
 from support.timing import ago, wait_until
 
 OBEY = ini.cluster(CrashLoopPolicies="yes")
@@ -404,11 +404,6 @@ def test_no_status_is_written_in_the_wrong_cluster(cluster, definition, reapd):
 
 
 def test_a_policy_that_was_deleted_acts_no_more_though_its_watch_is_silent(cluster, definition, make_reapd, make_proxy):
-    def fall_silent(exchange):
-        response = exchange.forward()
-        exchange.begin(response.status, response.getheaders())
-        exchange.sleep()
-
     policy = create_policy(cluster, "loops", {})
     proxy = make_proxy(cluster)
     proxy.on(watches("crashlooppolicies"), fall_silent, times=None)

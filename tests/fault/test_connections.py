@@ -14,6 +14,7 @@ from support.proxy import (
     about,
     anything,
     drop,
+    fall_silent,
     hang,
     in_json,
     lists,
@@ -273,11 +274,6 @@ def test_a_silent_connection_is_noticed_and_resumed_without_a_new_list(cluster, 
 
 
 def test_nothing_is_done_on_what_a_silent_watch_last_showed(cluster, proxy, site):
-    def fall_silent(exchange):
-        response = exchange.forward()
-        exchange.begin(response.status, response.getheaders())
-        exchange.sleep()
-
     web = cluster.deployment("shop/web").crash_loop(since=0)
     node = cluster.node("metal-1").unreachable(since=0)
     pod = cluster.stuck_pod("shop/api", overdue=0)

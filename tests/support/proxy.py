@@ -179,6 +179,13 @@ def hang(exchange):
     exchange.sleep()
 
 
+def fall_silent(exchange):
+    """The reply begins, and nothing follows."""
+    response = exchange.forward()
+    exchange.begin(response.status, response.getheaders())
+    exchange.sleep()
+
+
 def lose_reply(exchange):
     """The server carries the request out, and the connection closes."""
     exchange.forward()
