@@ -46,7 +46,7 @@ include man/Makemodule.am
 include completion/Makemodule.am
 
 # In the layout of the source, so that their links work.
-doc_DATA = README.md
+doc_DATA = README.md CHANGELOG.md
 pagesdir = $(docdir)/docs
 pages_DATA = $(wildcard $(srcdir)/docs/*.md)
 
