@@ -6,6 +6,7 @@
 #include "import/original.h"
 
 #define SELECTOR_VALUE "config.nodeLabelSelector"
+#define EMPTY_WAIT "10m"
 
 static char *lower_case(const char *text) {
     char *copy = xstrdup(text);
@@ -128,6 +129,13 @@ static void put_duration(Conversion *conversion, Section *section, const char *k
     put(conversion, section, key, text, given(conversion, name));
 }
 
+/* The original did not wait, but it looked only now and then. reapd would act between two pods of a rollout. */
+static void wait_when_empty(Conversion *conversion, Section *rule) {
+    put(conversion, rule, "MinEmptyDuration", EMPTY_WAIT, NULL);
+    note(conversion, "MinEmptyDuration is " EMPTY_WAIT ", since reapd sees every moment in which a node is empty, "
+                     "where the original looked only now and then.");
+}
+
 static void convert_prometheus(Conversion *conversion, Section *rule) {
     const Item *item = given(conversion, "PROMETHEUS_URL");
     CLEANUP_FREE char *url = xstrdup(given_text(conversion, "PROMETHEUS_URL", ""));
@@ -143,7 +151,9 @@ static void convert_prometheus(Conversion *conversion, Section *rule) {
     Section *cluster = cluster_section(conversion);
     put(conversion, cluster, "PrometheusURL", url, item);
     put_duration(conversion, cluster, "PrometheusTimeout", "PROMETHEUS_TIMEOUT", "30s");
-    put_duration(conversion, rule, "MinEmptyDuration", "PROMETHEUS_MIN_EMPTY_DURATION", "10m");
+    put_duration(conversion, rule, "MinEmptyDuration", "PROMETHEUS_MIN_EMPTY_DURATION", EMPTY_WAIT);
+    if (rule->fields.policy.nodes.min_empty_duration < MINUTE)
+        wait_when_empty(conversion, rule);
     convert_login(conversion, cluster, login_end);
     note(conversion, "PrometheusURL must be reachable from this host, which a Service's name is not. "
                      "While it is not, no node is removed.");
@@ -181,13 +191,10 @@ static void convert(Conversion *conversion) {
     convert_selector(conversion, rule);
     convert_log_level(conversion);
 
-    if (is_true(given_text(conversion, "PROMETHEUS_ENABLED", ""))) {
+    if (is_true(given_text(conversion, "PROMETHEUS_ENABLED", "")))
         convert_prometheus(conversion, rule);
-    } else {
-        put(conversion, rule, "MinEmptyDuration", "0", NULL);
-        note(conversion, "MinEmptyDuration=0 removes a node as soon as it is empty. The original did not wait either, "
-                         "but it looked only now and then; 10m is safer.");
-    }
+    else
+        wait_when_empty(conversion, rule);
     if (has_secret(conversion, "SLACK_WEBHOOK_URL", "slack.enabled"))
         convert_slack(conversion, rule);
 }

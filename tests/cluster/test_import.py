@@ -273,7 +273,7 @@ NODE_REAPER = [
                 "DryRun": "no",
                 "Reap": "unreachable not-ready tainted empty",
                 "MaxActions": "0",
-                "MinEmptyDuration": "0",
+                "MinEmptyDuration": "10m",
                 "NodeMinAge": "2h",
                 "DeletionTimeout": "1d",
                 "NodeLabelSelector": "pool=batch,example.com/spot=true",
@@ -298,6 +298,12 @@ NODE_REAPER = [
             NODES: {"MinEmptyDuration": "20m"},
         },
         "Put Prometheus' password in",
+    ),
+    case(
+        "prometheus-without-a-wait",
+        "prometheus: {enabled: true, url: 'http://metrics.example:9090', minEmptyDuration: 0s}\n",
+        {NODES: {"MinEmptyDuration": "10m"}},
+        "MinEmptyDuration is 10m",
     ),
     case(
         "slack",
