@@ -1,10 +1,11 @@
 /* Undoing a scale-down or suspension, from its record or else from its annotations. */
+#include <errno.h>
 #include <inttypes.h>
 
 #include "act/action.h"
 
 /* The record that the order names, or else the newest stop of that name. */
-static Record *find_stop(const Action *action) {
+static int find_stop(const Action *action, Record **ret) {
     const RecordFilter filter = {
         .id = action->order.record,
         .cluster = action->cluster->name,
@@ -14,8 +15,7 @@ static Record *find_stop(const Action *action) {
         .actions = STOP_ACTIONS,
         .results = BIT(RESULT_DONE),
     };
-    Record *stop = NULL;
-    return store_find_record(action->cluster->store, &filter, &stop) >= 0 ? stop : NULL;
+    return store_find_record(action->cluster->store, &filter, ret);
 }
 
 /* Whether the annotations are those that STOP wrote. A copy of the object has them too. */
@@ -47,7 +47,10 @@ static char *check_stop(const Workload *workload, const Record *stop) {
 /* Finds the hold, and puts what it knows into the record. */
 static char *find_hold(Action *action, const Workload *workload) {
     Record *record = action->record;
-    CLEANUP(record_freep) Record *stop = find_stop(action);
+    CLEANUP(record_freep) Record *stop = NULL;
+    int r = find_stop(action, &stop);
+    if (r < 0 && r != -ENOENT)
+        return store_read_error(action->cluster->store);
     if (!stop && action->order.record)
         return xasprintf("record %" PRId64 " is no scale-down or suspension that was done", action->order.record);
 

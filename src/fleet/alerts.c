@@ -135,6 +135,7 @@ static void configure(Cluster *cluster, void **state) {
         return;
     Alerts *alerts = *state = NEW(Alerts);
     *alerts = (Alerts){ .cluster = cluster, .timer = { .fire = check, .userdata = alerts } };
+    /* Without the note an alert is repeated, and none is lost. */
     (void)store_get_note(cluster->store, cluster->name, TOPIC, KEY, &alerts->told);
 }
 

@@ -1,4 +1,6 @@
 /* The record of a start or reload that changed settings. */
+#include <errno.h>
+
 #include "base/text.h"
 #include "fleet/member.h"
 #include "store/notes.h"
@@ -69,7 +71,11 @@ static char *summarize(char *const *phrases) {
 void fleet_record_settings(Fleet *fleet, const char *actor) {
     CLEANUP_JSON json_object *before = NULL;
     CLEANUP_JSON json_object *after = config_describe(fleet->config);
-    (void)store_get_note(fleet->store, "", TOPIC, KEY, &before);
+    int r = store_get_note(fleet->store, "", TOPIC, KEY, &before);
+    if (r < 0 && r != -ENOENT) {
+        CLEANUP_FREE char *why = store_read_error(fleet->store);
+        log_warning("the history will not show whether the settings have changed: %s", why);
+    }
     if (json_object_equal(before, after))
         return;
     store_remember(fleet->store, "", TOPIC, KEY, json_object_get(after));

@@ -55,8 +55,9 @@ static int add_new_clusters(Fleet *fleet, char **error) {
             continue;
         Cluster *cluster;
         int made = member_new(fleet, config, &cluster);
-        if (made < 0)
-            r = fail(error, made, "cannot read what is stored about %s: %s", config->name, strerror(-made));
+        CLEANUP_FREE char *why = made < 0 ? store_read_error(fleet->store) : NULL;
+        if (why)
+            r = fail(error, made, "%s: %s", config->name, why);
         else
             *APPEND(fleet->clusters, fleet->n_clusters) = cluster;
     }
@@ -90,8 +91,10 @@ int fleet_new(Config *config, Store *store, FleetOptions options, Fleet **ret, c
         .pause_timer = { .fire = fleet_expire_pauses, .userdata = fleet },
     };
     int r = pauses_new(store, &fleet->pauses);
-    if (r < 0)
-        return fail(error, r, "cannot read the stored pauses: %s", strerror(-r));
+    if (r < 0) {
+        CLEANUP_FREE char *why = store_read_error(store);
+        return fail(error, r, "cannot tell what is paused: %s", why);
+    }
 
     if (fleet->mode == MODE_DAEMON) {
         fleet->endpoint = endpoint_new(fleet);

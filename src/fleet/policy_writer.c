@@ -1,4 +1,6 @@
 /* Writes the status of each CrashLoopPolicy whose standing has changed, one at a time. */
+#include <errno.h>
+
 #include "base/text.h"
 #include "fleet/policy_objects.h"
 #include "fleet/policy_status.h"
@@ -15,8 +17,11 @@
 static int64_t count_of(const Cluster *cluster, const PolicyObject *object) {
     CLEANUP_JSON json_object *note = NULL;
     int64_t written = json_get_integer(object->status, "scaledDownWorkloads", 0);
-    if (store_get_note(cluster->store, cluster->name, COUNT_TOPIC, object->uid, &note) < 0)
-        return written;
+    int r = store_get_note(cluster->store, cluster->name, COUNT_TOPIC, object->uid, &note);
+    if (r < 0 && r != -ENOENT) {
+        CLEANUP_FREE char *why = store_read_error(cluster->store);
+        log_about(LOG_WARNING, cluster->name, "scaledDownWorkloads of %s may be too low: %s", object->name, why);
+    }
     return MAX(written, json_get_integer(note, "count", 0));
 }
 

@@ -55,14 +55,15 @@ int print_records(const Invocation *invocation, Store *store, const RecordFilter
     if (!invocation->json && most != SIZE_MAX)
         limited.limit = (int64_t)most + 1;
     int r = store_each_record(store, &limited, invocation->json ? print_as_json : add_row, &listing);
-    if (r < 0)
-        status = print_error(EXIT_FAILURE, "cannot read the history: %s", strerror(-r));
-    else if (invocation->json)
+    CLEANUP_FREE char *why = r < 0 ? store_read_error(store) : NULL;
+    if (invocation->json && (!why || listing.count > 0))
         print_json_end(listing.count);
-    else if (listing.count == 0)
-        explain_emptiness(store, filter->cluster);
-    else
+    else if (listing.count > 0)
         table_print(&listing.table);
+    else if (!why)
+        explain_emptiness(store, filter->cluster);
+    if (why)
+        status = print_error(EXIT_FAILURE, "%s", why);
 
     if (r > 0)
         print_note("These are the newest %zu. For all of them, add --limit 0", most);

@@ -181,8 +181,9 @@ static int run(const Invocation *invocation) {
     int r = store_find_record(store, &filter, &record);
     if (r == -ENOENT)
         return print_error(EXIT_FAILURE, "there is no record %" PRId64 ". To list them: reapctl history", filter.id);
-    if (r < 0)
-        return print_error(EXIT_FAILURE, "cannot read the history: %s", strerror(-r));
+    CLEANUP_FREE char *why = r < 0 ? store_read_error(store) : NULL;
+    if (why)
+        return print_error(EXIT_FAILURE, "%s", why);
 
     CLEANUP_FREE char *undo = record_undo_command(record);
     (invocation->json ? print_as_json : print_as_text)(record, undo);

@@ -92,7 +92,7 @@ static void posted(void *userdata, const PostOutcome *outcome) {
     }
 
     channel->not_before = clock_boot() + wait;
-    if (channel_backlog(channel) > 0)
+    if (channel_backlog(channel) != 0)
         schedule(channel);
 }
 
@@ -107,8 +107,11 @@ static void deliver(void *userdata) {
     channel->gathered = 0;
     bool saved = json_length(channel->unsaved) == 0;
     CLEANUP_JSON json_object *notices = saved ? json_new_array() : json_object_get(channel->unsaved);
-    if (saved)
-        (void)store_each_notice(channel->store, channel->name, channel->settled, BATCH_LIMIT, gather, notices);
+    if (saved && store_each_notice(channel->store, channel->name, channel->settled, BATCH_LIMIT, gather, notices) < 0) {
+        CLEANUP_FREE char *why = store_read_error(channel->store);
+        posted(channel, &(PostOutcome){ .error = why, .may_retry = true });
+        return;
+    }
     if (json_length(notices) == 0)
         return;
 
@@ -133,8 +136,8 @@ void channel_add_unsaved(Channel *channel, json_object *notice) {
 
 int64_t channel_backlog(const Channel *channel) {
     int64_t saved = 0;
-    (void)store_count_notices(channel->store, channel->name, channel->settled, &saved);
-    return saved + (int64_t)json_length(channel->unsaved);
+    int r = store_count_notices(channel->store, channel->name, channel->settled, &saved);
+    return r < 0 ? r : saved + (int64_t)json_length(channel->unsaved);
 }
 
 bool channel_idle(const Channel *channel) {
@@ -169,7 +172,7 @@ Channel *channel_new(Store *store, Metrics *metrics, const NotifyConfig *notify)
     static const char *const results[] = { "delivered", "retried", "dropped" };
     ARRAY_FOREACH(result, results, ELEMENTSOF(results))
         metrics_add(metrics, METRIC_NOTIFICATIONS, LABELS(channel->name, *result), 0);
-    if (channel_backlog(channel) > 0)
+    if (channel_backlog(channel) != 0)
         channel_wake(channel);
     return channel;
 }

@@ -14,5 +14,5 @@ void channel_configure(Channel *channel, const NotifyConfig *notify);
 
 void channel_wake(Channel *channel);                             /* a notice was committed to its outbox */
 void channel_add_unsaved(Channel *channel, json_object *notice); /* one that the disk refused; lent */
-int64_t channel_backlog(const Channel *channel);
-bool channel_idle(const Channel *channel); /* nothing waits, or the receiver has had its chance */
+int64_t channel_backlog(const Channel *channel);                 /* negative if it cannot be read */
+bool channel_idle(const Channel *channel);                       /* nothing waits, or the receiver has had its chance */

@@ -106,16 +106,17 @@ static void remind_of_pause(void *userdata, UNUSED const char *key, json_object 
 json_object *notice_for_reminder(Store *store, const Config *config, const NotifyConfig *notify, Usec now) {
     CLEANUP_JSON json_object *lines = json_new_array();
     Reminder reminder = { .config = config, .notify = notify, .now = now, .lines = lines };
-    (void)store_each_note(store, "", "pause", remind_of_pause, &reminder);
+    int r = store_each_note(store, "", "pause", remind_of_pause, &reminder);
     RecordFilter held = {
         .held = true, .actions = notify->actions, .results = BIT(RESULT_DONE), .until = now - notify->remind
     };
-    if (notify->actions)
-        (void)store_each_record(store, &held, remind_of_hold, &reminder);
-    if (reminder.held + reminder.paused == 0)
+    if (r >= 0 && notify->actions)
+        r = store_each_record(store, &held, remind_of_hold, &reminder);
+    if (r >= 0 && reminder.held + reminder.paused == 0)
         return NULL;
 
     Buffer text = { 0 };
+    CLEANUP_FREE char *why = r < 0 ? store_read_error(store) : NULL;
     buffer_printf(&text, "Reminder: reapd still");
     if (reminder.held > 0)
         buffer_printf(&text, " holds %" PRId64 " object%s%s", reminder.held, plural(reminder.held),
@@ -123,8 +124,10 @@ json_object *notice_for_reminder(Store *store, const Config *config, const Notif
     if (reminder.paused > 0)
         buffer_printf(&text, " has %" PRId64 " pause%s", reminder.paused, plural(reminder.paused));
     buffer_printf(&text, " after more than %s. To see all: reapctl status", format_duration(notify->remind).text);
+    if (why)
+        text_setf(&why, "Reminder: reapd may still hold objects or have pauses, but it %s", why);
 
-    json_object *notice = notice_new("reminder", NULL, text.data);
+    json_object *notice = notice_new("reminder", NULL, or_else(why, text.data));
     buffer_done(&text);
     json_set_integer(notice, "held", reminder.held);
     json_set_integer(notice, "paused", reminder.paused);

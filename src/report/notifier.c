@@ -105,6 +105,7 @@ void notifier_alert(Notifier *notifier, const char *alert, const char *cluster, 
 static void remind(Notifier *notifier, const Outlet *outlet) {
     Usec now = clock_wall();
     CLEANUP_JSON json_object *last = NULL;
+    /* Without the note the reminder comes early, and writes it anew. */
     (void)store_get_note(notifier->store, "", "reminded", outlet->name, &last);
     Usec elapsed = now - json_object_get_int64(last);
     if (elapsed >= 0 && elapsed < outlet->notify->remind)
@@ -180,8 +181,11 @@ bool notifier_idle(const Notifier *notifier) {
 
 void notifier_collect(const Notifier *notifier, Metrics *scrape) {
     const Outlet *outlet = NULL;
-    SET_FOREACH(outlet, &notifier->outlets)
-        metrics_add(scrape, METRIC_NOTICES_QUEUED, LABELS(outlet->name), (double)channel_backlog(outlet->channel));
+    SET_FOREACH(outlet, &notifier->outlets) {
+        int64_t backlog = channel_backlog(outlet->channel);
+        if (backlog >= 0)
+            metrics_add(scrape, METRIC_NOTICES_QUEUED, LABELS(outlet->name), (double)backlog);
+    }
 }
 
 Notifier *notifier_new(Store *store, Metrics *metrics) {

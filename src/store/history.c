@@ -1,5 +1,6 @@
 /* Records in the database: saving and finding them. schema.c says why there are classes and hours. */
 #include <errno.h>
+#include <inttypes.h>
 
 #include "base/text.h"
 #include "store/internal.h"
@@ -77,10 +78,11 @@ typedef struct Walk {
     Store *store;
     int (*visit)(void *userdata, const Record *record);
     void *userdata;
+    int64_t damaged; /* the first record that could not be read */
 } Walk;
 
 static int visit_row(void *userdata, sqlite3_stmt *row) {
-    const Walk *walk = userdata;
+    Walk *walk = userdata;
     CLEANUP(record_freep) Record *record = NEW(Record);
     *record = (Record){
         .id = sqlite3_column_int64(row, 0),
@@ -101,9 +103,11 @@ static int visit_row(void *userdata, sqlite3_stmt *row) {
         .held = sqlite3_column_int(row, 15),
         .detail = sql_json(row, 16),
     };
-    if (!record->detail)
-        record->detail = json_new_object();
-    return walk->visit(walk->userdata, record);
+    if (json_object_is_type(record->detail, json_type_object) && record->action && record->result)
+        return walk->visit(walk->userdata, record);
+    if (!walk->damaged)
+        walk->damaged = record->id;
+    return 0;
 }
 
 static int visit_id(void *userdata, sqlite3_stmt *row) {
@@ -174,13 +178,14 @@ int store_each_record(Store *store, const RecordFilter *filter, int (*visit)(voi
     CLEANUP_FREE char *sql = filter_query(filter);
     CLEANUP_FREE char *actions = filter->actions ? word_list(action_names(filter->actions)) : NULL;
     CLEANUP_FREE char *results = filter->results ? word_list(result_names(filter->results)) : NULL;
-    Walk walk = { store, visit, userdata };
-    return sql_each(store, sql,
-                    VALUES(INTEGER(first), INTEGER(last), INTEGER(filter->since), INTEGER(filter->until),
-                           TEXT(filter->namespace), TEXT(filter->name), TEXT(filter->uid), TEXT(filter->cluster),
-                           TEXT(kind_info(filter->kind)->name), TEXT(filter->policy), TEXT(actions), TEXT(results),
-                           INTEGER(filter->limit > 0 ? filter->limit : -1)),
-                    visit_id, &walk);
+    Walk walk = { store, visit, userdata, 0 };
+    r = sql_each(store, sql,
+                 VALUES(INTEGER(first), INTEGER(last), INTEGER(filter->since), INTEGER(filter->until),
+                        TEXT(filter->namespace), TEXT(filter->name), TEXT(filter->uid), TEXT(filter->cluster),
+                        TEXT(kind_info(filter->kind)->name), TEXT(filter->policy), TEXT(actions), TEXT(results),
+                        INTEGER(filter->limit > 0 ? filter->limit : -1)),
+                 visit_id, &walk);
+    return walk.damaged ? sql_unreadable(store, "record %" PRId64 " is damaged", walk.damaged) : r;
 }
 
 static int keep_copy(void *userdata, const Record *record) {

@@ -84,6 +84,7 @@ json_object *sql_json(sqlite3_stmt *row, int column); /* NULL unless it parses *
 int sql_failed(Store *store, int code);
 int sql_damaged(Store *store, int system_error); /* the same for what looks like damage, with errno as SQLite left it */
 int disk_failed(Store *store, int error);        /* the same for the negative errno of a system call */
+int sql_unreadable(Store *store, const char *format, ...) PRINTF(2, 3); /* the same for a row that makes no sense */
 void sql_disconnect(Store *store);
 
 /* schema.c */

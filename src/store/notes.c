@@ -26,7 +26,14 @@ static QueuedNote *find_queued(const Store *store, const char *cluster, const ch
     return set_get(&store->queued_notes, path);
 }
 
+static int fail_to_parse(Store *store, const char *cluster, const char *topic, const char *key) {
+    return sql_unreadable(store, "the note with cluster \"%s\", topic \"%s\" and key \"%s\" is damaged", cluster, topic,
+                          key);
+}
+
 typedef struct NoteWalk {
+    Store *store;
+    const char *cluster, *topic;
     void (*visit)(void *userdata, const char *key, json_object *value);
     void *userdata;
     json_object *queued; /* key to value, as the walk began */
@@ -37,8 +44,9 @@ static int visit_note(void *userdata, sqlite3_stmt *row) {
     if (json_object_object_get_ex(walk->queued, sql_text(row, 0), NULL))
         return 0;
     CLEANUP_JSON json_object *value = sql_json(row, 1);
-    if (value)
-        walk->visit(walk->userdata, sql_text(row, 0), value);
+    if (!json_object_is_type(value, json_type_object))
+        return fail_to_parse(walk->store, walk->cluster, walk->topic, sql_text(row, 0));
+    walk->visit(walk->userdata, sql_text(row, 0), value);
     return 0;
 }
 
@@ -50,7 +58,7 @@ int store_each_note(Store *store, const char *cluster, const char *topic,
         if (streq(note->cluster, cluster) && streq(note->topic, topic))
             json_set(queued, note->key, json_object_get(note->value));
 
-    NoteWalk walk = { .visit = visit, .userdata = userdata, .queued = queued };
+    NoteWalk walk = { store, cluster, topic, visit, userdata, queued };
     int r = sql_each(store, "SELECT key, value FROM notes WHERE cluster = ? AND topic = ?",
                      VALUES(TEXT(cluster), TEXT(topic)), visit_note, &walk);
     if (r < 0)
@@ -64,7 +72,7 @@ int store_each_note(Store *store, const char *cluster, const char *topic,
 
 static int take_value(void *userdata, sqlite3_stmt *row) {
     *(json_object **)userdata = sql_json(row, 0);
-    return 0;
+    return 1;
 }
 
 int store_get_note(Store *store, const char *cluster, const char *topic, const char *key, json_object **ret) {
@@ -75,6 +83,8 @@ int store_get_note(Store *store, const char *cluster, const char *topic, const c
                          VALUES(TEXT(cluster), TEXT(topic), TEXT(key)), take_value, (void *)&value);
         if (r < 0)
             return r;
+        if (r > 0 && !value)
+            return fail_to_parse(store, cluster, topic, key);
     }
     if (!value)
         return -ENOENT;

@@ -4,7 +4,8 @@
 #include "base/json.h"
 #include "store/store.h"
 
-/* Both see what store_remember has queued. store_get_note gives -ENOENT if there is no such note. */
+/* Both see what store_remember has queued. store_get_note gives -ENOENT if there is no such note.
+ * store_each_note is for topics whose values are objects. */
 int store_each_note(Store *store, const char *cluster, const char *topic,
                     void (*visit)(void *userdata, const char *key, json_object *value), void *userdata);
 int store_get_note(Store *store, const char *cluster, const char *topic, const char *key, json_object **ret);

@@ -1,5 +1,6 @@
 #include "store/outbox.h"
 
+#include "base/log.h"
 #include "store/internal.h"
 
 typedef struct NoticeWalk {
@@ -12,6 +13,8 @@ static int visit_notice(void *userdata, sqlite3_stmt *row) {
     CLEANUP_JSON json_object *notice = sql_json(row, 1);
     if (notice)
         walk->visit(walk->userdata, sqlite3_column_int64(row, 0), notice);
+    else /* an error would hold up every later notice */
+        log_error("a queued notice is damaged, and is not delivered");
     return 0;
 }
 

@@ -145,6 +145,16 @@ json_object *sql_json(sqlite3_stmt *row, int column) {
     return text && json_parse_own(text, strlen(text), &value, NULL) >= 0 ? value : NULL;
 }
 
+int sql_unreadable(Store *store, const char *format, ...) {
+    free(store->failure);
+    store->failure = FORMATTED(format);
+    return -EBADMSG;
+}
+
+char *store_read_error(const Store *store) {
+    return xasprintf("cannot read %s/" DATABASE_NAME ": %s", store->directory, store->failure);
+}
+
 void sql_disconnect(Store *store) {
     set_done(&store->statements, statement_free);
     sqlite3_close(MOVE(store->db));
