@@ -50,10 +50,10 @@ groups:
           summary: "The credential for {{ $labels.cluster }} has under 14 days left. See: reapctl enroll --help"
 
       - alert: ReapdActionsFailing
-        expr: sum by (cluster, action) (increase(reapd_actions_total{result="failed"}[30m])) > 2
+        expr: sum by (cluster, action) (increase(reapd_actions_total{result=~"failed|unknown"}[30m])) > 2
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.action }} keeps failing in {{ $labels.cluster }}. See: reapctl history --result failed"
+          summary: "{{ $labels.action }} keeps failing in {{ $labels.cluster }}. See: reapctl history --result failed,unknown"
 
       # The guards left out are either meant, or have an alert of their own.
       - alert: ReapdActionWithheld

@@ -46,7 +46,8 @@ extern const Operation operation_fence, operation_taint_fenced, operation_power_
 /* What an action knows of its machine. Its own times are on clock_boot(). */
 typedef struct PowerSteps {
     Agent *agent;
-    Power wanted, reading;
+    Power reading;
+    bool was_off; /* before this action first ran the agent */
     Usec read_at;
     Usec waiting_since; /* for its kubelet to count as silent */
     Seconds last_renewal;
@@ -141,7 +142,7 @@ bool action_may_yet_land(const Action *action, const Object *object); /* a write
 void action_save_then_send(Action *action);
 void action_save_then_read(Action *action);
 
-/* outcome.c: these end the action. */
+/* outcome.c: these end the action. One that may have switched the power never fails: it stays unknown. */
 void action_succeed(Action *action);
 void action_fail(Action *action, const char *why);
 void action_end_failed(Action *action, Ending ending, const char *why);
@@ -164,8 +165,12 @@ void note_intent(Action *action, const Object *object); /* without a request; OB
 void write_taint(Action *action, const Node *node);
 void write_untaint(Action *action, const Node *node);
 
+/* power.c: an agent may have been told to switch, and no reading since says that it has not. */
+bool power_may_have_switched(const Action *action);
+
 /* power_on.c: the intercept and the sequel of a node's restore. */
 bool restore_is_power_on(Action *action, const View *fresh, const Object *object);
+bool was_fenced(const Record *record); /* by the node that it saved */
 void power_on_if_fenced(Action *restore);
 
 /* evidence.c */

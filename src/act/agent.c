@@ -157,6 +157,7 @@ static Agent *agent_start(const FenceConfig *device, const char *node, const cha
         .argv = (char *[]){ program, NULL },
         .input = input.data,
         .timeout = device->timeout,
+        .without_proxy = true, /* it would get the BMC's password, and could answer for the BMC */
         .done = on_child_done,
         .userdata = agent,
     };

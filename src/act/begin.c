@@ -65,7 +65,7 @@ void act_on_order(Cluster *cluster, const Order *order) {
 
 int action_take_up(void *userdata, const Record *unknown) {
     Cluster *cluster = userdata;
-    if (!operation_for(unknown))
+    if (!operation_for(unknown) || !record_is_open(unknown))
         return 0;
 
     Action *action = action_new(cluster, record_copy(unknown));

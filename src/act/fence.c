@@ -39,7 +39,8 @@ static char *guard_order(const Action *action, const View *fresh, const Node *no
 
     Mask allow = action->order.allow;
     ARRAY_FOREACH(policy, cluster->policies, cluster->n_policies)
-        allow |= (*policy)->allow;
+        if ((*policy)->type == POLICY_NODES && !cluster_dry_run(cluster, *policy) && nodes_covers(*policy, node))
+            allow |= (*policy)->allow;
     char *obstacle = guard_ordered_fence(node, allow);
     if (obstacle)
         return obstacle;
@@ -94,12 +95,9 @@ static char *plan_fence(Action *action, const View *fresh, const Object *object)
     return NULL;
 }
 
-static void send_off(Action *action) {
-    power_switch(action, POWER_OFF);
-}
-
-static bool is_off(const Action *action, UNUSED const Object *object) {
-    return power_known(action) == POWER_OFF;
+/* Some agents say off when they are unsure, so a reading counts only after the agent has carried `off` out. */
+static bool never_landed(UNUSED const Action *action, UNUSED const Object *object) {
+    return false;
 }
 
 static void go_on_to_taint(Action *action) {
@@ -186,8 +184,8 @@ const Operation operation_fence = {
     .read = read_nodes_and_lease,
     .intercept = intercept_fence,
     .plan = plan_fence,
-    .send = send_off,
-    .landed = is_off,
+    .send = power_switch,
+    .landed = never_landed,
     .succeeded = go_on_to_taint,
 };
 

@@ -31,7 +31,7 @@ static int note_power_on(void *userdata, const Record *record) {
 }
 
 /* On the server's clock, or 0 if it has been tainted since. An attempt that was not verified may have worked too. */
-static Usec last_power_on(const Cluster *cluster, const char *node, Usec now) {
+static int last_power_on(const Cluster *cluster, const char *node, Usec now, Usec *ret) {
     const RecordFilter filter = {
         .cluster = cluster->name,
         .kind = KIND_NODE,
@@ -39,15 +39,17 @@ static Usec last_power_on(const Cluster *cluster, const char *node, Usec now) {
         .actions = BIT(ACTION_POWER_ON) | BIT(ACTION_TAINT),
     };
     Usec time = 0;
-    (void)store_each_record(cluster->store, &filter, note_power_on, &time);
-    return time ? now - MAX(cluster_wall(cluster) - time, 0) : 0;
+    int r = store_each_record(cluster->store, &filter, note_power_on, &time);
+    if (r >= 0)
+        *ret = time ? now - MAX(cluster_wall(cluster) - time, 0) : 0;
+    return r;
 }
 
 void heed_power_on(const Cluster *cluster, Facts *facts) {
     NodeMemory *memory = &facts->node_memory;
     if (!node_is_unhealthy(facts->node) || !(cluster_fences(cluster) || node_is_off(facts->node, memory)))
         return;
-    facts->powered_on = last_power_on(cluster, facts->node->object.name, facts->now);
+    facts->history_unknown |= last_power_on(cluster, facts->node->object.name, facts->now, &facts->powered_on) < 0;
     /* A later taint may be another host's. Its time has whole seconds, from that host's estimate of the clock. */
     memory->came_back |= facts->powered_on && facts->powered_on >= memory->declared_off - 2 * SECOND;
 }

@@ -22,7 +22,7 @@ static void answer_when_saved(void *userdata, const Record *record, UNUSED int r
     answer->done(answer->userdata, record, record->result == RESULT_DONE ? NULL : record->message);
 }
 
-/* A record that is no longer `unknown` is an outcome, and is reported. */
+/* A record that is no longer open is an outcome, and is reported. */
 static void end(Action *action, Ending ending) {
     Cluster *cluster = action->cluster;
     const Record *record = action->record;
@@ -39,7 +39,7 @@ static void end(Action *action, Ending ending) {
     if (record->uid && !action->order.dry_run && !action->continued)
         agenda_action_ended(cluster->agenda, record->kind, uid_parse(record->uid), action_due_as(action), ending);
 
-    Record *outcome = record->result == RESULT_UNKNOWN ? NULL : MOVE(action->record);
+    Record *outcome = record_is_open(record) ? NULL : MOVE(action->record);
     if (outcome && action->order.done) {
         Answer *answer = NEW(Answer);
         *answer = (Answer){ action->order.done, action->order.userdata };
@@ -57,7 +57,10 @@ void action_succeed(Action *action) {
 }
 
 void action_end_failed(Action *action, Ending ending, const char *why) {
-    record_setback(action->record, RESULT_FAILED, GUARD_NONE, why);
+    bool unknown = power_may_have_switched(action);
+    record_setback(action->record, unknown ? RESULT_UNKNOWN : RESULT_FAILED, GUARD_NONE, why);
+    if (unknown)
+        json_set_bool(action->record->detail, "closed", true);
     end(action, ending);
 }
 

@@ -60,6 +60,10 @@ bool action_may_yet_land(const Action *action, const Object *object) {
 }
 
 static void settle_unlanded(Action *action, const Object *object, const char *why) {
+    if (power_may_have_switched(action)) {
+        action_end_failed(action, ENDING_CALLED_OFF, why);
+        return;
+    }
     if (action_may_yet_land(action, object)) {
         action_settle_later(action, why);
         return;

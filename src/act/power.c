@@ -14,6 +14,16 @@ Power power_known(const Action *action) {
     return clock_boot() - action->power.read_at < READING_LIFETIME ? action->power.reading : POWER_UNKNOWN;
 }
 
+static Power power_wanted(const Action *action) {
+    return action->record->action == ACTION_POWER_ON ? POWER_ON : POWER_OFF;
+}
+
+bool power_may_have_switched(const Action *action) {
+    Power reading = action->power.reading;
+    return (BIT(action->record->action) & (BIT(ACTION_FENCE) | BIT(ACTION_POWER_ON))) && action->uncertain &&
+           (reading == POWER_UNKNOWN || reading == power_wanted(action));
+}
+
 static void fail_with_advice(Action *action, const char *why) {
     const Record *record = action->record;
     CLEANUP_FREE char *advice =
@@ -31,7 +41,9 @@ static bool take_reading(Action *action, Power power, const char *error) {
     action->power.agent = NULL;
     action->power.reading = power;
     action->power.read_at = clock_boot();
-    CLEANUP_FREE char *why = error ? xasprintf("cannot read its power: %s", error) : NULL;
+    CLEANUP_FREE char *why =
+        error ? xasprintf("%s%scannot read its power: %s", or_else(action->error, ""), action->error ? "; " : "", error)
+              : NULL;
     if (why)
         fail_with_advice(action, why);
     return !why;
@@ -65,36 +77,38 @@ static void on_verified(void *userdata, Power power, const char *error) {
     Action *action = userdata;
     if (!take_reading(action, power, error))
         return;
-    if (power == action->power.wanted) {
+    /* A device that fails to switch is just the one whose reading may be wrong. */
+    if (power == power_wanted(action) && !action->error) {
+        if (action->power.was_off)
+            text_setf(&action->record->message, "%s; it was off already", action->record->message);
         action_succeed(action);
         return;
     }
-    CLEANUP_FREE char *why =
-        xasprintf("its agent reported success, but a separate reading says that the power is %s", power_name(power));
+    CLEANUP_FREE char *why = xasprintf("%s; a separate reading says that the power is %s",
+                                       or_else(action->error, "its agent reported success"), power_name(power));
     fail_with_advice(action, why);
 }
 
 static void on_switched(void *userdata, UNUSED Power power, const char *error) {
     Action *action = userdata;
     action->power.agent = NULL;
-    if (error)
-        fail_with_advice(action, error);
-    else
-        start_reading(action, on_verified);
+    text_set(&action->error, error);
+    start_reading(action, on_verified);
 }
 
-void power_switch(Action *action, Power wanted) {
+void power_switch(Action *action) {
     Record *record = action->record;
+    Power wanted = power_wanted(action);
     action_yield_turn(action);
     if (!power_device(action) || !action_may_send(action)) {
         action_call_off(action, "it was withdrawn before the agent ran");
-    } else if (power_known(action) == wanted) {
-        text_setf(&record->message, "%s; it was %s already", record->message, power_name(wanted));
+    } else if (wanted == POWER_ON && power_known(action) == POWER_ON) {
+        text_setf(&record->message, "%s; it was on already", record->message);
         action_succeed(action);
     } else {
+        action->power = (PowerSteps){ .was_off = action->power.reading == POWER_OFF && !action->uncertain };
         action->uncertain = true;
         action->sends++;
-        action->power = (PowerSteps){ .wanted = wanted };
         action->power.agent = agent_switch(power_device(action), record->name, wanted, on_switched, action);
     }
 }

@@ -14,8 +14,9 @@ char *power_lacks_device(const Action *action);        /* the refusal for that, 
 Power power_known(const Action *action);
 /* For Operation.intercept: false if the power is known. Otherwise it is read, or the action fails. */
 bool power_await(Action *action);
-/* For Operation.send: unless it is so already, switches, and succeeds only if a separate reading agrees. */
-void power_switch(Action *action, Power wanted);
+/* For Operation.send: switches, and succeeds only if the agent does and a separate reading agrees. `off` is sent
+ * whatever the first reading said. */
+void power_switch(Action *action);
 
 /* Has the operator, and the lock, wait for a further action with a record of its own. */
 Action *action_continue(Action *action, ActionType type, const char *reason);

@@ -1,18 +1,27 @@
 /* Undoing a fence. The taint stays until the node is Ready again, and its old pods and attachments are gone. */
 #include "act/power.h"
 
-/* Whether the record ID, or else the latest about the node's power or existence, is a fence. */
-static bool is_fence(const Action *action, int64_t id) {
+typedef enum Latest {
+    LATEST_FENCE = 1,
+    LATEST_OTHER,
+} Latest;
+
+static int sort_record(UNUSED void *userdata, const Record *record) {
+    if (record_may_have_cut_power(record))
+        return LATEST_FENCE;
+    return record->result == RESULT_DONE ? LATEST_OTHER : 0;
+}
+
+/* What the record ID, or else the latest about the node's power or existence, is; 0 if there is none. */
+static int find_latest(const Action *action, int64_t id) {
     const RecordFilter filter = {
         .id = id,
         .cluster = action->cluster->name,
         .kind = KIND_NODE,
         .name = action->record->name,
         .actions = BIT(ACTION_FENCE) | BIT(ACTION_CONFIRM_OFF) | BIT(ACTION_UNTAINT) | BIT(ACTION_DELETE_NODE),
-        .results = BIT(RESULT_DONE),
     };
-    CLEANUP(record_freep) Record *record = NULL;
-    return store_find_record(action->cluster->store, &filter, &record) >= 0 && record->action == ACTION_FENCE;
+    return store_each_record(action->cluster->store, &filter, sort_record, NULL);
 }
 
 static bool intercept(Action *action, UNUSED const View *fresh, UNUSED const Object *object) {
@@ -20,14 +29,23 @@ static bool intercept(Action *action, UNUSED const View *fresh, UNUSED const Obj
 }
 
 bool restore_is_power_on(Action *action, const View *fresh, const Object *object) {
-    bool names_fence = action->order.record && is_fence(action, action->order.record);
-    if (action->uncertain || action->order.replicas || (action->order.record && !names_fence))
+    if (action->uncertain || action->order.replicas)
+        return false;
+    int named = action->order.record ? find_latest(action, action->order.record) : 0;
+    bool names_fence = named == LATEST_FENCE;
+    int latest = action->order.record && !names_fence ? named : find_latest(action, 0);
+    if (latest < 0) {
+        CLEANUP_FREE char *why = store_read_error(action->cluster->store);
+        action_give_up(action, ENDING_FAILED, why);
+        return true;
+    }
+    if (action->order.record && !names_fence)
         return false;
 
     /* The annotation tells of another host's fence. A node that was removed since is made again first. */
     action->order.record = 0;
     bool marked = object && node_is_fenced(as_node(object)) && as_node(object)->ready != READY_TRUE;
-    if (!(marked || (names_fence && object) || is_fence(action, 0)))
+    if (!(marked || (names_fence && object) || latest == LATEST_FENCE))
         return false;
 
     action->record->action = ACTION_POWER_ON;
@@ -35,11 +53,14 @@ bool restore_is_power_on(Action *action, const View *fresh, const Object *object
     return intercept(action, fresh, object);
 }
 
+bool was_fenced(const Record *record) {
+    return streq(json_get_string(json_get_object(json_get_object(record->detail, "node"), "annotations"), OFF_KEY),
+                 FENCED);
+}
+
 void power_on_if_fenced(Action *restore) {
-    json_object *annotations = json_get_object(json_get_object(restore->record->detail, "node"), "annotations");
     /* A node that had registered again is running. */
-    if (streq(json_get_string(annotations, OFF_KEY), FENCED) && !json_get_string(action_intent(restore), "version") &&
-        power_device(restore))
+    if (was_fenced(restore->record) && !json_get_string(action_intent(restore), "version") && power_device(restore))
         action_read_in_turn(action_continue(restore, ACTION_POWER_ON, NULL));
 }
 
@@ -56,12 +77,8 @@ static char *plan(Action *action, UNUSED const View *fresh, const Object *object
     return NULL;
 }
 
-static void send_on(Action *action) {
-    power_switch(action, POWER_ON);
-}
-
 static bool is_on(const Action *action, UNUSED const Object *object) {
     return power_known(action) == POWER_ON;
 }
 
-const Operation operation_power_on = { .intercept = intercept, .plan = plan, .send = send_on, .landed = is_on };
+const Operation operation_power_on = { .intercept = intercept, .plan = plan, .send = power_switch, .landed = is_on };

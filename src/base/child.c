@@ -192,10 +192,17 @@ static bool is_for_the_service(const char *assignment) {
     return false;
 }
 
-static char **build_environment(char *const *added) {
+/* Python takes every NAME_proxy, in any case. */
+static bool names_proxy(const char *assignment) {
+    const char *found = strcasestr(assignment, "_proxy=");
+    return found && found < strchr(assignment, '=');
+}
+
+static char **build_environment(const ChildRequest *request) {
+    char *const *added = request->environment;
     char **list = NULL;
     STRV_FOREACH(item, environ)
-        if (!is_for_the_service(*item) && !named_in(*item, added))
+        if (!is_for_the_service(*item) && !named_in(*item, added) && !(request->without_proxy && names_proxy(*item)))
             strv_add(&list, *item);
     STRV_FOREACH(item, added)
         if (!named_in(*item, item + 1))
@@ -227,7 +234,7 @@ static int spawn(Child *child, const ChildRequest *request) {
     posix_spawnattr_setsigdefault(&attributes, &all);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 
-    CLEANUP_STRV char **environment = build_environment(request->environment);
+    CLEANUP_STRV char **environment = build_environment(request);
     pid_t pid;
     int r = posix_spawnp(&pid, request->argv[0], &actions, &attributes, request->argv, environment);
     posix_spawnattr_destroy(&attributes);

@@ -16,6 +16,7 @@ typedef struct ChildRequest {
     char *const *environment; /* NAME=VALUE, added to ours less the service manager's own variables */
     const char *input;
     Usec timeout;            /* then its whole process group is killed */
+    bool without_proxy;      /* leaves our proxy variables out too */
     bool needs_whole_output; /* past the bound it is killed too; otherwise the rest is dropped */
     void (*done)(void *userdata, const ChildResult *result);
     void *userdata;

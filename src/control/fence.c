@@ -96,7 +96,7 @@ static void on_done(void *userdata, const Record *record, const char *error) {
     json_object *outcomes = call->state, *outcome = json_object_array_get_idx(outcomes, pending->index);
     json_set_string(outcome, "action", action_name(record ? record->action : ACTION_FENCE));
     /* Only the record's own sentence says which step failed. */
-    describe_outcome(outcome, record, record && record->result != RESULT_UNKNOWN ? NULL : error);
+    describe_outcome(outcome, record, record && !record_is_open(record) ? NULL : error);
 
     JSON_FOREACH(outcome, outcomes)
         if (!json_get_string(outcome, "result"))

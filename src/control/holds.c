@@ -46,8 +46,13 @@ static void answer_with_one(Call *call, json_object *hold) {
     answer_with(call, holds, NULL);
 }
 
-static void fail_to_read(Call *call, int r) {
-    call_fail(call, EXIT_FAILURE, "cannot read the history: %s", strerror(-r));
+static void fail_to_read(Call *call) {
+    CLEANUP_FREE char *why = store_read_error(call->fleet->store);
+    call_fail(call, EXIT_FAILURE, "%s", why);
+}
+
+static bool is_undoable(const Record *record) {
+    return ((BIT(record->action) & UNDOABLE) && record->result == RESULT_DONE) || record_may_have_cut_power(record);
 }
 
 static void find_by_id(Call *call, int64_t id) {
@@ -59,8 +64,8 @@ static void find_by_id(Call *call, int64_t id) {
         call_fail(call, EXIT_FAILURE, "there is no record %" PRId64 "%s. To list what is held: reapctl history --held",
                   id, within.cluster || within.namespace ? " in that cluster and namespace" : "");
     } else if (r < 0) {
-        fail_to_read(call, r);
-    } else if ((BIT(record->action) & UNDOABLE) && record->result == RESULT_DONE) {
+        fail_to_read(call);
+    } else if (is_undoable(record)) {
         answer_with_one(call, record_to_json(record));
     } else {
         call_fail(call, EXIT_FAILURE, "record %" PRId64 " (%s, %s) is nothing that restore can undo", id,
@@ -73,6 +78,8 @@ static void find_by_id(Call *call, int64_t id) {
 
 static int add_place(void *userdata, const Record *record) {
     json_object *places = userdata, *known = NULL;
+    if (!is_undoable(record))
+        return 0;
     json_object *place = target_to_json(&(Target){ record->cluster, record->namespace, record->kind, record->name });
     JSON_FOREACH(known, places)
         if (json_object_equal(known, place)) {
@@ -119,13 +126,12 @@ static void find_by_name(Call *call) {
         .kind = target.kind,
         .name = target.name,
         .actions = UNDOABLE,
-        .results = BIT(RESULT_DONE),
         .held = target.kind != KIND_NODE,
     };
     json_object *places = call_keep(call, json_new_array());
     int r = store_each_record(call->fleet->store, &filter, add_place, places);
     if (r < 0)
-        fail_to_read(call, r);
+        fail_to_read(call);
     else if (json_length(places) > 0)
         answer_if_single(call, places, NULL);
     else
@@ -163,7 +169,7 @@ static void find_all(Call *call) {
     call->state = call_keep(call, json_new_array());
     int r = store_each_record(call->fleet->store, &filter, add_record, call->state);
     if (r < 0)
-        fail_to_read(call, r);
+        fail_to_read(call);
     else if (json_get_bool(call->request, "adopted"))
         call_search(call, (Search){ WORKLOAD_KINDS, describe_adopted, on_adopted_searched });
     else

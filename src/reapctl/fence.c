@@ -62,7 +62,8 @@ static int print_outcomes(const Invocation *invocation, json_object *outcomes) {
     json_object *outcome = NULL;
     JSON_FOREACH(outcome, outcomes) {
         /* The message of a failed step is a whole sentence. */
-        bool failed = result_parse(json_get_string(outcome, "result")) == RESULT_FAILED;
+        Result result = result_parse(json_get_string(outcome, "result"));
+        bool failed = result == RESULT_FAILED || (result == RESULT_UNKNOWN && json_get_string(outcome, "advice"));
         if (failed)
             print_error(0, "%s", or_else(json_get_string(outcome, "message"), ""));
         failures += failed || !print_order_outcome(invocation, outcome, "fence");

@@ -108,6 +108,8 @@ static char *restore_command(const Record *record, int64_t id) {
 }
 
 char *record_undo_command(const Record *record) {
+    if (record->result == RESULT_UNKNOWN && !record_is_open(record) && record->action == ACTION_FENCE)
+        return restore_command(record, record->id);
     if (record->result != RESULT_DONE)
         return NULL;
     int64_t hold = json_get_integer(record->detail, "hold", -1);
@@ -157,7 +159,7 @@ char *record_sentence(const Record *record) {
     const char *finding = json_get_string(record->detail, "finding");
     if (record->result != RESULT_DONE && !streq(finding, record->message))
         add_sentence(&text, "Why it was due: ", finding);
-    if (record->result == RESULT_UNKNOWN)
+    if (record_is_open(record))
         add_sentence(&text, "", "reapd leaves it alone until it has read what became of the request");
     add_sentence(&text, "Next: ", json_get_string(record->detail, "advice"));
     CLEANUP_FREE char *undo = record_undo_command(record);

@@ -41,6 +41,15 @@ static char *guard_stale_leases(const Facts *facts, UNUSED Usec *recheck) {
                                  : NULL;
 }
 
+static char *guard_unread_history(const Facts *facts, Usec *recheck) {
+    if (!facts->history_unknown)
+        return NULL;
+    *recheck = MIN(*recheck, facts->now + MINUTE);
+    return xasprintf("the database cannot be read, so reapd cannot tell what was done to node %s. For the cause: "
+                     "reapctl history node/%s",
+                     facts->node->object.name, facts->node->object.name);
+}
+
 static char *guard_paused(const Facts *facts, UNUSED Usec *recheck) {
     const Pause *pause = facts->pause;
     if (!pause)
@@ -75,6 +84,7 @@ static char *guard_rate_limit(const Facts *facts, Usec *recheck) {
 
 const GuardRow identity_guards[] = {
     { GUARD_WRONG_CLUSTER, EVERYTHING, guard_wrong_cluster },
+    { GUARD_STALE_VIEW, BIT(ACTION_FORCE_DELETE) | NODE_REMOVALS | BIT(ACTION_FENCE), guard_unread_history },
     { GUARD_NONE },
 };
 

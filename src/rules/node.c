@@ -41,7 +41,7 @@ static Verdict clean_up(Trial *trial, const Facts *facts, const Policy *policy) 
                      held_by);
 }
 
-static void check_protection(Trial *trial, const char *name, char *const *pairs, Labels labels) {
+static void check_pairs(Trial *trial, const char *name, char *const *pairs, Labels labels) {
     STRV_FOREACH(pair, pairs) {
         size_t length = strcspn(*pair, "=");
         CLEANUP_FREE char *key = xstrndup(*pair, length);
@@ -51,6 +51,23 @@ static void check_protection(Trial *trial, const char *name, char *const *pairs,
         }
     }
     trial_check(trial, true, OUTCOME_IGNORED, name, NULL, "it has none of them");
+}
+
+static void check_filters(Trial *trial, const Facts *facts, const NodesSettings *settings) {
+    trial_selector(trial, "NodeLabelSelector", settings->node_label_selector, true, facts->object);
+    trial_opt_out(trial, facts);
+}
+
+static void check_protections(Trial *trial, const Node *node, const NodesSettings *settings) {
+    check_pairs(trial, "ProtectionAnnotations", settings->protection_annotations, node->annotations);
+    check_pairs(trial, "ProtectionLabels", settings->protection_labels, node->object.labels);
+}
+
+bool nodes_covers(const Policy *policy, const Node *node) {
+    Trial trial = trial_begin(policy, ACTION_NONE, NULL);
+    check_filters(&trial, &(Facts){ .object = &node->object, .node = node }, &policy->nodes);
+    check_protections(&trial, node, &policy->nodes);
+    return trial.verdict.outcome == OUTCOME_DUE;
 }
 
 /* A machine needs time to boot after it was powered on, and to report after a partition has healed. */
@@ -158,9 +175,15 @@ static Verdict remove_node(Trial *trial, const Facts *facts, const NodesSettings
     trial_check(trial, facts->now >= of_age, OUTCOME_DUE, "NodeMinAge", format_duration(settings->node_min_age).text,
                 "%s old", format_age(created, facts->now).text);
 
+    Usec given_up = facts->restored_at ? usec_add(facts->restored_at, RESTORED_NODE_WAIT) : 0;
+    if (given_up)
+        trial_check(trial, false, OUTCOME_DUE, RESTORED_AT_KEY, format_duration(RESTORED_NODE_WAIT).text,
+                    "restored %s ago, and not back since", format_age(facts->restored_at, facts->now).text);
+
     if (ground) {
         trial->verdict.reason = reap_name(ground->reap);
-        trial_end(trial, MAX(ground->due, of_age), facts->now, "%s", ground->finding);
+        trial_end(trial, MAX(MAX(ground->due, of_age), given_up), facts->now, "%s%s", ground->finding,
+                  given_up ? ", but it was restored, and has a day to come back" : "");
     }
     /* Otherwise each start would announce a withheld removal. */
     if (facts->testimony && facts->testimony->awaited)
@@ -174,15 +197,12 @@ Verdict rule_node(const Facts *facts, const Policy *policy, Checks *checks) {
     const NodesSettings *settings = &policy->nodes;
     Trial trial = trial_begin(policy, ACTION_DELETE_NODE, checks);
 
-    trial_selector(&trial, "NodeLabelSelector", settings->node_label_selector, true, facts->object);
-    trial_opt_out(&trial, facts);
+    check_filters(&trial, facts, settings);
     Trial unprotected = trial;
     bool fences = fence_is_in_question(facts, policy);
     /* Protections keep a node from being removed, and someone has already asked to remove one that is deleted. */
-    if (fences || !facts->object->deleted) {
-        check_protection(&trial, "ProtectionAnnotations", settings->protection_annotations, facts->node->annotations);
-        check_protection(&trial, "ProtectionLabels", settings->protection_labels, facts->object->labels);
-    }
+    if (fences || !facts->object->deleted)
+        check_protections(&trial, facts->node, settings);
 
     Trial fence = trial;
     Verdict verdict =

@@ -10,6 +10,9 @@
 #include "track/quota.h"
 #include "track/workload.h"
 
+#define RESTORED_AT_KEY "reapd/restored-at" /* on a node; RFC 3339 */
+#define RESTORED_NODE_WAIT DAY
+
 /* All that is known about one object. A member named *_unknown says why that kind cannot be read, or is NULL. */
 typedef struct Facts {
     Usec now;
@@ -40,6 +43,9 @@ typedef struct Facts {
     const char *leases_unknown;
     Usec powered_on; /* when reapd last did that, or 0 */
 
+    Usec restored_at;     /* when the node was restored, unless it has been back since; or 0 */
+    bool history_unknown; /* what the database has about the node could not be read */
+
     /* About the cluster, for the guards. */
     Census census;
     const char *stale, *wrong_cluster;
@@ -55,6 +61,8 @@ bool crash_loop_covers(const Facts *facts, const Policy *policy);
 Verdict rule_held(const Facts *facts, const Policy *policy, Checks *checks);
 Verdict rule_stuck_pod(const Facts *facts, const Policy *policy, Checks *checks);
 Verdict rule_node(const Facts *facts, const Policy *policy, Checks *checks);
+/* Whether the filters and protections of a [Nodes] policy admit the node. */
+bool nodes_covers(const Policy *policy, const Node *node);
 /* For a node that reapd marked as off and that is Ready again. It needs no policy. */
 Verdict rule_returned_node(const Facts *facts, Checks *checks);
 

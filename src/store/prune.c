@@ -5,7 +5,8 @@
 #define PRUNE_PAUSE (10 * MSEC)
 #define PRUNE_INTERVAL HOUR
 
-#define EXPIRED "id > ?1 AND id <= ?2 AND time < ?3 AND NOT held AND result != 'unknown'"
+#define EXPIRED                                                                                                        \
+    "id > ?1 AND id <= ?2 AND time < ?3 AND NOT held AND (result != 'unknown' OR instr(detail, '\"closed\":'))"
 
 static int remove_logs(void *userdata, sqlite3_stmt *row) {
     logs_remove(userdata, sqlite3_column_int64(row, 0));

@@ -72,3 +72,11 @@ json_object *record_to_json(const Record *record) {
     json_set_bool(json, "held", record->held);
     return json;
 }
+
+bool record_may_have_cut_power(const Record *record) {
+    return record->action == ACTION_FENCE && json_get_object(record->detail, "intent");
+}
+
+bool record_is_open(const Record *record) {
+    return record->result == RESULT_UNKNOWN && !json_get_bool(record->detail, "closed");
+}

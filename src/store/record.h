@@ -9,13 +9,14 @@
  *   finding   why the action was due, when `message` says why it was withheld or failed
  *   evidence  {containers: [{pod, container, image, state, reason, message, exit_code, last_reason, restarts}],
  *              images, last_healthy: {images, replicas, time}}
- *   node      {labels, annotations, taints, podCIDRs, providerID, created}: all that an undo needs
+ *   node      {labels, annotations, shared, taints, podCIDRs, providerID, created}: all that an undo needs
  *   replicas  the count that a restore set
  *   advice    what is left for the operator to do
  *   hold      the record that a restore, release or change concerns
  *   host      which host made the record, where a standby has a history of its own
  *   policy_uid  the CrashLoopPolicy that decided
  *   announced  true once it has been reported as unknown
+ *   closed    true if it stays unknown, because no later read could tell what became of it
  *   intent    {token, version, generation, sent, ordered, range}: how to tell whether the write landed */
 typedef struct Record {
     int64_t id; /* 0 until saved; never reused */
@@ -42,6 +43,9 @@ void record_free(Record *record);
 DEFINE_CLEANUP(Record *, record_free)
 
 json_object *record_to_json(const Record *record); /* the published fields */
+bool record_is_open(const Record *record);         /* it is unknown, and waits to be settled */
+/* It is a fence that got as far as running the agent, whatever its result. */
+bool record_may_have_cut_power(const Record *record);
 
 /* Zero matches everything. */
 typedef struct RecordFilter {
@@ -54,7 +58,8 @@ typedef struct RecordFilter {
     int64_t limit;
 } RecordFilter;
 
-/* Newest first. The record is lent, without logs. A non-zero result from VISIT ends the walk and is returned. */
+/* Newest first. The record is lent, without logs. A non-zero result from VISIT ends the walk and is returned.
+ * A damaged record is passed over, and makes the result an error. */
 int store_each_record(Store *store, const RecordFilter *filter, int (*visit)(void *userdata, const Record *record),
                       void *userdata);
 /* The newest match, with its logs if this user may read them, or -ENOENT. */

@@ -167,7 +167,7 @@ def test_a_failed_hung_or_lying_agent_leads_to_no_taint_and_an_alert(cluster, re
         "hangs": ("off", HANG, "timed out after 3s"),
         "lies": ("off", "exit 0", "a separate reading says that the power is on"),
         "misused": ("status", "echo usage: agent >&2; exit 2", "exited with 2: usage: agent"),
-        "wavers": ("status", '[ ! -e "$plug.off" ] || { echo Status: ON; exit 2; }', "exited with 2: Status: ON"),
+        "wavers": ("status", "echo Status: ON; exit 2", "exited with 2: Status: ON"),
         "crashes": ("off", "kill -9 $$", "killed by signal 9"),
         "blabs": (
             "off",
@@ -262,7 +262,7 @@ def test_a_daemon_killed_at_any_step_reads_the_power_first_and_carries_on(cluste
 
     assert [agent.calls(node) for node in nodes] == [
         ["status", "off", "status"],
-        ["status"],
+        ["status", "off", "status"],
         ["status"],
         ["status"],
         [],
@@ -304,7 +304,7 @@ def test_a_standby_fences_nothing_and_then_finishes_what_the_holder_began(cluste
     first.stop()
     wait_steps(second.ctl, node, "fence done", "taint done")
     second.ctl.wait_verdict(other, "withheld", "rate-limit")
-    assert (agent.calls(node), agent.calls(other)) == (["status", "off", "status", "status"], [])
+    assert (agent.calls(node), agent.calls(other)) == (["status", "off", "status"] * 2, [])
 
     first.ctl.run("restore", node)
     assert not agent.is_off(node)
@@ -418,3 +418,60 @@ def test_a_fence_that_waits_for_a_majority_of_the_control_plane_follows_its_retu
     wait_until(lambda: reapctl.guards() == {dead.name: "control-plane-fence"})
     rebooting.ready()
     wait_until(lambda: tainted(dead))
+
+
+def test_a_power_off_that_may_have_worked_is_unknown_and_can_be_restored(cluster, reapd, reapctl, agent):
+    names = ("unread", "exits", "hangs", "late")
+    unread, exits, hangs, late = nodes = [cluster.node(name).unreachable() for name in names]
+    agent.at(unread, "status", '[ ! -e "$plug.off" ] || { echo no route; exit 1; }')
+    agent.at(exits, "off", ': >"$plug.off"; echo session lost; exit 1')
+    agent.at(hangs, "off", f': >"$plug.off"; {HANG}')
+    agent.at(late, "off", "echo timed out waiting; exit 1")
+    reapd.once(NO_MASS_FAILURE, fencing(), agent.section(), agent.section("hangs", Timeout="3s"), status=1)
+    agent.file(late, "off").touch()
+
+    assert [steps(reapctl, node) for node in nodes] == [["fence unknown"]] * 3 + [["fence failed"]]
+    assert cluster.written() == []
+    [record] = reapctl.history(exits)
+    [alert] = reapd.journal(REAPD_NAME="exits", REAPD_RESULT="unknown")
+    assert "session lost" in alert["message"] and f"reapctl restore {record['id']}" in alert["message"]
+    assert "may have powered off node hangs" in reapctl.run("fence", "hangs", "--yes", status=1).stderr
+
+    for path in agent.directory.glob("*.at-*"):
+        path.unlink()
+    for target in (unread, record["id"], late):
+        reapctl.run("restore", target)
+    reapd.once()
+    assert [(agent.is_off(node), tainted(node)) for node in nodes] == [(each is hangs,) * 2 for each in nodes]
+
+
+def test_off_is_sent_even_to_a_device_that_says_off(cluster, reapd, reapctl, agent):
+    unsure, refusing = nodes = [cluster.node(name).unreachable() for name in ("unsure", "refusing")]
+    for node in nodes:
+        agent.at(node, "status", "echo Status: OFF; exit 2")
+    agent.at(refusing, "off", "exit 1")
+    reapd.once(NO_MASS_FAILURE, fencing(), agent.section(), status=1)
+    assert [(agent.is_off(node), tainted(node)) for node in nodes] == [(True, True), (False, False)]
+    assert agent.calls(unsure) == ["status", "off", "status"]
+
+
+def test_an_agent_gets_no_proxy_variable(cluster, reapd, agent):
+    agent.at(node := cluster.node("metal-1").unreachable(), "off", 'env >"$plug.env"')
+    proxies = dict.fromkeys(("https_proxy", "HTTP_PROXY", "All_Proxy", "no_proxy"), "http://127.0.0.1:9")
+    reapd.once(fencing(), agent.section(), env={**proxies, "KEPT": "a_proxy=b"})
+    lines = agent.file(node, "env").read_text().splitlines()
+    assert [line for line in lines if "_proxy=" in line.lower()] == ["KEPT=a_proxy=b"]
+
+
+def test_only_a_live_section_that_covers_the_node_lifts_a_guard_of_an_ordered_fence(cluster, reapd, reapctl, agent):
+    cluster.node("metal-1", labels={"rack": "4"}).unreachable().cordon()
+    for sections in (
+        [fencing(Allow="cordoned", DryRun="yes")],
+        [fencing(Allow="cordoned"), ini.cluster(DryRun="yes")],
+        [fencing(Allow="cordoned", NodeLabelSelector="rack=5")],
+        [fencing(Allow="cordoned", ProtectionLabels="rack=4")],
+    ):
+        reapd.configure(*sections, agent.section())
+        assert "--allow cordoned" in reapctl.run("fence", "metal-1", "--dry-run", status=1).stderr
+    reapd.configure(fencing(Allow="cordoned", NodeLabelSelector="rack=4"), agent.section())
+    reapctl.run("fence", "metal-1", "--dry-run")

@@ -31,13 +31,12 @@ def test_what_changes_while_the_power_goes_stops_the_taint(cluster, reapd, reapc
     for node in (removed, replaced):
         wait_steps(reapctl, node, "fence done", "taint failed")
         assert "there is no such node" in last_message(reapctl, node)
-    wait_steps(reapctl, unlisted, "fence failed")
+    wait_steps(reapctl, unlisted, "fence unknown")
     wait_until(lambda: "taint failed" in steps(reapctl, paused))
     assert cluster.written() == []
 
     reapctl.run("resume")
     wait_until(lambda: tainted(paused))
-    assert agent.calls(paused).count("off") == 1
 
 
 def test_a_host_with_a_standby_checks_again_before_the_agent_and_the_taint(cluster, make_reapd, make_proxy, agent):
@@ -116,13 +115,13 @@ def test_an_interrupted_order_goes_on_only_with_the_same_node_and_a_device(clust
     cluster.node(replaced.name).unreachable()
     reapd.start(ini.stuck_pods(), agent.section("metal-*"))
     wait_steps(reapctl, cordoned, "fence done", "taint done")
-    wait_steps(reapctl, replaced, "fence failed")
+    wait_until(lambda: "no such node" in last_message(reapctl, replaced))
     reapd.stop()
 
     # Hours later no power is cut any more, but a machine that is off still gets its taint.
     running.unreachable(since=0)
     reapd.once(env=preload("fast-clock"))
-    assert (steps(reapctl, unlisted), steps(reapctl, running)) == (["fence failed"], ["fence done", "taint done"])
+    assert (steps(reapctl, unlisted), steps(reapctl, running)) == (["fence unknown"], ["fence done", "taint done"])
     assert [agent.is_off(node) for node in nodes] == [True, False, False]
 
 
@@ -192,7 +191,6 @@ def test_a_namesake_with_another_device_or_none_is_no_obstacle(cluster, other_cl
         other_cluster.node(name)
     reapd.once(
         NO_MASS_FAILURE,
-        ini.cluster("alias", Kubeconfig=cluster.kubeconfig),
         ini.cluster("edge", Kubeconfig=other_cluster.kubeconfig),
         fencing(Clusters="prod"),
         agent.section("o*"),

@@ -38,6 +38,7 @@ CASES = [
     ("ReapdNoLeader", leaders(0, 0, connected=0), 60, None),
     ("ReapdCredentialExpiring", {f"reapd_credential_expiry_timestamp_seconds{PROD}": f"{14 * 86400 + 600}x99"}, 10, 11),
     ("ReapdActionsFailing", {FAILED: "0x39 1x9 4x99"}, 49, 50),
+    ("ReapdActionsFailing", {FAILED.replace("failed", "unknown"): "0x39 1x9 4x99"}, 49, 50),
     ("ReapdActionWithheld", {'reapd_withheld_objects{cluster="prod",guard="unfenced"}': "0x9 1x99"}, 69, 70),
     ("ReapdActionWithheld", {'reapd_withheld_objects{cluster="prod",guard="paused"}': "1x99"}, 90, None),
     ("ReapdStrandedPods", {f"reapd_stranded_pods{PROD}": "0x9 2x99"}, 14, 15),

@@ -172,7 +172,9 @@ class Story:
         """What has happened to the cluster and the machines, by the audit log and the fence agent."""
         calls = [line.split() for line in (self._directory / "calls").read_text().splitlines()]
         assert all(len(call) == 2 for call in calls), "the fence agent ran without its input"
-        switches = [f"{action} {plug}" for plug, action in calls if action != "status"]
+        # A fence that is taken up, or given again, sends off again.
+        switches = [f"on {plug}" for plug, action in calls if action == "on"]
+        switches += {f"off {plug}" for plug, action in calls if action == "off"}
         return Counter(self._scene.landed() + switches)
 
     def _stored(self, table="records"):
