@@ -3,6 +3,7 @@
 
 #include "act/act.h"
 #include "act/limits.h"
+#include "act/restored.h"
 #include "act/tally.h"
 #include "base/text.h"
 
@@ -145,6 +146,9 @@ Usec case_handle(Agenda *agenda, Case *item) {
     Verdict verdict = judge(cluster, object, (JudgeOptions){ 0 });
     next = MIN(next, verdict.recheck);
     tally_verdict(cluster, object, &verdict);
+    if (as_node(object) && as_node(object)->ready == READY_TRUE && verdict.outcome == OUTCOME_HEALTHY &&
+        is_in_full_view(cluster, object))
+        note_node_back(cluster, as_node(object));
 
     bool due = verdict.outcome == OUTCOME_DUE || verdict.outcome == OUTCOME_WITHHELD;
     /* Whether a failure is shared depends on other workloads, whose changes may still be on the agenda. */

@@ -1,5 +1,6 @@
 /* What a record keeps of the object, for whoever has to understand or undo the action later. */
 #include "act/action.h"
+#include "act/allocations.h"
 
 #define MAX_CONTAINERS 100
 
@@ -77,10 +78,11 @@ json_object *taints_to_json(const Node *node, const char *but_key) {
     return taints;
 }
 
-static void describe_node(Record *record, const Node *node) {
+static void describe_node(Record *record, const View *source, const Node *node) {
     json_object *json = json_set(record->detail, "node", json_new_object());
     json_set(json, "labels", labels_to_json(node->object.labels));
     json_set(json, "annotations", labels_to_json(node->annotations));
+    json_set(json, "shared", shared_keys(node, view_all(source, KIND_NODE)));
     json_set(json, "taints", taints_to_json(node, NULL));
     json_set(json, "podCIDRs", json_new_strv(node->pod_cidrs));
     json_set_string(json, "providerID", node->provider_id);
@@ -95,7 +97,7 @@ void describe_verdict(Record *record, const Cluster *cluster, const View *source
     if (BIT(verdict->action) & STOP_ACTIONS)
         describe_workload(record, cluster, source, as_workload(object), verdict->policy);
     else if (object->kind == KIND_NODE)
-        describe_node(record, as_node(object));
+        describe_node(record, source, as_node(object));
 }
 
 void record_setback(Record *record, Result result, Guard guard, const char *why) {

@@ -1,6 +1,7 @@
 #include "act/facts.h"
 
 #include "act/fence_facts.h"
+#include "act/restored.h"
 
 static void gather_workload(const Cluster *cluster, const View *source, Facts *facts) {
     static const WorkloadMemory never_seen = { 0 };
@@ -32,6 +33,7 @@ static void gather_node(const Cluster *cluster, const View *source, Facts *facts
     facts->attachments = source == cluster->view ? NULL : view_all(source, KIND_ATTACHMENT);
     facts->volumes = view_all(cluster->view, KIND_VOLUME);
     gather_for_fence(cluster, source, facts);
+    gather_restored(cluster, facts);
 }
 
 Facts gather_facts(const Cluster *cluster, const View *source, const Object *object) {

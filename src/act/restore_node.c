@@ -1,9 +1,12 @@
 /* Undoing the removal of a node, or the statement that it is off. What the node has now is never overwritten. */
+#include <errno.h>
 #include <inttypes.h>
 
 #include "act/action.h"
+#include "act/allocations.h"
+#include "rules/rules.h"
 
-static Record *find_undone(const Action *action) {
+static int find_undone(const Action *action, Record **ret) {
     const RecordFilter filter = {
         .id = action->order.record,
         .cluster = action->cluster->name,
@@ -12,8 +15,7 @@ static Record *find_undone(const Action *action) {
         .actions = BIT(ACTION_DELETE_NODE) | (action->order.record ? BIT(ACTION_CONFIRM_OFF) | BIT(ACTION_TAINT) : 0),
         .results = BIT(RESULT_DONE),
     };
-    Record *record = NULL;
-    return store_find_record(action->cluster->store, &filter, &record) >= 0 ? record : NULL;
+    return store_find_record(action->cluster->store, &filter, ret);
 }
 
 static void read_nodes(UNUSED const Action *action, Survey *survey) {
@@ -25,7 +27,7 @@ static json_object *missing_labels(json_object *saved, Labels present) {
     if (!saved)
         return missing;
     json_object_object_foreach(saved, key, value) {
-        if (!labels_get(present, key) && !word_in(key, OFF_KEY " " OFF_AT_KEY " " INTENT_KEY))
+        if (!labels_get(present, key))
             json_set(missing, key, json_object_get(value));
     }
     return missing;
@@ -42,24 +44,10 @@ static bool has_taint(const Node *node, json_object *saved) {
 static json_object *merged_taints(json_object *saved, const Node *node) {
     CLEANUP_JSON json_object *taints = taints_to_json(node, NULL);
     json_object *taint;
-    JSON_FOREACH(taint, saved) {
-        const char *key = json_get_string(taint, "key");
-        /* Those tell the state that it was in, and Kubernetes sets them itself. */
-        bool transient = startswith(key, "node.kubernetes.io/") || startswith(key, "node.cloudprovider.kubernetes.io/");
-        if (!transient && !has_taint(node, taint))
+    JSON_FOREACH(taint, saved)
+        if (!has_taint(node, taint))
             json_append(taints, json_object_get(taint));
-    }
     return json_length(taints) > node->n_taints ? MOVE(taints) : NULL;
-}
-
-static const Node *holder_of_range(const View *fresh, json_object *ranges) {
-    const Object *other;
-    json_object *range;
-    SET_FOREACH(other, view_all(fresh, KIND_NODE))
-        JSON_FOREACH(range, ranges)
-            if (strv_contains(as_node(other)->pod_cidrs, json_object_get_string(range)))
-                return as_node(other);
-    return NULL;
 }
 
 static void set_if_filled(json_object *parent, const char *key, json_object *members) {
@@ -89,22 +77,9 @@ static bool lacks_something(json_object *saved, const Node *node) {
     return json_object_object_length(missing) > 0;
 }
 
-static Buffer *next_sentence(Buffer *advice) {
-    if (advice->size > 0)
-        buffer_printf(advice, ". ");
-    return advice;
-}
-
-static void advise_on_range(Buffer *advice, const Node *present, json_object *ranges, const Node *holder) {
-    const char *range = json_length(ranges) ? json_object_get_string(json_object_array_get_idx(ranges, 0)) : NULL;
-    if (range && holder != present && holder)
-        buffer_printf(next_sentence(advice), "Its pod range %s now belongs to node %s", range, holder->object.name);
-    else if (range && !holder && present && present->pod_cidrs)
-        buffer_printf(next_sentence(advice), "Its pod range is now %s, not %s, and cannot be changed",
-                      present->pod_cidrs[0], range);
-    else
-        return;
-    buffer_printf(advice, ": reboot the machine if it still has pods or routes in the old range");
+static void add_sentence(char ***advice, char *sentence) {
+    strv_add(advice, sentence);
+    free(sentence);
 }
 
 /* Whatever the removal's reason was, restoring does not mend it. */
@@ -115,41 +90,53 @@ static const char *lasting_cause(const Record *removal) {
 }
 
 /* docs/nodes.md has what a real kubelet does in each case. */
-static char *advise(const Node *present, const Record *removal, bool gets_taints, const Node *holder) {
-    Buffer advice = { 0 };
+static char *advise(const Node *present, const Record *removal, bool gets_taints, json_object *ranges,
+                    char *const *taken) {
+    CLEANUP_STRV char **advice = NULL;
     if (!present)
-        buffer_printf(&advice, "If the machine is off, start it. If it kept running, restart its kubelet: the node "
-                               "turns Ready without that, but lacks the CSINode that CSI volumes need");
+        strv_add(&advice,
+                 "If the machine is off, start it. If it kept running, restart its kubelet and its network "
+                 "plugin: the node turns Ready without that, but lacks its CSINode and the plugin's addresses");
     else if (gets_taints)
-        buffer_printf(&advice,
-                      "Pods that came while it lacked its taints may stay. To list them: kubectl get pods -A "
-                      "--field-selector spec.nodeName=%s",
-                      present->object.name);
+        add_sentence(&advice, xasprintf("Pods that came while it lacked its taints may stay. To list them: kubectl get "
+                                        "pods -A --field-selector spec.nodeName=%s",
+                                        present->object.name));
 
-    advise_on_range(&advice, present, json_get_array(json_get_object(removal->detail, "node"), "podCIDRs"), holder);
+    STRV_FOREACH(sentence, taken)
+        strv_add(&advice, *sentence);
+    const char *range = json_length(ranges) ? json_object_get_string(json_object_array_get_idx(ranges, 0)) : NULL;
+    if (range && present && present->pod_cidrs && !strv_contains(present->pod_cidrs, range))
+        add_sentence(&advice, xasprintf("Its pod range is now %s, not %s, and cannot be changed: reboot the machine if "
+                                        "it still has pods or routes in the old range",
+                                        present->pod_cidrs[0], range));
 
     const char *cause = or_else(lasting_cause(removal), present ? NULL : "stays not Ready");
     if (cause)
-        buffer_printf(next_sentence(&advice), "If it %s, reapd removes it again after NodeMinAge", cause);
-    return buffer_take(&advice);
+        add_sentence(&advice, xasprintf("If it %s, reapd removes it again after a day", cause));
+    return strv_join(advice, ". ");
 }
 
 static char *plan_return(Action *action, const View *fresh, const Node *present, const Record *removal) {
     static const Node blank = { 0 };
     const Node *node = present ? present : &blank;
-    json_object *saved = json_get_object(removal->detail, "node");
-    json_object *ranges = json_get_array(saved, "podCIDRs");
-    const Node *holder = holder_of_range(fresh, ranges);
-    bool gets_range = json_length(ranges) && !holder && !node->pod_cidrs;
-
+    if (!json_get_object(removal->detail, "node"))
+        return xasprintf("record %" PRId64 " is damaged: it does not say what the node had", removal->id);
     if (node->object.deleted)
         return xstrdup("it is still being deleted: finalizers hold it. Try again when it is gone");
+
+    CLEANUP_STRV char **taken = NULL;
+    CLEANUP_JSON json_object *saved = without_allocations(json_get_object(removal->detail, "node"), removal->name,
+                                                          view_all(fresh, KIND_NODE), &taken);
+    json_object *ranges = json_get_array(saved, "podCIDRs");
+    bool gets_range = json_length(ranges) && !node->pod_cidrs;
     if (present && !gets_range && !lacks_something(saved, node))
-        return xasprintf("it is there, and has all that record %" PRId64 " saved", removal->id);
+        return xasprintf("it is there, and has all that record %" PRId64 " saved for it", removal->id);
 
     json_object *body = present ? write_patch(action, &present->object) : write_create(action);
-    json_object *spec = json_set(body, "spec", json_new_object());
-    add_missing(json_get_object(body, "metadata"), spec, saved, node);
+    json_object *metadata = json_get_object(body, "metadata"), *spec = json_set(body, "spec", json_new_object());
+    add_missing(metadata, spec, saved, node);
+    json_object *annotations = json_get_object(metadata, "annotations");
+    json_set_time(annotations ? annotations : patch_annotations(body), RESTORED_AT_KEY, cluster_now(action->cluster));
     if (gets_range) {
         json_set_bool(action_intent(action), "range", true);
         json_set(spec, "podCIDR", json_object_get(json_object_array_get_idx(ranges, 0)));
@@ -158,7 +145,10 @@ static char *plan_return(Action *action, const View *fresh, const Node *present,
 
     Record *record = action->record;
     json_set(record->detail, "node", json_object_get(saved));
-    CLEANUP_FREE char *advice = advise(present, removal, json_get_array(spec, "taints"), holder);
+    /* For power_on_if_fenced. */
+    if (was_fenced(removal))
+        json_set_string(json_get_object(saved, "annotations"), OFF_KEY, FENCED);
+    CLEANUP_FREE char *advice = advise(present, removal, json_get_array(spec, "taints"), ranges, taken);
     json_set_string(record->detail, "advice", or_else(advice, NULL));
     text_setf(&record->message, "%s, from record %" PRId64,
               present ? "it had registered again, and got back what it lacked" : "made it again", removal->id);
@@ -167,7 +157,10 @@ static char *plan_return(Action *action, const View *fresh, const Node *present,
 
 static char *plan(Action *action, const View *fresh, const Object *object) {
     const Node *node = as_node(object);
-    CLEANUP(record_freep) Record *undone = find_undone(action);
+    CLEANUP(record_freep) Record *undone = NULL;
+    int r = find_undone(action, &undone);
+    if (r < 0 && r != -ENOENT)
+        return store_read_error(action->cluster->store);
     if (action->order.replicas)
         return xstrdup("a node has no replicas: leave out --replicas");
     if (!undone && action->order.record)
@@ -195,7 +188,9 @@ static bool landed(const Action *action, const Object *object) {
     json_object *intent = action_intent(action);
     if (!object || streq(object_version(object), json_get_string(intent, "version")))
         return false;
-    return !lacks_something(saved, as_node(object)) && (as_node(object)->pod_cidrs || !json_get_bool(intent, "range"));
+    /* The record may have more than was sent, such as the mark of a fence. */
+    CLEANUP_JSON json_object *sent = without_allocations(saved, object->name, &(Set){ 0 }, NULL);
+    return !lacks_something(sent, as_node(object)) && (as_node(object)->pod_cidrs || !json_get_bool(intent, "range"));
 }
 
 const Operation operation_restore_node = {

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import ini
+from support import ago, ini
 from support.fencing import tainted
 from support.objects import NODE_LEASES
 
@@ -127,3 +127,85 @@ def test_restore_takes_back_a_confirm_off_but_only_the_one_that_it_names(cluster
     confirm_off()
     reapctl.run("restore", statement, status=1)
     assert tainted(successor)
+
+
+def test_what_the_cluster_allocated_does_not_come_back(cluster, reapd, reapctl):
+    allocated = {
+        "projectcalico.org/IPv4VXLANTunnelAddr": "10.1.77.0",
+        "network.cilium.io/ipv4-pod-cidr": "10.2.0.0/24",
+        "flannel.alpha.coreos.com/backend-data": '{"VNI":1}',
+        "k8s.ovn.org/node-id": "3",
+        "ovn.kubernetes.io/allocated": "true",
+    }
+    taken = {"mesh.example/subnets": '{"default":["10.3.4.0/24"]}', "mesh.example/node-id": "7"}
+    own = {
+        "projectcalico.org/ASNumber": "64512",
+        "flannel.alpha.coreos.com/public-ip-overwrite": "192.0.2.7",
+        "example.com/bmc": "192.0.2.107/24",
+        "example.com/gateway": "192.0.2.1",
+    }
+    labels = {
+        "rack-id": "4",
+        "k8s.ovn.org/egress-assignable": "",
+        "kube-vip.io/has-ip": "192.0.2.9",
+        "db/leader": "yes",
+    }
+    spec = {"podCIDRs": ["198.51.100.0/24", "2001:db8:7::/64"], "providerID": "metal://7"}
+    cluster.node("metal-6", annotations={"example.com/gateway": "192.0.2.1", "example.com/bmc": "192.0.2.106/24"})
+    cluster.node("metal-7", labels=labels, annotations={**allocated, **taken, **own}, spec=spec).unreachable()
+    reapd.once(ini.nodes())
+    cluster.node(
+        "metal-8",
+        labels={"rack-id": "4", "db/leader": "yes"},
+        annotations={"mesh.example/subnets": '{"default":["10.3.4.0/23"]}', "mesh.example/node-id": "7"},
+        spec={"podCIDRs": ["203.0.113.0/24", "2001:db8:7::/60"], "providerID": "metal://7"},
+    )
+
+    advice = reapctl.run("restore", "node/metal-7").stdout
+
+    node = cluster.find_node("metal-7")
+    assert {key: value for key, value in node.annotations().items() if key != "reapd/restored-at"} == own
+    assert labels.keys() & node.labels().keys() == {"rack-id", "k8s.ovn.org/egress-assignable"}
+    assert not {"podCIDR", "providerID"} & node.get()["spec"].keys()
+    assert " ".join(advice.split()).count("now belongs to node metal-8") == 5
+
+
+def test_a_restored_node_is_not_removed_again_until_it_has_been_back(cluster, reapd, reapctl, make_reapd):
+    cluster.nodes(4, prefix="busy")
+    rule = (
+        ini.cluster(MaxUnhealthy="100%"),
+        ini.nodes(
+            Reap="unreachable tainted empty",
+            UnhealthyTaints="bad-disk",
+            MinEmptyDuration=0,
+            MaxActions=0,
+            NodeLabelSelector="rack",
+        ),
+    )
+    names = {"dead", "worn", "idle", "forgotten"}
+    dead, worn, idle, forgotten = (
+        cluster.node(name, labels={"rack": "4"}) for name in ("dead", "worn", "idle", "forgotten")
+    )
+    dead.unreachable(), forgotten.unreachable(), worn.taint("bad-disk")
+    reapd.once(*rule)
+    for name in names:
+        reapctl.run("restore", f"node/{name}")
+    dead, worn, idle, forgotten = (
+        cluster.find_node(each.name).backdate("2h") for each in (dead, worn, idle, forgotten)
+    )
+    dead.unreachable(), forgotten.unreachable(), worn.ready(), idle.ready()
+
+    reapd.once()
+    make_reapd(cluster.kubeconfig).once(*rule)
+    assert names <= cluster.node_names()
+    assert "it was restored" in reapctl.explain(dead)["message"]
+
+    pods = [cluster.pod(f"shop/on-{node.name}", "ReplicaSet", node=node).healthy() for node in (dead, worn, idle)]
+    dead.ready(), worn.untaint("bad-disk")
+    forgotten.annotate({"reapd/restored-at": ago("25h")})
+    reapd.once()
+    assert names - cluster.node_names() == {"forgotten"}
+
+    dead.unreachable(), worn.taint("bad-disk"), pods[2].delete(grace=0)
+    reapd.once()
+    assert not names & cluster.node_names()
