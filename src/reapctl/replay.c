@@ -56,7 +56,7 @@ const Command command_replay = {
             { "for", "DURATION", "Stop this long after the first event" },
             { "until", "TIME", "Stop at this time" },
             { "action", "ACTION", "Only these actions, such as scale-down,suspend" },
-            { "result", "RESULT", "Only these: dry-run, withheld, done" },
+            { "result", "RESULT", "Only these: dry-run, withheld, unknown, done" },
             { "policy", "NAME", "Only this policy's" },
             { 0 },
         },

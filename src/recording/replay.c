@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "fleet/fleet.h"
+#include "recording/overtaken.h"
 #include "recording/tape.h"
 
 /* Without bookmarks, nothing tells where the first lists end. */
@@ -16,6 +17,7 @@ typedef struct Replay {
     char **lacks;
     bool has_policy_objects;
     size_t events;
+    Overtaken overtaken;
 } Replay;
 
 static bool is_bookmark(const TapeEvent *event) {
@@ -95,6 +97,9 @@ static int apply(Replay *state, const TapeEvent *event, char **error) {
     if (kind == KIND_NONE || !is_watched(state->cluster, kind, event->object))
         return 0;
 
+    if (state->complete_from <= event->at)
+        overtaken_note(&state->overtaken, state->cluster, kind, event);
+
     const RawObject raw = { .json = event->object };
     View *view = state->cluster->view;
     if ((event->type == EVENT_DELETED ? view_remove(view, kind, &raw) : view_put(view, kind, &raw)) < 0)
@@ -130,6 +135,7 @@ static int play(Replay *state, TapeEvent event, Usec end, char **error) {
 static void warn_of_limits(const Replay *state) {
     const Cluster *cluster = state->cluster;
 
+    overtaken_warn(&state->overtaken);
     if (state->lacks) {
         strv_sort(state->lacks);
         CLEANUP_FREE char *kinds = strv_join(state->lacks, ", ");

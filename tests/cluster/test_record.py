@@ -29,6 +29,11 @@ def story_of(path, handle):
     return [event["type"] for event in read_events(path) if event["object"]["metadata"].get("uid") == handle.uid]
 
 
+def stops_in(path):
+    metadata = [event["object"]["metadata"] for event in read_events(path) if event["object"]["kind"] != "ReplicaSet"]
+    return len({each["uid"] for each in metadata if "reapd/intent" in each.get("annotations", {})})
+
+
 def completeness(path):
     return [event["object"]["complete"] for event in read_events(path) if event["type"] == "BOOKMARK"]
 
@@ -149,3 +154,35 @@ def test_what_cannot_be_recorded_is_an_error_and_no_file_is_overwritten(cluster,
     reapd.configure(ini.cluster("edge", Kubeconfig=cluster.kubeconfig))
     assert "--cluster" in reapctl.run("record", tmp_path / "which", status=2).stderr
     assert "edge or prod" in reapctl.run("record", tmp_path / "which", "--cluster", "lab", status=1).stderr
+
+
+def test_a_replay_finds_all_that_a_live_reapd_did_and_says_where_that_cut_the_evidence_short(
+    cluster, make_proxy, make_reapd, tmp_path
+):
+    reapd, proxy, path = make_reapd(cluster.kubeconfig), make_proxy(cluster), tmp_path / "day.jsonl"
+    site = make_reapd(proxy.kubeconfig())
+    cluster.nodes(5)
+    workloads = [cluster.deployment(f"shop/web-{number}") for number in range(7)]
+    workloads += [cluster.statefulset("shop/db"), cluster.cronjob("shop/nightly")]
+    rule = ini.crash_loop(MinFailing="63s")
+    for workload in workloads:
+        workload.crash_loop(since="1m")
+
+    proxy.date_shift = -1  # the recorder's reckoning of the server's clock lags behind the daemon's
+    with recording(site, path):
+        reapd.start(rule)
+        wait_until(lambda: len(reapd.ctl.history("--held")) == len(workloads))
+        wait_until(lambda: stops_in(path) == len(workloads))
+
+    def replayed(*sections):
+        site.configure(*sections)
+        done = site.ctl.run("replay", path, "--action", "scale-down,suspend", "--json")
+        assert "made 9 scale-downs or suspensions" in done.stderr
+        return json.loads(done.stdout)
+
+    really = decisions({**each, "result": "dry-run"} for each in reapd.ctl.history("--held"))
+    assert decisions(replayed(rule)) == really
+    patient = replayed(ini.crash_loop())
+    assert [each["result"] for each in patient] == ["unknown"] * 9
+    assert all("cut the evidence short" in each["message"] for each in patient)
+    assert replayed(ini.crash_loop(ExcludeNamespaces="shop")) == []

@@ -100,6 +100,19 @@ def test_a_pod_that_goes_in_time_is_left_alone(site, tape):
     assert actions(site, day, "--for", "1h") == []
 
 
+def test_what_a_live_reapd_removed_is_found_although_the_recorders_clock_lags(site, tape):
+    site.configure(ini.cluster(Kubeconfig="unused", MaxUnhealthy=1), ini.all_rules())
+    pod, dead = stuck_pod("api-1", deleted=130), node("dead", "Unknown", since=0)
+    before = OPENING + event(0, node("metal-2")) + event(0, dead) + event(100, pod)
+    day = tape(before + event(189.25, pod, "DELETED") + event(899.25, dead, "DELETED"))
+    assert [each[:2] for each in actions(site, day)] == [("force-delete", "api-1"), ("delete-node", "dead")]
+    assert "evidence" not in site.ctl.run("replay", day).stderr
+
+    site.configure(ini.stuck_pods(ExtraGrace="1h"), ini.nodes(DeletionTimeout="1h"))
+    done = site.ctl.run("replay", day, "--json", "--for", "1d")
+    assert json.loads(done.stdout) == [] and "removed or fenced 2 of" in done.stderr
+
+
 def test_time_can_stop_before_or_after_the_last_event(site, tape):
     short = tape(OPENING + event(100, stuck_pod("api-1", deleted=130)), "short.jsonl")
     due = [("force-delete", "api-1", 190)]

@@ -1,0 +1,81 @@
+#include "recording/overtaken.h"
+
+#include "act/act.h"
+#include "act/agenda.h"
+#include "act/limits.h"
+#include "base/text.h"
+
+/* The daemon and the recorder each know the server's clock to within a second, so an action can show in a recording
+ * that much before it is due. A workload's failure is also timed from when each of them saw it begin. */
+#define CLOCK_ERROR (SECOND - 1)
+#define WORKLOAD_CLOCK_ERROR (3 * SECOND)
+
+static const char *annotation_of(json_object *object, const char *key) {
+    return json_get_string(json_get_object(json_get_object(object, "metadata"), "annotations"), key);
+}
+
+static bool is_stop_by_reapd(const Workload *before, json_object *after) {
+    json_object *spec = json_get_object(after, "spec");
+    const char *intent = annotation_of(after, INTENT_KEY);
+    bool stopped = json_get_integer(spec, "replicas", -1) == 0 || json_get_bool(spec, "suspend");
+    return stopped && !before->stopped && intent && !(before->marks && streq(before->marks->intent, intent));
+}
+
+static bool ends_evidence(const Object *before, const TapeEvent *event) {
+    if (kind_is_workload(before->kind))
+        return is_stop_by_reapd(as_workload(before), event->object);
+    if (before->kind == KIND_POD)
+        return event->type == EVENT_DELETED && before->deleted && !as_pod(before)->finished;
+    return before->kind == KIND_NODE &&
+           (event->type == EVENT_DELETED ||
+            (annotation_of(event->object, OFF_KEY) && !labels_get(as_node(before)->annotations, OFF_KEY)));
+}
+
+static void record_unknown(Cluster *cluster, const Object *object, Verdict verdict) {
+    verdict.action = object->kind == KIND_CRON_JOB ? ACTION_SUSPEND : ACTION_SCALE_DOWN;
+    Record *record = record_of_verdict(cluster, object, &verdict, RESULT_UNKNOWN);
+    text_setf(&record->message, "reapd stopped it here, which cut the evidence short. The replay had not decided: %s",
+              isempty(verdict.obstacle) ? verdict.finding : verdict.obstacle);
+    cluster_report(cluster, record);
+}
+
+void overtaken_note(Overtaken *counts, Cluster *cluster, Kind kind, const TapeEvent *event) {
+    const Object *object = view_get(cluster->view, kind, uid_parse(json_get_metadata(event->object, "uid")));
+    if (!object || object->damaged || !ends_evidence(object, event))
+        return;
+
+    bool is_workload = kind_is_workload(kind);
+    counts->stopped += is_workload;
+    cluster->replay_time = event->at + (is_workload ? WORKLOAD_CLOCK_ERROR : CLOCK_ERROR);
+    Verdict verdict = judge(cluster, object, (JudgeOptions){ 0 });
+    cluster->replay_time = event->at;
+
+    const Case *item = set_get(agenda_cases(cluster->agenda), &object->uid);
+    if (item && item->last_action != ACTION_NONE && item->last_action == verdict.action)
+        return;
+
+    bool undecided = verdict.outcome == OUTCOME_WAITING || verdict.guard == GUARD_RATE_LIMIT;
+    if (is_workload && (undecided || verdict.outcome == OUTCOME_HEALTHY))
+        record_unknown(cluster, object, verdict);
+    else if (undecided)
+        counts->removed++;
+    else if (verdict.outcome >= OUTCOME_WITHHELD &&
+             episodes_first(cluster->episodes, object, verdict.action, verdict.guard)) {
+        bool due = verdict.outcome == OUTCOME_DUE;
+        if (due)
+            free(limit_spend(cluster, object, &verdict).key);
+        cluster_report(cluster, record_of_verdict(cluster, object, &verdict, due ? RESULT_DRY_RUN : RESULT_WITHHELD));
+    }
+}
+
+void overtaken_warn(const Overtaken *counts) {
+    if (counts->stopped)
+        log_warning("reapd was live during the recording, and made %zu scale-down%s or suspension%s. Each cut the "
+                    "evidence about its workload short. Where this configuration had not yet decided, the result is "
+                    "unknown",
+                    counts->stopped, plural((int64_t)counts->stopped), plural((int64_t)counts->stopped));
+    if (counts->removed)
+        log_warning("reapd or someone else removed or fenced %zu of the stuck pods and nodes while this configuration "
+                    "still waited, which cut the evidence about them short",
+                    counts->removed);
+}
