@@ -19,7 +19,10 @@ def test_the_demo_shows_all_three_rules_and_a_restore(tmp_path_factory):
     output = demo(tmp_path_factory.mktemp("d"))
     for action in ("scale-down", "force-delete", "delete-node"):
         assert re.search(f"{action} +done", output)
-    assert re.search(r"web +0/3", output.partition("$ reapctl restore")[2])
+    assert "fatal: cannot reach the database" in output and "HTTP 500" not in output
+    ending = output.partition("$ reapctl restore")[2]
+    assert re.search(r"web +3/3", ending)
+    assert re.findall(r"pod/web-\S+ +(\S+) +(\S+)", ending) == [("1/1", "Running")] * 3
 
 
 def test_the_demo_writes_nothing_to_a_cluster_of_the_user(cluster, tmp_path_factory):
