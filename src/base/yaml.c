@@ -4,10 +4,12 @@
 #include <strings.h>
 #include <yaml.h>
 
+#include "base/base64.h"
 #include "base/file.h"
 #include "base/set.h"
 #include "base/text.h"
 
+#define BINARY_TAG "tag:yaml.org,2002:binary"
 #define NO_BREAK_SPACE "\u00a0"
 
 /* A value and what it would cost with its aliases written out. */
@@ -167,6 +169,13 @@ static void on_scalar(Loader *loader, const yaml_event_t *event) {
     if (strlen(text) != node.bytes)
         loader->problem = "a value holds a NUL character";
 
+    bool binary = streq((const char *)event->data.scalar.tag, BINARY_TAG);
+    CLEANUP_FREE char *decoded = binary ? base64_decode(text) : NULL;
+    if (decoded)
+        text = decoded;
+    else if (binary)
+        loader->problem = "a !!binary value is not the base64 of text";
+
     Frame *frame = awaiting_key(loader);
     if (frame) {
         /* It would pass for a key of an outer mapping. */
@@ -176,7 +185,7 @@ static void on_scalar(Loader *loader, const yaml_event_t *event) {
         frame->node.bytes += node.bytes;
         return;
     }
-    bool plain = event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
+    bool plain = !binary && event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
                  !streq((const char *)event->data.scalar.tag, YAML_STR_TAG);
     node.value = with_line(plain ? plain_value(text) : json_new_string(text), event);
     place(loader, node, (const char *)event->data.scalar.anchor);

@@ -76,8 +76,15 @@ char *entry_pem(const Entry *entry, const char *key) {
         return NULL;
     }
     if (data) {
-        CLEANUP_FREE char *pem = strstr(data, "-----") ? NULL : base64_decode(data);
-        if (!pem)
+        bool is_pem = strstr(data, "-----");
+        CLEANUP_FREE char *pem = is_pem ? NULL : base64_decode(data);
+        if (is_pem)
+            entry_fail(
+                entry, data_key,
+                "%s is not the base64 of PEM text, but that text itself; encode it, or if it is tagged !!binary, "
+                "remove the tag",
+                data_key);
+        else if (!pem)
             entry_fail(entry, data_key, "%s is not the base64 of PEM text", data_key);
         return pem ? pem_tidy(pem) : NULL;
     }

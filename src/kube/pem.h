@@ -1,12 +1,9 @@
-/* pem.h: base64, and checks of certificates and keys that give better errors than a failed handshake would. */
+/* pem.h: checks of certificates and keys that give better errors than a failed handshake would. */
 #pragma once
 
+#include "base/base64.h"
 #include "base/clock.h"
 #include "base/memory.h"
-
-char *base64_encode(const char *text);
-/* Takes either alphabet, with or without padding and white space. NULL unless it decodes to text. */
-char *base64_decode(const char *text);
 
 /* A copy without what OpenSSL would stumble over: indents, and blocks joined without a line break. */
 char *pem_tidy(const char *text);

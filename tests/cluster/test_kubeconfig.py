@@ -105,6 +105,21 @@ def test_tokens_json_and_contexts(files, both_work):
     assert both_work(context="two")["username"].endswith(":second")
 
 
+def test_values_tagged_binary_as_pyyaml_writes_bytes(files, reapd, both_work):
+    user = {key: value.encode() for key, value in inline(*files.pair()).items()}
+    files.write(user, {"certificate-authority-data": encode(files.ca).encode(), "server": files.plane.url.encode()})
+    assert files.path.read_text().count("!!binary") == 4
+    assert both_work()["username"] == "reapd"
+
+    files.write({"token": files.token().encode()})
+    assert both_work()["username"].endswith(":robot")
+
+    # The tag takes one layer of base64 off, and the field needs another.
+    files.write(cluster={"certificate-authority-data": files.ca.encode()})
+    assert "illegal base64" in files.kubectl().stderr
+    assert "if it is tagged !!binary, remove the tag" in reapd.once(status=1).stderr
+
+
 def test_exec_plugins(files, both_work):
     token, (certificate, key) = files.token(), files.pair()
     settings = {"extensions": [{"name": f"{EXEC_GROUP}/exec", "extension": {"audience": "lab"}}]}

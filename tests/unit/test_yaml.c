@@ -20,6 +20,8 @@ static void reads_what_kubectl_reads(UNUSED void **state) {
           "[[-3,0,\"007\",1.10,\"1.2.3\",\"5m\",\"99999999999999999999\"]]" },
         { "a:\n1: x\ntrue: y", "[{\"a\":null,\"1\":\"x\",\"true\":\"y\"}]" },
         { "a: |\n  one\n  two\nb: >-\n  one\n  two\n", "[{\"a\":\"one\\ntwo\\n\",\"b\":\"one two\"}]" },
+        { "[!!binary eWVz, !!binary '', {!!binary YQ==: !!binary \"MTI=\"}]", "[[\"yes\",\"\",{\"a\":\"12\"}]]" },
+        { "a: !!binary |\n  WsO8\n  cmljaA==\n", "[{\"a\":\"Zürich\"}]" },
         { "a: 1\na: 2", "[{\"a\":2}]" },
         { "- &x {a: 1, b: 1}\n- {b: 2, <<: *x}\n- {<<: [{a: 3}, *x], b: 4}",
           "[[{\"a\":1,\"b\":1},{\"b\":2,\"a\":1},{\"a\":3,\"b\":4}]]" },
@@ -48,6 +50,7 @@ static void an_error_names_its_line(UNUSED void **state) {
     assert_refused("a: 1\nb: *nowhere\n", "f:2: an alias names no earlier anchor");
     assert_refused("&loop [*loop]", "f:1: an alias names no earlier anchor");
     assert_refused("a: \"x\\0y\"", "f:1: a value holds a NUL");
+    assert_refused("a: 1\nb: !!binary '%%%%'", "f:2: a !!binary value is not the base64 of text");
     assert_refused("[a]: b", "f:1: a key must be plain text");
     assert_refused("a: 1\n<<: 5", "f:2: << takes a mapping");
 }
