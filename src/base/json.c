@@ -9,15 +9,20 @@
 DEFINE_CLEANUP(json_tokener *, json_tokener_free)
 
 /* When an allocation fails, json-c may leave some text or a member out, and report success. Only errno tells, and
- * json-c clears that as it finishes a number. So the text is parsed in pieces, which end just before that. */
+ * json-c clears that as it finishes a number. So the text is parsed in pieces, which end just before that. A piece is
+ * also either all ASCII or has none. */
 static size_t piece_size(const char *text, size_t size) {
     for (size_t i = 1; i < size; i++)
-        if (isdigit((unsigned char)text[i - 1]) && strchr(",]}" WHITESPACE, text[i]))
+        if (isascii(text[i]) != isascii(text[0]) ||
+            (isdigit((unsigned char)text[i - 1]) && strchr(",]}" WHITESPACE, text[i])))
             return i;
     return size;
 }
 
 static json_object *parse_piece(json_tokener *tokener, const char *text, size_t size) {
+    /* When strict, json-c 0.18 takes every byte past ASCII for a control character. Outside a string, such a byte is an
+     * error either way. */
+    json_tokener_set_flags(tokener, isascii(text[0]) ? JSON_TOKENER_STRICT : 0);
     errno = 0;
     json_object *value = json_tokener_parse_ex(tokener, text, (int)size);
     end_if_out_of_memory(errno == ENOMEM);
@@ -31,7 +36,6 @@ int json_parse_own(const char *text, size_t size, json_object **ret, char **erro
         return fail(error, -EBADMSG, "invalid JSON: the text is empty");
 
     CLEANUP(json_tokener_freep) json_tokener *tokener = must(json_tokener_new_ex(JSON_DEPTH_LIMIT));
-    json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
     CLEANUP_JSON json_object *value = NULL;
     size_t end = 0;
     do {
