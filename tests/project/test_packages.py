@@ -48,6 +48,7 @@ def test_a_package_holds_all_the_parts(unpacked):
         "reapctl",
     }
     assert {path.name for path in (ROOT / "docs").iterdir()} <= names
+    assert (unpacked / "usr/share/doc/reapd/CHANGELOG.md").read_text() == (ROOT / "CHANGELOG.md").read_text()
     assert {path.name for path in (ROOT / "etc").rglob("*.*") if path.name != "Makemodule.am"} <= names
 
     # The RPM cannot wait for the file, and has a copy of its line.
