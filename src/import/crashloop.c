@@ -51,6 +51,17 @@ static void convert(Conversion *conversion) {
 
 const Original crashloop_operator = { "crashloop-operator", options, ELEMENTSOF(options), convert };
 
+/* Sections of one name are one section. That is right only for an earlier import for the same cluster. */
+static bool is_taken(const Conversion *conversion, const char *name) {
+    if (streq(name, "default"))
+        return true;
+    const Config *present = conversion->present;
+    ARRAY_FOREACH(other, present ? present->policies : NULL, present->n_policies)
+        if (other->type == POLICY_CRASH_LOOP && strcasecmp(other->name, name) == 0)
+            return !streq(other->name, name) || !strv_equal(other->clusters, (char *[]){ conversion->cluster, NULL });
+    return false;
+}
+
 void convert_policy(Conversion *conversion, const Manifest *manifest) {
     json_object *metadata = json_get_object(manifest->object, "metadata");
     CLEANUP(policy_done) Policy policy = { 0 };
@@ -63,10 +74,17 @@ void convert_policy(Conversion *conversion, const Manifest *manifest) {
         return;
     }
 
+    CLEANUP_FREE char *name = xstrdup(policy.name);
+    if (is_taken(conversion, name)) {
+        text_setf(&policy.name, "%s-%s", name, or_else(conversion->cluster, "imported"));
+        note(conversion, "The policy %s is [CrashLoop %s] here, so that it does not replace [CrashLoop %s].", name,
+             policy.name, name);
+    }
+
     size_t before = conversion->draft.n_sections;
     Section *rule = draft_section(&conversion->draft, SECTION_CRASH_LOOP, policy.name, manifest->place);
     if (conversion->draft.n_sections == before)
-        refuse(conversion, NULL, "%s: the policy %s is also at %s", manifest->place, policy.name, rule->place);
+        refuse(conversion, NULL, "%s: the policy %s is also at %s", manifest->place, name, rule->place);
 
     Policy defaults = rule->fields.policy;
     rule->fields.policy = policy;

@@ -228,6 +228,7 @@ static void convert_all(Conversion *conversion, const ImportRequest *request, co
         note(conversion,
              "The present configuration was not read, so check which of its clusters these rules would reach: %s.",
              cause);
+    conversion->present = config;
     choose_cluster(conversion, request, config, &sorted[NODE_REAPER]);
 
     ARRAY_FOREACH(policy, inputs->policies, inputs->n_policies)
@@ -238,6 +239,7 @@ static void convert_all(Conversion *conversion, const ImportRequest *request, co
     if (*others)
         note(conversion, "Objects of these kinds are not carried over: %s.", others);
     finish(conversion, config);
+    conversion->present = NULL;
 }
 
 static void conversion_done(Conversion *conversion) {

@@ -41,7 +41,8 @@ struct Conversion {
     char **notes;
     char *error;
     const char *config_path;
-    char *cluster; /* NULL while no name is known or needed */
+    const Config *present; /* what that file holds now; NULL if it cannot be read */
+    char *cluster;         /* NULL while no name is known or needed */
     bool has_policies, has_several_originals;
 
     const Original *original; /* the one at hand */

@@ -7,7 +7,7 @@ import textwrap
 
 import pytest
 
-from support.paths import REAPCTL
+from support.paths import REAPCTL, ROOT
 from support.probe import probe
 
 SECRET = "hunter2"
@@ -100,12 +100,12 @@ CRASHLOOP_OPERATOR = [
     case(
         "excluded-workloads",
         "spec:\n  excludeWorkloadSelector:\n    matchLabels:\n      argocd.argoproj.io/instance: shop\n",
-        {"CrashLoop default": {"ExcludeWorkloadSelector": "argocd.argoproj.io/instance=shop"}},
+        {"CrashLoop default-prod": {"ExcludeWorkloadSelector": "argocd.argoproj.io/instance=shop"}},
     ),
     case(
         "slow-loops",
         "spec: {watchTerminationReasons: [OOMKilled], restartThreshold: 12, restartWindow: 2h}",
-        {"CrashLoop default": {"WatchTerminationReasons": "OOMKilled", "RestartWindow": "2h"}},
+        {"CrashLoop default-prod": {"WatchTerminationReasons": "OOMKilled", "RestartWindow": "2h"}},
     ),
     case(
         "documents-and-lists",
@@ -362,6 +362,30 @@ def test_what_is_unclear_or_wrong_gives_an_error_and_no_output(importer, text, m
 
     assert message in " ".join(done.stderr.split())
     assert done.stdout == ""
+
+
+def test_a_policy_replaces_no_section_but_its_own_earlier_import(importer):
+    reapd = importer.reapd
+    clusters = "[Cluster east]\nKubeconfig=/east\n[Cluster west]\nKubeconfig=/west\n"
+    reapd.configure((ROOT / "etc/reapd.conf").read_text(), clusters, "[CrashLoop Mine]\n")
+    before = probe("describe", reapd.config)
+    policies = [f"{POLICY}metadata: {{name: {name}}}\n" for name in ("default", "mine", "web")]
+
+    for cluster in ("east", "west", "east", "west"):
+        output = importer.run(*policies, flags=("--cluster", cluster)).stdout
+        (reapd.drop_in.parent / f"60-{cluster}.conf").write_text(output)
+
+    after = probe("describe", reapd.config)
+    assert before.items() <= after.items()
+    assert {key: after[key] for key in after.keys() - before.keys() if key.endswith(".Clusters")} == {
+        "CrashLoop default-east.Clusters": "east",
+        "CrashLoop default-west.Clusters": "west",
+        "CrashLoop mine-east.Clusters": "east",
+        "CrashLoop mine-west.Clusters": "west",
+        "CrashLoop web.Clusters": "east",
+        "CrashLoop web-west.Clusters": "west",
+    }
+    assert "\n[CrashLoop default-imported]\n" in importer.run("spec: {}", flags=("--config", "/absent")).stdout
 
 
 def test_from_settles_whose_default_applies(importer):
