@@ -199,6 +199,40 @@ bool selector_matches(const Selector *selector, Labels labels) {
     return true;
 }
 
+static bool admits(const Selector *selector, const char *key, const char *value) {
+    ARRAY_FOREACH(term, selector->terms, selector->n_terms)
+        if (streq(term->key, key) && !term_matches(term, value))
+            return false;
+    return true;
+}
+
+static bool can_match(const Selector *selector, const char *key) {
+    int64_t above = -1, below = INT64_MAX; /* a label's value has no sign */
+    bool absent = false;
+
+    ARRAY_FOREACH(term, selector->terms, selector->n_terms) {
+        if (!streq(term->key, key))
+            continue;
+        if (term->test == TEST_IN) {
+            STRV_FOREACH(value, term->values)
+                if (admits(selector, key, *value))
+                    return true;
+            return false;
+        }
+        absent |= term->test == TEST_ABSENT;
+        above = term->test == TEST_GREATER ? MAX(above, term->bound) : above;
+        below = term->test == TEST_LESS ? MIN(below, term->bound) : below;
+    }
+    return absent ? admits(selector, key, NULL) : above < below - 1;
+}
+
+const char *selector_contradiction(const Selector *selector) {
+    ARRAY_FOREACH(term, selector->terms, selector->n_terms)
+        if (!can_match(selector, term->key))
+            return term->key;
+    return NULL;
+}
+
 const char *selector_text(const Selector *selector) {
     return selector ? selector->text : "";
 }

@@ -8,6 +8,8 @@ typedef struct Selector Selector;
 /* The empty text matches everything. */
 int selector_parse(const char *text, Selector **ret, char **error);
 bool selector_matches(const Selector *selector, Labels labels);
+/* The key of a label about which it asks the impossible, so that nothing matches; or NULL. */
+const char *selector_contradiction(const Selector *selector);
 const char *selector_text(const Selector *selector);
 void selector_free(Selector *selector);
 DEFINE_CLEANUP(Selector *, selector_free)

@@ -178,8 +178,9 @@ static int refuse_unknown_fields(json_object *spec, char **error) {
         strv_add(&keys, field->key);
     json_object_object_foreachC(spec, member)
         if (!strv_contains(keys, member.key)) {
-            CLEANUP_FREE char *advice = spelling_advice(member.key, keys);
-            return fail(error, -EINVAL, "spec.%s is not known; %s", member.key, advice);
+            const char *nearest = nearest_key(member.key, keys);
+            CLEANUP_FREE char *advice = nearest ? xasprintf("; did you mean %s?", nearest) : NULL;
+            return fail(error, -EINVAL, "spec.%s is not known%s", member.key, or_else(advice, ""));
         }
     return 0;
 }

@@ -38,3 +38,5 @@ void draft_warn_of_copy(Draft *draft, char *const *files, const char *file);
 char *cluster_file(const char *directory, const char *name);
 /* review.c: what no single line shows. */
 int draft_review(Draft *draft, char **error);
+/* overlap.c: warns of each rule that a stricter one leaves nothing to decide. */
+void draft_review_overlaps(Draft *draft);

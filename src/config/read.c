@@ -46,6 +46,11 @@ static int check_section_name(SectionType type, const char *name, char **error) 
     }
 }
 
+/* The line of PLACE, if that is in the file at hand. */
+static const char *line_in_this_file(const Reading *reading, const char *place) {
+    return startswith(startswith(place, reading->path), ":");
+}
+
 static int open_section(Reading *reading, const char *header, char **error) {
     if (strstr(header, "://"))
         return fail(error, -EINVAL, "a section header cannot hold a URL");
@@ -68,12 +73,12 @@ static int open_section(Reading *reading, const char *header, char **error) {
 
     Section *section = draft_section(reading->draft, (SectionType)type,
                                      type == SECTION_DAEMON ? NULL : or_else(name, "default"), reading->place);
-    const char *line = startswith(section->place, reading->path);
-    if (type == SECTION_FENCE && startswith(line, ":") && !streq(section->place, reading->place))
+    const char *line = line_in_this_file(reading, section->place);
+    if (type == SECTION_FENCE && line && !streq(section->place, reading->place))
         draft_warn(reading->draft, reading->place,
                    "[%s] is also on line %s, and the two are one section; for the same node name in another "
                    "cluster, write it as a glob that only it matches",
-                   section->title, line + 1);
+                   section->title, line);
     reading->section = section;
     return 0;
 }
@@ -92,6 +97,11 @@ static int resolve_path(const Reading *reading, const Setting *setting, char **p
     return 0;
 }
 
+static const char *repetition_advice(const Setting *setting) {
+    bool is_list = setting->type == &value_list || setting->type == &value_mask || setting->type == &value_guards;
+    return is_list ? "write one list, and end a line with \\ to continue it" : "keep one";
+}
+
 static int set_key(const Reading *reading, const IniEntry *entry, char **error) {
     Section *section = reading->section;
     if (!section)
@@ -99,15 +109,24 @@ static int set_key(const Reading *reading, const IniEntry *entry, char **error) 
     const Setting *setting = setting_find(section->type, entry->name, error);
     if (!setting)
         return -EINVAL;
+    const char *earlier = line_in_this_file(reading, json_get_string(section->places, setting->key));
+    CLEANUP_FREE char *before = earlier ? setting_format(setting, &section->fields) : NULL;
 
     CLEANUP_FREE char *value = xstrdup(entry->value);
     bool is_path = setting->type == &value_path || (setting->type == &value_program && strchr(value, '/'));
     int r = is_path && *value ? resolve_path(reading, setting, &value, error) : 0;
     if (r == 0)
         r = setting_parse(setting, &section->fields, value, error);
-    if (r == 0)
-        json_set_string(section->places, setting->key, reading->place);
-    return r;
+    if (r < 0)
+        return r;
+
+    /* Nothing is lost if the two agree, or if the first is empty, as one writes it for systemd. */
+    CLEANUP_FREE char *after = isempty(before) ? NULL : setting_format(setting, &section->fields);
+    if (after && !streq(before, after))
+        return fail(error, -EINVAL, "%s is given twice in [%s], here and on line %s; %s", setting->key, section->title,
+                    earlier, repetition_advice(setting));
+    json_set_string(section->places, setting->key, reading->place);
+    return 0;
 }
 
 static int read_entry(Reading *reading, const IniEntry *entry, char **error) {

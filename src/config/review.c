@@ -1,4 +1,5 @@
 /* review.c: faults that lie between settings, and values that are valid but probably not what was meant. */
+#include <ctype.h>
 #include <errno.h>
 
 #include "base/text.h"
@@ -164,8 +165,29 @@ static int review_section(Draft *draft, const Section *section, char *const *clu
     }
 }
 
+/* The second was most likely meant to change the first, and would run beside it. */
+static int refuse_case_variants(const Draft *draft, char **error) {
+    CLEANUP_JSON json_object *seen = json_new_object();
+
+    ARRAY_FOREACH(section, draft->sections, draft->n_sections) {
+        CLEANUP_FREE char *lower = xstrdup((*section)->title);
+        for (char *letter = lower; *letter; letter++)
+            *letter = (char)tolower((unsigned char)*letter);
+        const Section *first = set_get(&draft->by_title, or_else(json_get_string(seen, lower), ""));
+        if (first)
+            return fail(error, -EINVAL,
+                        "%s: [%s] differs only in case from [%s] at %s; spell them alike to make them one section, or "
+                        "choose another name",
+                        (*section)->place, (*section)->title, first->title, first->place);
+        json_set_string(seen, lower, (*section)->title);
+    }
+    return 0;
+}
+
 int draft_review(Draft *draft, char **error) {
     CLEANUP_STRV char **clusters = NULL;
+    if (refuse_case_variants(draft, error) < 0)
+        return -EINVAL;
 
     ARRAY_FOREACH(section, draft->sections, draft->n_sections)
         if ((*section)->type == SECTION_CLUSTER)
@@ -175,5 +197,6 @@ int draft_review(Draft *draft, char **error) {
         if (r < 0)
             return r;
     }
+    draft_review_overlaps(draft);
     return 0;
 }

@@ -50,13 +50,11 @@ static char *key_advice(SectionType type, const char *key) {
             strv_add(&homes, section_type_name(other));
     for (const Setting *setting = NULL; (setting = setting_next(type, setting));)
         strv_add(&keys, setting->key);
+    const char *nearest = nearest_key(key, keys);
     if (!homes)
-        return spelling_advice(key, keys);
+        return nearest ? xasprintf("did you mean %s?", nearest) : xstrdup("reapd.conf(5) lists its keys");
 
     CLEANUP_FREE char *list = strv_join(homes, "] or [");
-    const char *nearest = nearest_word(key, keys);
-    if (nearest)
-        return xasprintf("did you mean %s, or to put it in [%s]?", nearest, list);
     return xasprintf("it belongs in [%s]", list);
 }
 

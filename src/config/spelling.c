@@ -42,7 +42,20 @@ static size_t edit_distance(const Word *a, const Word *b) {
     return cost[a->length][b->length];
 }
 
-const char *nearest_word(const char *word, char *const *choices) {
+/* Which of the parts that turn a word into its opposite it has. */
+static unsigned negations(const Word *word) {
+    static const char *const starts[] = { "no", "un", "dis" };
+    static const char *const parts[] = { "exclud", "except", "ignore", "skip", "not", "min", "max", "any" };
+    unsigned found = 0;
+
+    ARRAY_FOREACH(start, starts, ELEMENTSOF(starts))
+        found = found << 1 | (startswith(word->text, *start) && !startswith(word->text, "node"));
+    ARRAY_FOREACH(part, parts, ELEMENTSOF(parts))
+        found = found << 1 | (strstr(word->text, *part) != NULL);
+    return found;
+}
+
+static const char *find_nearest(const char *word, char *const *choices, bool slips_only) {
     Word given = fold(word);
     const char *nearest = NULL;
     size_t least = SIZE_MAX;
@@ -52,12 +65,21 @@ const char *nearest_word(const char *word, char *const *choices) {
         size_t distance = edit_distance(&given, &known);
         bool overlaps =
             MIN(given.length, known.length) >= 4 && (strstr(known.text, given.text) || strstr(given.text, known.text));
-        if (distance < least && (overlaps || distance <= MAX(known.length / 3, 1))) {
+        bool near = slips_only ? distance <= 2 && known.length >= 8 : overlaps || distance <= known.length / 3;
+        if (distance < least && (distance <= 1 || (near && negations(&given) == negations(&known)))) {
             nearest = *choice;
             least = distance;
         }
     }
     return nearest;
+}
+
+const char *nearest_word(const char *word, char *const *choices) {
+    return find_nearest(word, choices, false);
+}
+
+const char *nearest_key(const char *key, char *const *keys) {
+    return find_nearest(key, keys, true);
 }
 
 char *spelling_advice(const char *word, char *const *choices) {

@@ -265,12 +265,18 @@ static void clear_selector(void *field) {
 }
 
 static int parse_selector(UNUSED const Setting *setting, const char *text, void *field, char **error) {
-    Selector *selector = NULL;
+    CLEANUP(selector_freep) Selector *selector = NULL;
     int r = consists_of(text, WHITESPACE) ? 0 : selector_parse(text, &selector, error);
     if (r < 0)
         return r;
+    const char *key = selector ? selector_contradiction(selector) : NULL;
+    if (key)
+        return fail(error, -EINVAL,
+                    "\"%s\" can match nothing: a comma means \"and\", and no value of the label %s fits all of it. For "
+                    "\"or\", write %s in (a,b)",
+                    text, key, key);
     clear_selector(field);
-    *(Selector **)field = selector;
+    *(Selector **)field = MOVE(selector);
     return 0;
 }
 

@@ -1,10 +1,11 @@
 """Configuration files as people write and save them."""
 
+import re
 import subprocess
 
 import pytest
 
-from support.paths import REAPD
+from support.paths import REAPD, ROOT
 from support.probe import probe
 from support.saving import WAYS, leftovers
 
@@ -141,6 +142,12 @@ FAULTS = {
     "[CrashLoop]\nRestartThreshold=0": ':2: RestartThreshold="0" is not a whole number from 1',
     "[CrashLoop]\nExcludeNamespaces=kube-*": "cannot be a namespace",
     "[CrashLoop]\nTargets=DaemonSet": ':2: Targets="DaemonSet" is not known',
+    "[CrashLoop]\nExcludeNamespaces=a\nExcludeNamespaces=b": ":3: ExcludeNamespaces is given twice in [CrashLoop default], "
+    "here and on line 2; write one list",
+    "[Nodes]\nDryRun=yes\n[StuckPods]\n[nodes default]\ndry-run=no": ":5: DryRun is given twice in [Nodes default]",
+    "[CrashLoop]\n[CrashLoop Default]": ":2: [CrashLoop Default] differs only in case from [CrashLoop default] at ",
+    "[Cluster a]\nKubeconfig=a\n[Cluster A]\nDryRun=yes": ":3: [Cluster A] differs only in case from [Cluster a]",
+    "[CrashLoop]\nExcludeWorkloadSelector=app=web,app=db": ':2: ExcludeWorkloadSelector="app=web,app=db" can match nothing',
     "\n[Cluster a]": ":2: [Cluster a] has no kubeconfig",
     "[Nodes]\n# caf\xe9".encode("latin-1"): ":2: this is not UTF-8",
     "[Nodes]\n".encode("utf-16-le"): ":1: there is a NUL byte",
@@ -152,3 +159,87 @@ def test_a_fault_is_named_with_its_file_and_line(write, tmp_path):
 
     assert {text: error for text, error in printed.items() if FAULTS[text] not in error} == {}
     assert all(f"{tmp_path}/reapd.conf:" in error for error in printed.values())
+
+
+def test_a_drop_in_or_a_kubeconfig_cannot_differ_only_in_case_either(write):
+    write("clusters/prod")
+    main = write("reapd.conf", "[CrashLoop default]\n")
+
+    for header in ("CrashLoop Default", "Cluster Prod"):
+        drop_in = write("reapd.conf.d/50.conf", f"\n[{header}]\nDryRun=yes\n")
+        assert all(words in refusal(main) for words in (f"{drop_in}:2", "differs only in case"))
+
+
+def test_a_selector_is_refused_only_if_nothing_can_match_it(write):
+    never = "a=x,a!=x; a,!a; a=x,!a; a in (x,y),a in (z); a in (x,y),a!=x,a!=y; a>5,a<6; a=x,a>1; a<0; !a,a>1; b,a=x,a="
+    some = "a=x,b=y; a=x,a==x; a!=x,a!=y; !a,a!=x; a in (x,y),a!=x; a>5,a<7; a=7,a>1; a,a notin (x); a<1; a="
+
+    for selector in never.split("; "):
+        assert "can match nothing" in refusal(write("reapd.conf", f"[Nodes]\nNodeLabelSelector={selector}")), selector
+    for selector in some.split("; "):
+        settings = probe("describe", write("reapd.conf", f"[Nodes]\nNodeLabelSelector={selector}"))
+        assert settings["Nodes default.NodeLabelSelector"] == selector
+
+
+def test_a_hint_names_a_slip_of_the_fingers_and_nothing_that_does_something_else(write):
+    def hint(section, line):
+        return refusal(write("reapd.conf", f"[{section}]\n{line}")).partition("did you mean ")[2].partition("?")[0]
+
+    others = {
+        "CrashLoop": "WorkloadSelector IncludeWorkloadSelector IncludeNamespaces Namespaces NamespaceExcludeSelector "
+        "MaxFailing AnyReplicasFailing NoDryRun Disallow Disabled Threshold",
+        "StuckPods": "PodSelector PodIncludeSelector NamespaceRegex ExcludeOwnerKinds Grace",
+        "Nodes": "NodeMaxAge HealthyTaints NodeExcludeSelector DisableFinalizerCleanup Finalizers Labels",
+    }
+    wrong = {key: hint(section, f"{key}=x") for section, keys in others.items() for key in keys.split()}
+    wrong.update({value: hint("Nodes", f"Reap={value}") for value in ("ready", "reachable", "untainted", "not-empty")})
+    assert {typed: hinted for typed, hinted in wrong.items() if hinted} == {}
+
+    slips = {"ExludeNamespaces": "ExcludeNamespaces", "RestartTreshhold": "RestartThreshold", "Target": "Targets"}
+    assert {typed: hint("CrashLoop", f"{typed}=x") for typed in slips} == slips
+
+
+LENIENT = "[CrashLoop batch]\nNamespaceSelector=team=batch\nRestartThreshold=50\n"
+OVERLAPS = {
+    LENIENT: ["CrashLoop batch"],
+    LENIENT + "DryRun=no\n[CrashLoop]\nDryRun=no\n": ["CrashLoop batch"],
+    "[CrashLoop careful]\nNamespaceSelector=team\n[CrashLoop]\nDryRun=no\n": ["CrashLoop careful"],
+    "[CrashLoop lifts]\nAllow=critical\n": ["CrashLoop lifts"],
+    "[StuckPods a-slow]\nExtraGrace=1h\nNamespaceIncludeRegex=^db$\nOwnerKinds=Job\n": ["StuckPods a-slow"],
+    "[Nodes gpu]\nNodeLabelSelector=gpu\nDeletionTimeout=1d\nClusters=prod\n": ["Nodes gpu"],
+    LENIENT.replace("batch\nR", "batch,env=prod\nR") + "[CrashLoop]\nNamespaceSelector=env=prod\n": ["CrashLoop batch"],
+    "": [],
+    LENIENT + "DryRun=no\n": [],
+    LENIENT + "DurationThreshold=1m\n": [],
+    LENIENT + "WatchTerminationReasons=OOMKilled\n": [],
+    LENIENT + "[CrashLoop]\nEnabled=no\n": [],
+    LENIENT + "[CrashLoop]\nClusters=prod\n": [],
+    LENIENT + "[CrashLoop]\nNamespaceSelector=team!=batch\n": [],
+    LENIENT + "[CrashLoop]\nExcludeNamespaces=batch\n": [],
+    LENIENT.replace("team=batch", "kubernetes.io/metadata.name=argocd"): [],
+    "[CrashLoop a]\nNamespaceSelector=team\nAllow=critical\n": [],
+    "[StuckPods slow]\nExtraGrace=1h\nOwnerKinds=StatefulSet\n": [],
+    "[Nodes gpu]\nNodeLabelSelector=gpu\nDeletionTimeout=1d\n[Nodes]\nProtectionLabels=gpu=yes\n": [],
+}
+
+
+def test_a_section_that_a_stricter_one_always_beats_is_warned_of(write):
+    main = write("reapd.conf", (ROOT / "etc/reapd.conf").read_text())
+    write("clusters/prod")
+
+    def warned(text):
+        write("reapd.conf.d/50.conf", text)
+        done = subprocess.run([REAPD, "--check-config", "--config", main], capture_output=True, text=True, check=True)
+        return re.findall(r"50.conf:1: \[(.*?)\] can never decide where \[\w+ default\]", done.stderr)
+
+    assert {text: warned(text) for text in OVERLAPS} == OVERLAPS
+
+
+def test_a_key_may_stand_twice_where_nothing_is_lost(write):
+    write("reapd.conf.d/50.conf", "[Nodes]\nDeletionTimeout=2h\n")
+    text = "[Nodes]\nDeletionTimeout=1h\nDryRun=no\nUnhealthyTaints=\nUnhealthyTaints=a\n[Nodes]\nDryRun=false\n"
+
+    settings = probe("describe", write("reapd.conf", text))
+
+    keys = ("DeletionTimeout", "DryRun", "UnhealthyTaints")
+    assert [settings[f"Nodes default.{key}"] for key in keys] == ["2h", "no", "a"]

@@ -56,7 +56,8 @@ def test_the_shipped_rules_only_report_and_then_spare_the_infrastructure(cluster
     reported = {record["action"] for record in reapctl.history(result="dry-run")}
     assert reported == {"scale-down", "force-delete", "delete-node"}
 
-    reapd.once(SHIPPED.read_text(), ini.all_rules())
+    (reapd.drop_in.parent / "60-live.conf").write_text(ini.all_rules())
+    reapd.once()
     assert cluster.written() == ["delete nodes metal-1", "delete pods shop/stuck", "patch deployments shop/web"]
 
 

@@ -1,0 +1,125 @@
+/* overlap.c: a rule that never decides, because a stricter one takes every object first. */
+#include "base/text.h"
+#include "config/draft.h"
+
+/* Each rule is compared with every other. */
+#define RULES_COMPARED 1000
+
+/* What the shipped rules exclude. Another rule is rarely meant for these, unless it names them. */
+#define INFRASTRUCTURE                                                                                                 \
+    "longhorn-system openebs piraeus-datastore rook-ceph local-path-storage argocd flux-system cattle-fleet-system "   \
+    "metallb-system ingress-nginx traefik calico-system tigera-operator kube-flannel"
+
+/* How each setting makes a rule stricter. One that is not here must be the same in both, or unset in the stricter one
+ * if it is a selector or an expression. */
+#define WHEN_LOWER                                                                                                     \
+    "DryRun RestartThreshold DurationThreshold MinFailing AllReplicasFailing FailureCorrelation ExtraGrace "           \
+    "NodeMinAge DeletionTimeout MinEmptyDuration FenceAfter"
+#define WHEN_HIGHER "RestartWindow EnableFinalizerCleanup"
+#define WITH_MORE "WatchReasons WatchTerminationReasons Targets Reap UnhealthyTaints RemovableFinalizers"
+#define WITH_FEWER "ProtectionAnnotations ProtectionLabels"
+#define WITH_FEWER_NAMESPACES "ExcludeNamespaces NamespaceExcludeRegex"
+#define NOT_AT_ALL "Clusters MaxActions MaxFences Allow ReconcileInterval RestoreOnChange"
+
+static int64_t number_of(const Setting *setting, const Policy *policy) {
+    const void *field = (const char *)policy + setting->offset;
+    if (setting->type == &value_bool)
+        return *(const bool *)field;
+    return setting->type == &value_choice ? *(const unsigned *)field : *(const int64_t *)field;
+}
+
+static bool has_all(char *const *list, char *const *wanted) {
+    STRV_FOREACH(word, wanted)
+        if (!strv_contains(list, *word))
+            return false;
+    return true;
+}
+
+/* Whether selector A is B with more terms before or after it. */
+static bool is_narrower(const char *a, const char *b) {
+    CLEANUP_FREE char *whole = xasprintf(",%s,", a), *part = xasprintf(",%s,", b);
+    return strstr(whole, part);
+}
+
+static bool asks_for_namespace(const Policy *policy, const char *name) {
+    if (policy->type == POLICY_CRASH_LOOP)
+        return strstr(selector_text(policy->crash_loop.namespace_selector), name);
+    const Regex *regex = policy->stuck_pods.namespace_include_regex;
+    return strstr(selector_text(policy->stuck_pods.namespace_include_selector), name) ||
+           (regex && regex_match(regex, name) != 0);
+}
+
+static bool is_as_strict_in(const Setting *setting, const Policy *a, const Policy *b) {
+    if (word_in(setting->key, NOT_AT_ALL))
+        return true;
+    if (word_in(setting->key, WHEN_LOWER))
+        return number_of(setting, a) <= number_of(setting, b);
+    if (word_in(setting->key, WHEN_HIGHER))
+        return number_of(setting, a) >= number_of(setting, b);
+
+    CLEANUP_FREE char *text = setting_format(setting, a), *other_text = setting_format(setting, b);
+    /* An expression that lists names is taken as that list. */
+    CLEANUP_STRV char **words = strv_split(text, " ^(|)$"), **others = strv_split(other_text, " ^(|)$");
+    if (word_in(setting->key, WITH_MORE))
+        return has_all(words, others);
+    if (word_in(setting->key, WITH_FEWER))
+        return has_all(others, words);
+    if (streq(setting->key, "OwnerKinds"))
+        return !words || (others && has_all(words, others));
+    if (word_in(setting->key, WITH_FEWER_NAMESPACES)) {
+        STRV_FOREACH(name, words)
+            if (!strv_contains(others, *name) && (!word_in(*name, INFRASTRUCTURE) || asks_for_namespace(b, *name)))
+                return false;
+        return true;
+    }
+    if (setting->type != &value_selector || !*text)
+        return streq(text, other_text) ||
+               (!*text && (setting->type == &value_selector || setting->type == &value_regex));
+    return strstr(setting->key, "Exclude") ? is_narrower(text, other_text) : is_narrower(other_text, text);
+}
+
+/* Whether A finds due all that B does, and no later. */
+static bool is_as_strict(const Policy *a, const Policy *b) {
+    if (a->type != b->type || (a->clusters && !b->clusters))
+        return false;
+    STRV_FOREACH(cluster, b->clusters)
+        if (!strv_contains(a->clusters, *cluster) && !config_names_cluster(a->clusters, *cluster))
+            return false;
+    for (const Setting *setting = NULL; (setting = setting_next(policy_section(a->type), setting));)
+        if (!is_as_strict_in(setting, a, b))
+            return false;
+    return true;
+}
+
+/* When both are due, as in verdict_outranks. A is as strict as B. */
+static bool comes_first(const Policy *a, const Policy *b) {
+    const CrashLoopSettings *x = &a->crash_loop, *y = &b->crash_loop;
+    bool differs =
+        a->type == POLICY_CRASH_LOOP &&
+        (x->restart_threshold != y->restart_threshold || x->duration_threshold != y->duration_threshold ||
+         x->all_replicas_failing != y->all_replicas_failing || x->failure_correlation != y->failure_correlation);
+    return a->dry_run != b->dry_run || differs || strcmp(a->name, b->name) < 0;
+}
+
+static bool always_wins(const Policy *a, const Policy *b) {
+    /* What a guard keeps from A, a B that lifts the guard can still take. */
+    return is_as_strict(a, b) && (comes_first(a, b) || (!(b->allow & ~a->allow) && !is_as_strict(b, a)));
+}
+
+void draft_review_overlaps(Draft *draft) {
+    CLEANUP_FREE const Section **rules = NULL;
+    size_t count = 0;
+    ARRAY_FOREACH(section, draft->sections, draft->n_sections)
+        if (section_is_rule((*section)->type) && (*section)->fields.policy.enabled && count < RULES_COMPARED)
+            *APPEND(rules, count) = *section;
+
+    ARRAY_FOREACH(loser, rules, count)
+        ARRAY_FOREACH(winner, rules, count)
+            if (winner != loser && always_wins(&(*winner)->fields.policy, &(*loser)->fields.policy)) {
+                draft_warn(draft, (*loser)->place,
+                           "[%s] can never decide where [%s] applies too, because that one is at least as strict and "
+                           "always wins. To make an exception, exclude those objects from [%s]",
+                           (*loser)->title, (*winner)->title, (*winner)->title);
+                break;
+            }
+}
