@@ -9,7 +9,7 @@ void handle_reload(Call *call);
 void handle_accept(Call *call);  /* cluster */
 void handle_explain(Call *call); /* target */
 void handle_pause(Call *call);   /* target, duration, reason */
-void handle_resume(Call *call);  /* target */
+void handle_resume(Call *call);  /* target, all */
 
 /* These two find what an order is to be about, so that the operator can be asked first. */
 void handle_holds(Call *call); /* id; or target; or all, adopted and a filter */

@@ -51,10 +51,9 @@ void fleet_follow(Cluster *cluster);
  * view_remove and agenda_run; actions become `dry-run` records in the store. */
 int fleet_add_replay(Fleet *fleet, const char *name, Cluster **ret);
 
-/* Each makes a record, and SAVED (see report.h) tells when that and the change are on disk. fleet_resume ends every
- * pause within SCOPE; if there is none it returns -ENOENT and calls nothing back. */
+/* Each makes a record with the pause's scope, and SAVED (see report.h) tells when that and the change are on disk. */
 void fleet_pause(Fleet *fleet, const Pause *pause, ReportSaved saved, void *userdata);
-int fleet_resume(Fleet *fleet, const PauseScope *scope, const char *actor, ReportSaved saved, void *userdata);
+void fleet_resume(Fleet *fleet, const Pause *pause, const char *actor, ReportSaved saved, void *userdata);
 /* After any other change to fleet->pauses. */
 void fleet_pauses_changed(Fleet *fleet);
 

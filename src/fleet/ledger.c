@@ -19,8 +19,8 @@ struct Ledger {
 
     LedgerRole role;
     unsigned conflicts;
-    /* {uid, pauses}: the ConfigMap when this host last agreed with it. It tells a pause that was given here from one
-     * that was ended elsewhere, across restarts too. */
+    /* {uid, version, pauses}: the ConfigMap when this host last agreed with it. It tells a pause that was given here
+     * from one that was ended elsewhere, across restarts too. */
     json_object *agreed;
 };
 
@@ -42,9 +42,16 @@ static const char *map_uid(const Ledger *ledger) {
     return json_get_string(json_get_object(ledger->map.json, "metadata"), "uid");
 }
 
+static int64_t map_version(const Ledger *ledger) {
+    int64_t version = 0;
+    (void)parse_integer(or_else(json_get_metadata(ledger->map.json, "resourceVersion"), ""), &version);
+    return version;
+}
+
 static void agree(Ledger *ledger, json_object *pauses) {
     CLEANUP_JSON json_object *agreed = json_new_object();
     json_set_string(agreed, "uid", map_uid(ledger));
+    json_set_integer(agreed, "version", map_version(ledger));
     json_set(agreed, "pauses", json_object_get(pauses));
     if (json_object_equal(agreed, ledger->agreed))
         return;
@@ -69,8 +76,9 @@ static void on_written(Document *map, int result) {
 
 /* Both return what to write, or NULL if the ConfigMap has it already. */
 static json_object *reconcile_pauses(Ledger *ledger, json_object *theirs) {
-    /* A ConfigMap that was deleted, or made anew, has ended no pause. */
-    bool same_map = streq(json_get_string(ledger->agreed, "uid"), map_uid(ledger));
+    /* A ConfigMap that was deleted, made anew or taken back to a snapshot has ended no pause. */
+    bool same_map = streq(json_get_string(ledger->agreed, "uid"), map_uid(ledger)) &&
+                    map_version(ledger) >= json_get_integer(ledger->agreed, "version", 0);
     json_object *merged =
         shared_pauses_merge(ledger->cluster, same_map ? json_get_array(ledger->agreed, "pauses") : NULL, theirs);
     agree(ledger, theirs);

@@ -18,5 +18,7 @@ bool member_idle(const Cluster *cluster);
 
 /* pauses.c */
 void fleet_expire_pauses(void *userdata);
+Record *record_of_scope(ActionType action, const PauseScope *scope, const char *actor);
+Record *record_of_pause(const Pause *pause);
 /* changes.c: records how the fleet's settings differ from those last used. */
 void fleet_record_settings(Fleet *fleet, const char *actor);

@@ -1,11 +1,8 @@
 /* Beginning and ending pauses, each with its record. */
-#include <errno.h>
-#include <inttypes.h>
-
 #include "base/text.h"
 #include "fleet/member.h"
 
-static Record *record_of_scope(ActionType action, const PauseScope *scope, const char *actor) {
+Record *record_of_scope(ActionType action, const PauseScope *scope, const char *actor) {
     Record *record = record_new(action, RESULT_DONE);
     record->cluster = xstrdup(scope->cluster);
     record->namespace = xstrdup(scope->namespace);
@@ -53,30 +50,25 @@ void fleet_expire_pauses(void *userdata) {
         arm_timer(fleet);
 }
 
-void fleet_pause(Fleet *fleet, const Pause *pause, ReportSaved saved, void *userdata) {
+Record *record_of_pause(const Pause *pause) {
     Record *record = record_of_scope(ACTION_PAUSE, &pause->scope, pause->actor);
     record->reason = xstrdup(pause->reason);
     record->message = xasprintf("until %s%s%s", pause->until == NEVER ? "resumed" : format_time(pause->until).text,
                                 isempty(pause->reason) ? "" : ": ", or_else(pause->reason, ""));
+    return record;
+}
+
+void fleet_pause(Fleet *fleet, const Pause *pause, ReportSaved saved, void *userdata) {
     pauses_set(fleet->pauses, pause);
-    report(fleet->reporter, record, saved, userdata);
+    report(fleet->reporter, record_of_pause(pause), saved, userdata);
     fleet_pauses_changed(fleet);
 }
 
-int fleet_resume(Fleet *fleet, const PauseScope *scope, const char *actor, ReportSaved saved, void *userdata) {
-    CLEANUP(record_freep) Record *record = record_of_scope(ACTION_RESUME, scope, actor);
-    const PauseScope within = { record->cluster, record->namespace, record->kind, record->name };
-    int64_t ended = 0;
-
-    for (size_t index = pauses_count(fleet->pauses); index-- > 0;) {
-        const PauseScope *each = &pauses_at(fleet->pauses, index)->scope;
-        ended += pause_scope_covers(&within, each) && pauses_remove(fleet->pauses, each);
-    }
-    if (!ended)
-        return -ENOENT;
-
-    record->message = xasprintf("ends %" PRId64 " pause%s", ended, plural(ended));
-    report(fleet->reporter, MOVE(record), saved, userdata);
+void fleet_resume(Fleet *fleet, const Pause *pause, const char *actor, ReportSaved saved, void *userdata) {
+    Record *record = record_of_scope(ACTION_RESUME, &pause->scope, actor);
+    record->message = xasprintf("ends the pause by %s%s%s", or_else(pause->actor, "an operator"),
+                                isempty(pause->reason) ? "" : ": ", or_else(pause->reason, ""));
+    pauses_remove(fleet->pauses, &pause->scope);
+    report(fleet->reporter, record, saved, userdata);
     fleet_pauses_changed(fleet);
-    return 0;
 }

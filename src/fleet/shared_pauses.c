@@ -1,7 +1,7 @@
 #include "fleet/shared_pauses.h"
 
 #include "base/text.h"
-#include "fleet/fleet.h"
+#include "fleet/member.h"
 
 /* The cluster keeps times on its own clock, so that a host whose clock is wrong loses no pause. Whole minutes keep
  * the estimate from rewriting them. */
@@ -18,8 +18,9 @@ static Pause shifted(Pause pause, Usec offset) {
 
 /* An index is a JSON object of the pauses in force, by scope. */
 static void index_add(json_object *index, Pause pause, Usec now) {
-    CLEANUP_FREE char *key = xasprintf("%s/%s/%s", or_else(pause.scope.namespace, ""),
-                                       or_else(kind_info(pause.scope.kind)->label, ""), or_else(pause.scope.name, ""));
+    CLEANUP_FREE char *key =
+        xasprintf("%s/%s/%s/%d", or_else(pause.scope.namespace, ""), or_else(kind_info(pause.scope.kind)->label, ""),
+                  or_else(pause.scope.name, ""), pause.scope.of_all);
     json_object *other = json_get_object(index, key);
     if (pause.until > (other ? pause_from_json(other).until : now))
         json_object_object_del(json_set(index, key, pause_to_json(&pause)), "cluster");
@@ -36,33 +37,27 @@ static json_object *index_of_list(json_object *list, Usec now) {
 static json_object *index_of_host(const Cluster *cluster, Usec now) {
     json_object *index = json_new_object();
     for (size_t i = 0; i < pauses_count(cluster->pauses); i++) {
-        const Pause *pause = pauses_at(cluster->pauses, i);
-        if (!pause->scope.cluster || streq(pause->scope.cluster, cluster->name))
-            index_add(index, shifted(*pause, -clock_offset(cluster)), now);
+        Pause pause = *pauses_at(cluster->pauses, i);
+        pause.scope.of_all |= !pause.scope.cluster;
+        if (!pause.scope.cluster || streq(pause.scope.cluster, cluster->name))
+            index_add(index, shifted(pause, -clock_offset(cluster)), now);
     }
     return index;
-}
-
-static const Pause *find_exactly(const Pauses *pauses, const PauseScope *scope) {
-    for (size_t i = 0; i < pauses_count(pauses); i++) {
-        const Pause *pause = pauses_at(pauses, i);
-        if (pause_scope_equal(&pause->scope, scope))
-            return pause;
-    }
-    return NULL;
 }
 
 /* Turns a pause of every cluster into one for each, so that one of them can be resumed alone. */
 static void split(const Fleet *fleet, PauseScope scope) {
     scope.cluster = NULL;
-    const Pause *found = find_exactly(fleet->pauses, &scope);
+    scope.of_all = false;
+    const Pause *found = pauses_get(fleet->pauses, &scope);
     if (!found)
         return;
 
     Pause each = *found;
+    each.scope.of_all = true;
     ARRAY_FOREACH(cluster, fleet->clusters, fleet->n_clusters) {
         each.scope.cluster = (*cluster)->name;
-        const Pause *own = find_exactly(fleet->pauses, &each.scope);
+        const Pause *own = pauses_get(fleet->pauses, &each.scope);
         if (!own || own->until < each.until)
             pauses_set(fleet->pauses, &each);
     }
@@ -72,21 +67,18 @@ static void split(const Fleet *fleet, PauseScope scope) {
 static void adopt(Cluster *cluster, json_object *json, bool in_force) {
     Pause pause = shifted(pause_from_json(json), clock_offset(cluster));
     pause.scope.cluster = cluster->name;
-    split(cluster->fleet, pause.scope);
+    if (pause.scope.of_all)
+        split(cluster->fleet, pause.scope);
     if (in_force)
         pauses_set(cluster->pauses, &pause);
     else
         pauses_remove(cluster->pauses, &pause.scope);
     fleet_pauses_changed(cluster->fleet);
 
-    const Record about = {
-        .kind = pause.scope.kind,
-        .namespace = (char *)pause.scope.namespace,
-        .name = (char *)pause.scope.name,
-    };
-    CLEANUP_FREE char *object = record_object(&about);
-    log_about(LOG_NOTICE, cluster->name, "actions on %s were %s on another host",
-              streq(object, "-") ? "the whole cluster" : object, in_force ? "paused" : "resumed");
+    Record *record = in_force ? record_of_pause(&pause) : record_of_scope(ACTION_RESUME, &pause.scope, NULL);
+    text_setf(&record->message, "on another host%s%s", in_force ? ", " : "", or_else(record->message, ""));
+    json_set_bool(record->detail, "elsewhere", true);
+    report(cluster->reporter, record, NULL, NULL);
 }
 
 static void adopt_pauses(Cluster *cluster, json_object *agreed, json_object *ours, json_object *theirs) {

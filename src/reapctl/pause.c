@@ -12,10 +12,11 @@ static int send_and_print(const Invocation *invocation, json_object *request) {
     int status = request_once(invocation, request, &answer);
     if (status != 0)
         return status;
+    json_object *sentence = NULL;
+    JSON_FOREACH(sentence, json_get_array(answer, "sentences"))
+        print_text(0, "%s", json_object_get_string(sentence));
     if (invocation->json)
         print_json(json_get_object(answer, "record"));
-    else
-        print_text(0, "%s", json_get_string(answer, "sentence"));
     print_warnings(json_get_array(answer, "warnings"));
     return 0;
 }
@@ -41,7 +42,10 @@ static int run_pause(const Invocation *invocation) {
 static int run_resume(const Invocation *invocation) {
     CLEANUP_JSON json_object *request = NULL;
     int status = request_about(invocation, "resume", &request);
-    return status != 0 ? status : send_and_print(invocation, request);
+    if (status != 0)
+        return status;
+    json_set_bool(request, "all", flag_given(invocation, "all"));
+    return send_and_print(invocation, request);
 }
 
 const Command command_pause = {
@@ -64,8 +68,9 @@ const Command command_resume = {
     .name = "resume",
     .arguments = "[OBJECT]",
     .summary = "End a pause",
-    .details = "Ends every pause, or those within one cluster (--cluster), namespace (-n) or object. What fell due "
-               "meanwhile is then done.\n" OBJECT_HELP,
+    .details = "Ends the pause of everything, or that of one cluster (--cluster), namespace (-n) or object, and lists "
+               "those that remain. What fell due meanwhile is then done.\n" OBJECT_HELP,
+    .flags = (const Flag[]){ { "all", NULL, "Also end every narrower pause, whoever gave it" }, { 0 } },
     .max_words = 2,
     .run = run_resume,
 };

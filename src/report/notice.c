@@ -48,7 +48,7 @@ bool notify_wants_cluster(const NotifyConfig *notify, const char *cluster) {
 
 bool notify_wants_record(const NotifyConfig *notify, const Record *record) {
     return notify_wants_cluster(notify, record->cluster) && (notify->actions & BIT(record->action)) &&
-           (notify->results & BIT(record->result));
+           (notify->results & BIT(record->result)) && !json_get_bool(record->detail, "elsewhere");
 }
 
 typedef struct Reminder {

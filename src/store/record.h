@@ -15,6 +15,7 @@
  *   hold      the record that a restore, release or change concerns
  *   host      which host made the record, where a standby has a history of its own
  *   policy_uid  the CrashLoopPolicy that decided
+ *   elsewhere  true for a pause or resume of another host, which has sent the notice
  *   announced  true once it has been reported as unknown
  *   closed    true if it stays unknown, because no later read could tell what became of it
  *   intent    {token, version, generation, sent, ordered, range}: how to tell whether the write landed */

@@ -22,6 +22,8 @@ json_object *pause_to_json(const Pause *pause) {
     json_set_string(json, "namespace", pause->scope.namespace);
     json_set_string(json, "kind", kind_info(pause->scope.kind)->name);
     json_set_string(json, "name", pause->scope.name);
+    if (pause->scope.of_all)
+        json_set_bool(json, "of_all", true);
     json_set_time(json, "since", pause->since);
     /* Rounded up, so that a pause never ends early. */
     json_set_time(json, "until", usec_add(pause->until, SECOND - 1));
@@ -36,6 +38,7 @@ Pause pause_from_json(json_object *json) {
         .scope.namespace = json_get_string(json, "namespace"),
         .scope.kind = kind_parse(json_get_string(json, "kind")),
         .scope.name = json_get_string(json, "name"),
+        .scope.of_all = json_get_bool(json, "of_all"),
         .since = json_get_time_or(json, "since", 0),
         .until = json_get_time_or(json, "until", NEVER),
         .reason = json_get_string(json, "reason"),
@@ -44,8 +47,8 @@ Pause pause_from_json(json_object *json) {
 }
 
 static char *scope_key(const PauseScope *scope) {
-    return xasprintf("%s/%s/%s/%s", or_else(scope->cluster, ""), or_else(scope->namespace, ""),
-                     or_else(kind_info(scope->kind)->name, ""), or_else(scope->name, ""));
+    return xasprintf("%s/%s/%s/%s%s", or_else(scope->cluster, ""), or_else(scope->namespace, ""),
+                     or_else(kind_info(scope->kind)->name, ""), or_else(scope->name, ""), scope->of_all ? "/all" : "");
 }
 
 bool pause_scope_covers(const PauseScope *scope, const PauseScope *target) {
@@ -56,7 +59,7 @@ bool pause_scope_covers(const PauseScope *scope, const PauseScope *target) {
 }
 
 bool pause_scope_equal(const PauseScope *a, const PauseScope *b) {
-    return pause_scope_covers(a, b) && pause_scope_covers(b, a);
+    return pause_scope_covers(a, b) && pause_scope_covers(b, a) && a->of_all == b->of_all;
 }
 
 static void add(void *userdata, UNUSED const char *key, json_object *json) {
@@ -113,6 +116,13 @@ size_t pauses_count(const Pauses *pauses) {
 
 const Pause *pauses_at(const Pauses *pauses, size_t index) {
     return &pauses->entries[index].pause;
+}
+
+const Pause *pauses_get(const Pauses *pauses, const PauseScope *scope) {
+    ARRAY_FOREACH(entry, pauses->entries, pauses->count)
+        if (pause_scope_equal(&entry->pause.scope, scope))
+            return &entry->pause;
+    return NULL;
 }
 
 const Pause *pauses_find(const Pauses *pauses, const PauseScope *target, Usec now) {

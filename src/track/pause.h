@@ -10,6 +10,7 @@ typedef struct PauseScope {
     const char *cluster, *namespace;
     Kind kind;
     const char *name;
+    bool of_all; /* the part for CLUSTER of a pause of all clusters, which hosts share cluster by cluster */
 } PauseScope;
 
 typedef struct Pause {
@@ -32,6 +33,7 @@ size_t pauses_count(const Pauses *pauses);
 const Pause *pauses_at(const Pauses *pauses, size_t index);
 /* Of those in force that cover TARGET, the one that lasts longest; or NULL. */
 const Pause *pauses_find(const Pauses *pauses, const PauseScope *target, Usec now);
+const Pause *pauses_get(const Pauses *pauses, const PauseScope *scope); /* of just that scope, or NULL */
 bool pause_scope_covers(const PauseScope *scope, const PauseScope *target);
 bool pause_scope_equal(const PauseScope *a, const PauseScope *b);
 

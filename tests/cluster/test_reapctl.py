@@ -116,7 +116,7 @@ def test_a_resume_tells_of_a_wider_pause_and_a_pause_of_a_misspelt_name(cluster,
 
     assert "reapctl resume -n shop" in reapctl.run("resume", "deploy/web").stderr
     assert "reapctl resume -n shop" in reapctl.run("resume", "deploy/web", status=1).stderr
-    reapctl.run("resume")
+    reapctl.run("resume", "--all")
     assert reapctl.status()["pauses"] == []
 
 

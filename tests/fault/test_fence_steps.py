@@ -35,7 +35,7 @@ def test_what_changes_while_the_power_goes_stops_the_taint(cluster, reapd, reapc
     wait_until(lambda: "taint failed" in steps(reapctl, paused))
     assert cluster.written() == []
 
-    reapctl.run("resume")
+    reapctl.run("resume", paused)
     wait_until(lambda: tainted(paused))
 
 

@@ -248,6 +248,24 @@ def test_a_resume_in_one_cluster_leaves_a_pause_of_everything_in_force_for_the_o
     wait_until(lambda: paused(first) == ["lab/None"])
 
 
+def test_hosts_tell_a_pause_of_everything_from_a_colleagues_and_keep_the_longer(cluster, first, second):
+    first.start(ELECT, ini.stuck_pods())
+    second.configure(ELECT)
+    first.ctl.run("pause", "--cluster", "prod", env={"SUDO_USER": "ada"})
+    first.ctl.run("pause")
+    for _ in range(2):
+        assert "a longer pause stays" in second.ctl.run("pause", "--cluster", "prod", "--for", "1h").stderr
+
+    assert "stays paused in prod, by ada until resumed" in second.ctl.run("resume").stdout
+    wait_until(lambda: [(each["actor"], each["until"]) for each in first.ctl.status()["pauses"]] == [("ada", None)])
+    assert ["another host" in each["message"] for each in first.ctl.history(action="resume")] == [True]
+
+    # The stopped host has missed the end of the longer pause.
+    first.ctl.run("resume", "--cluster", "prod")
+    assert second.ctl.run("pause", "--cluster", "prod", "--for", "1h").stderr == ""
+    wait_until(lambda: paused(first) == ["prod/None"])
+
+
 def test_a_pause_that_cannot_reach_the_cluster_says_so_and_is_shared_later(cluster, proxy, first):
     first.configure(ELECT, ini.stuck_pods())
     proxy.on(about("configmaps"), refuse(503), times=None)
