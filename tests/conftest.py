@@ -1,6 +1,7 @@
 """Fixtures for the tests that drive the real programs against a real control plane."""
 
 import contextlib
+import os
 
 import pytest
 
@@ -109,6 +110,13 @@ def pytest_collection_modifyitems(items):
     """The longest go first, so that no worker is left with one of them at the end."""
     longest = ("test_packages.py", "test_install.py", "test_crashes.py", "test_demo.py")
     items.sort(key=lambda item: item.path.name not in longest)
+    if os.geteuid() != 0:
+        items[:] = [item for item in items if not item.get_closest_marker("needs_root")]
+
+
+def pytest_terminal_summary(terminalreporter):
+    if os.geteuid() != 0:
+        terminalreporter.write_line("Without root, the tests that run programs as other users are left out.")
 
 
 @pytest.hookimpl(hookwrapper=True)

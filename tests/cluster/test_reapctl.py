@@ -13,6 +13,7 @@ import pytest
 from support import ini, wait_until
 from support.paths import REAPCTL, REAPD
 from support.programs import check_exit, environment
+from support.shims import preload
 
 
 def test_a_mistake_is_a_usage_error_that_says_what_to_write(make_reapd):
@@ -154,11 +155,25 @@ def test_a_client_that_stalls_or_sends_too_much_holds_nobody_up(make_reapd):
         assert [client.recv(1) for client in stalled] == [b"", b""]
 
 
+ORDERS = ("restore deploy/web", "pause", "resume", "reload", "check", "accept prod", "confirm-off n --yes")
+
+
+def test_the_daemon_takes_no_order_from_another_user(cluster, reapd, reapctl):
+    web = cluster.deployment("shop/web").crash_loop()
+    reapd.once()
+    reapd.start(env=preload("other-peer"))
+
+    assert "shop/deploy/web" in reapctl.run("status").stdout
+    for line in ORDERS:
+        assert "root" in reapctl.run(*line.split(), status=1, env={"SUDO_USER": "root"}).stderr
+    assert web.is_down()
+
+
 SERVICE, MEMBER, STRANGER = 64101, 64102, 64103
 
 
+@pytest.mark.needs_root
 def test_the_group_reads_and_only_root_and_the_service_user_do_more(cluster, make_reapd):
-    assert os.getuid() == 0, "this test runs programs as other users: run sudo tools/test"
     web = cluster.deployment("shop/web").crash_loop().set_log("password=hunter2\n")
     reapd = make_reapd()
     home = reapd.directory
@@ -193,7 +208,7 @@ def test_the_group_reads_and_only_root_and_the_service_user_do_more(cluster, mak
         assert "shop/deploy/web" in run(MEMBER, line)
     assert "hunter2" not in run(MEMBER, f"show {record['id']}") + run(MEMBER, f"show {record['id']} --json")
     assert "hunter2" in run(SERVICE, f"show {record['id']}")
-    for line in ("restore deploy/web", "pause", "resume", "reload", "check", "accept prod", "confirm-off n --yes"):
+    for line in ORDERS:
         assert "root" in run(MEMBER, line, status=1, SUDO_USER="root")
     assert web.is_down()
 
