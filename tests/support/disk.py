@@ -23,7 +23,9 @@ class SmallDisk:
                 pass
 
     def remount(self, mode):
-        subprocess.run([*self.enter, "mount", "-o", f"remount,{mode}", self.directory], check=True)
+        # mount would repeat the present options, whose uid= means nothing inside the namespace.
+        command = ["mount", "--options-mode=ignore", "-o", f"remount,{mode}", self.directory]
+        subprocess.run([*self.enter, *command], check=True)
 
     def close(self):
         self._holder.communicate()
