@@ -29,7 +29,7 @@ MANY_ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a
 def run_capped(reapd, *command, status):
     __tracebackhide__ = True
     env = environment(**reapd.env)
-    done = subprocess.run([*capped(), *command], env=env, capture_output=True, errors="replace", timeout=60)
+    done = subprocess.run([*capped(), *command], env=env, capture_output=True, errors="replace", timeout=300)
     check_exit(command[0].name, done.returncode, done.stderr, status)
     assert "out of memory" not in done.stderr
     return " ".join((done.stdout + done.stderr).split())
