@@ -17,7 +17,7 @@ class ApiError(Exception):
 
 class Connection:
     def __init__(self, connection):
-        self._connection = connection
+        self.connection = connection
         self._lock = threading.Lock()
 
     def request(self, method, path, body=None, content_type="application/json"):
@@ -25,21 +25,21 @@ class Connection:
         payload = None if body is None else json.dumps(body).encode()
         with self._lock:
             # An idle connection is readable only when the server has closed it.
-            if self._connection.sock and select.select([self._connection.sock], [], [], 0)[0]:
-                self._connection.close()
+            if self.connection.sock and select.select([self.connection.sock], [], [], 0)[0]:
+                self.connection.close()
             try:
-                self._connection.request(method, path, payload, {"Content-Type": content_type, "User-Agent": "lab"})
-                reply = self._connection.getresponse()
+                self.connection.request(method, path, payload, {"Content-Type": content_type, "User-Agent": "lab"})
+                reply = self.connection.getresponse()
                 data = reply.read()
             except BaseException:
-                self._connection.close()
+                self.connection.close()
                 raise
         if reply.status >= 300:
             raise ApiError(f"{method} {path}", reply.status, data)
         return json.loads(data) if "json" in reply.getheader("Content-Type", "") else data
 
     def close(self):
-        self._connection.close()
+        self.connection.close()
 
 
 class Api(Connection):

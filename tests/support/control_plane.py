@@ -17,7 +17,9 @@ from support.timing import wait_until
 
 CONTROLLER_OPTIONS = {"workload": ["--workload-controllers"], "all": ["--controllers"], None: []}
 SYSTEM_NAMESPACES = {"default", "kube-system", "kube-public", "kube-node-lease"}
-OWNER_KEYS = tuple(f"/registry/{kind}s/" for kind in ("deployment", "replicaset", "statefulset", "cronjob", "job"))
+OWNER_KEYS = tuple(
+    f"/registry/{kind}s/" for kind in ("deployment", "replicaset", "statefulset", "daemonset", "cronjob", "job")
+)
 
 # The API server's own bookkeeping, which it goes on writing between tests.
 SERVER_KEYS = tuple(
@@ -54,10 +56,14 @@ class ControlPlane:
         wait_until(lambda: len(self.api.list("/api/v1/namespaces")) == len(SYSTEM_NAMESPACES))
         if controllers:
             self.wait_for_controllers()
+        self.prepare()
+        self._clean_revision, self._clean_values = self.etcd.changed_since(0)
+
+    def prepare(self):
+        """Makes what wipe() keeps."""
         self.reapd_user = accounts.ENROLLED_USER
         self.reapd_kubeconfig = self._enroll_reapd()
         self.certificate_kubeconfig = self.account(accounts.rules(), user="reapd")
-        self._clean_revision, self._clean_values = self.etcd.changed_since(0)
 
     def _script(self, command, *arguments):
         done = subprocess.run(

@@ -1,0 +1,27 @@
+"""Every time in the twin run, in seconds. Those of Kubernetes and of reapd are cut together, and keep their order."""
+
+# Kubernetes
+HEARTBEAT = 3
+LEASE = 10
+NODE_GRACE = 12
+EVICTION = 5
+TERMINATION_GRACE = 2
+BACK_OFFS = (1, 2, 4)
+CONTROLLER_OPTIONS = f"--node-monitor-grace-period {NODE_GRACE}s --node-monitor-period 1s --node-eviction-rate 5"
+
+# reapd
+FAILING = 8
+STUCK = 3
+DEAD = 15
+SETTINGS = {
+    "CrashLoop": {"MinFailing": "5s", "DurationThreshold": f"{FAILING}s", "MaxActions": "10/10s"},
+    "StuckPods": {"ExtraGrace": f"{STUCK}s"},
+    "Nodes": {"NodeMinAge": f"{DEAD}s", "DeletionTimeout": f"{DEAD}s", "MaxActions": "1/1s"},
+}
+# A workload counts as healthy after this long. It has no setting.
+PROVED_HEALTHY = 60
+
+# The run itself
+TICK = 0.2
+MARGIN = 5  # how long a trouble goes on after an action on it would be due
+PATIENCE = 45  # for what has to happen. It only bounds a failure
