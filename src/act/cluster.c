@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "act/fence_facts.h"
+#include "act/names.h"
 #include "base/text.h"
 
 Usec cluster_now(const Cluster *cluster) {
@@ -22,7 +23,7 @@ bool cluster_leads(const Cluster *cluster) {
 }
 
 bool cluster_dry_run(const Cluster *cluster, const Policy *policy) {
-    return cluster->read_only || (policy && (policy->dry_run || cluster->config->dry_run));
+    return policy ? cluster->read_only || policy->dry_run || cluster->config->dry_run : !cluster_is_live(cluster);
 }
 
 bool cluster_is_live(const Cluster *cluster) {
@@ -133,7 +134,7 @@ bool cluster_sees(void *userdata, Kind kind, const char *namespace) {
 char *cluster_mismatch(const Cluster *cluster, const View *view) {
     CLEANUP_FREE char *difference = identity_mismatch(cluster->identity, view);
     if (!difference)
-        return NULL;
+        return name_refusal(cluster, view);
     return xasprintf("the name %s now points to another cluster than its history came from: %s. Mend the kubeconfig, "
                      "or if the change is meant: reapctl accept %s",
                      cluster->name, difference, cluster->name);

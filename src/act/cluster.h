@@ -40,6 +40,7 @@ typedef struct Cluster {
     Fleet *fleet;
     RunMode mode;
     bool read_only; /* reapd --dry-run */
+    Usec made_at;   /* on clock_boot() */
 
     /* Replaced on reload: keep none of these across turns of the loop. */
     const Config *settings;
@@ -64,7 +65,7 @@ typedef struct Cluster {
     Witness *witness; /* the agenda makes and ends it */
 
     Census census;       /* zero while the nodes cannot be read */
-    char *wrong_cluster; /* why the name points to another cluster than before, or NULL */
+    char *wrong_cluster; /* why the name is refused: it points to another cluster, or is a second one */
     Usec replay_time;
     /* Optional: whether this host may act by itself at this instant. Asked before each automatic write. */
     bool (*leads)(const struct Cluster *cluster);
@@ -79,8 +80,8 @@ Usec cluster_now(const Cluster *cluster);        /* the API server's time, for t
 Usec cluster_wall(const Cluster *cluster);       /* this host's time, for records and pauses */
 Usec cluster_clock_skew(const Cluster *cluster); /* this host's less the server's; 0 before its first reply */
 bool cluster_leads(const Cluster *cluster);
-bool cluster_dry_run(const Cluster *cluster, const Policy *policy);
-bool cluster_is_live(const Cluster *cluster); /* one of its policies is no dry run */
+bool cluster_dry_run(const Cluster *cluster, const Policy *policy); /* without a POLICY: none is live */
+bool cluster_is_live(const Cluster *cluster);                       /* one of its policies is no dry run */
 bool cluster_has_policy(const Cluster *cluster, PolicyType type);
 
 /* The kinds that tell the state of an object of this kind. */

@@ -1,6 +1,7 @@
 #include "act/fence_facts.h"
 
 #include "act/device.h"
+#include "act/names.h"
 #include "base/text.h"
 
 bool cluster_fences(const Cluster *cluster) {
@@ -18,7 +19,7 @@ char *fence_namesake(const Cluster *cluster, const char *node) {
         const FenceConfig *theirs = fence_device(cluster->settings, other->name, node);
         CLEANUP_FREE char *its = theirs ? fence_address(theirs, node) : NULL;
         if (other != cluster && streq(its, address) && view_find(other->view, KIND_NODE, NULL, node) &&
-            !identity_same(cluster->identity, other->identity))
+            !names_overlap(cluster, cluster->view, other))
             return xasprintf("cluster %s also has a node %s, with the same device. Set Clusters in [Fence %s]",
                              other->name, node, device->name);
     }
@@ -45,13 +46,35 @@ static int last_power_on(const Cluster *cluster, const char *node, Usec now, Use
     return r;
 }
 
+/* A later taint may be another host's. Its time has whole seconds, from that host's estimate of the clock. */
+static bool is_since_taint(Usec powered_on, const NodeMemory *memory) {
+    return powered_on && powered_on >= memory->declared_off - 2 * SECOND;
+}
+
 void heed_power_on(const Cluster *cluster, Facts *facts) {
     NodeMemory *memory = &facts->node_memory;
     if (!node_is_unhealthy(facts->node) || !(cluster_fences(cluster) || node_is_off(facts->node, memory)))
         return;
     facts->history_unknown |= last_power_on(cluster, facts->node->object.name, facts->now, &facts->powered_on) < 0;
-    /* A later taint may be another host's. Its time has whole seconds, from that host's estimate of the clock. */
-    memory->came_back |= facts->powered_on && facts->powered_on >= memory->declared_off - 2 * SECOND;
+    memory->came_back |= is_since_taint(facts->powered_on, memory);
+}
+
+static int is_ordered_taint(void *token, const Record *record) {
+    json_object *intent = json_get_object(record->detail, "intent");
+    return json_get_bool(intent, "ordered") && streq(json_get_string(intent, "token"), token);
+}
+
+bool untaint_finishes_order(const Cluster *cluster, const Facts *facts) {
+    const Node *node = facts->node;
+    const RecordFilter taints = {
+        .cluster = cluster->name, .kind = KIND_NODE, .name = node->object.name, .actions = BIT(ACTION_TAINT)
+    };
+    void *token = (void *)labels_get(node->annotations, INTENT_KEY);
+    Usec powered_on = 0;
+    if (cluster->read_only || last_power_on(cluster, node->object.name, facts->now, &powered_on) < 0)
+        return false;
+    return is_since_taint(powered_on, &facts->node_memory) ||
+           store_each_record(cluster->store, &taints, is_ordered_taint, token) > 0;
 }
 
 void gather_for_fence(const Cluster *cluster, const View *source, Facts *facts) {

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "act/facts.h"
+#include "act/fence_facts.h"
 #include "act/limits.h"
 #include "act/witness.h"
 #include "base/text.h"
@@ -72,7 +73,8 @@ static const Policy *policy_of_hold(const Cluster *cluster, const Record *hold) 
 }
 
 static Verdict hear_alone(Hearing *hearing, Verdict verdict) {
-    verdict.dry_run = cluster_dry_run(hearing->cluster, verdict.policy);
+    verdict.dry_run = cluster_dry_run(hearing->cluster, verdict.policy) &&
+                      !(verdict.action == ACTION_UNTAINT && untaint_finishes_order(hearing->cluster, &hearing->facts));
     explain_guards(hearing, verdict);
     return verdict;
 }

@@ -1,7 +1,8 @@
 /* A write that is planned: its intent goes to disk, the Lease is confirmed, and the request leaves. */
 #include "act/action.h"
+#include "act/names.h"
 
-#define LEAD_POLL (20 * MSEC)
+#define LEAD_POLL (5 * MSEC)
 #define LONGEST_WAIT_IN_LINE (15 * SECOND)
 
 static bool may_send(void *userdata) {
@@ -67,10 +68,12 @@ static void send_write(Action *action) {
 static void await_lead(void *userdata) {
     Action *action = userdata;
     Cluster *cluster = action->cluster;
+    CLEANUP_FREE char *refusal = action->ordered ? NULL : cluster_mismatch(cluster, cluster->view);
     action->timer.fire = await_lead;
-    if (!action->ordered && !cluster_leads(cluster))
-        action_give_up(action, ENDING_CALLED_OFF, "this host does not hold the Lease");
-    else if (action->ordered || !cluster->confirms_lead || cluster->confirms_lead(cluster, action->intent_saved))
+    if (refusal || (!action->ordered && !cluster_leads(cluster)))
+        action_give_up(action, ENDING_CALLED_OFF, or_else(refusal, "this host does not hold the Lease"));
+    else if (action->ordered || ((!cluster->confirms_lead || cluster->confirms_lead(cluster, action->intent_saved)) &&
+                                 !names_are_pending(cluster)))
         action_take_turn(action, action->operation->send ? action->operation->send : send_write);
     else
         timer_start(&action->timer, LEAD_POLL);

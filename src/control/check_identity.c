@@ -1,4 +1,5 @@
 /* check: that a name points to the cluster that it did before, and that no other name points there too. */
+#include "act/names.h"
 #include "base/text.h"
 #include "control/check.h"
 
@@ -17,7 +18,7 @@ static const char *find_twin(Inspection *inspection, const Cluster *cluster, con
     const Fleet *fleet = inspection->call->fleet;
     if (json_get_string(inspection->call->request, "cluster"))
         ARRAY_FOREACH(other, fleet->clusters, fleet->n_clusters)
-            if (*other != cluster && identity_same(cluster->identity, (*other)->identity))
+            if (names_overlap(cluster, fresh, *other))
                 twin = (*other)->name;
     return twin;
 }
@@ -27,11 +28,10 @@ static void judge_identity(Inspection *inspection, const Cluster *cluster, const
     const char *twin = find_twin(inspection, cluster, fresh);
     if (mismatch)
         add_finding(inspection, cluster->name, "identity", GRADE_PROBLEM, "%s", mismatch);
-    if (twin)
+    else if (twin)
         add_finding(inspection, cluster->name, "identity", GRADE_PROBLEM,
-                    "%s and %s are two names for one cluster, so each limit applies twice; remove one", twin,
-                    cluster->name);
-    if (!mismatch && !twin)
+                    "%s and %s are two names for one cluster; remove one", twin, cluster->name);
+    else
         add_finding(inspection, cluster->name, "identity", GRADE_OK, "it agrees with the history, and has one name");
 
     STRV_FOREACH(name, cluster->config->namespaces)

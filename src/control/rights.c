@@ -151,7 +151,11 @@ Rights rights_needed(const Config *config, const ClusterConfig *cluster) {
     if (cluster->leader_elect) {
         add_election(&builder, kind_info(KIND_LEASE)->group, kind_info(KIND_LEASE)->resource);
         add_election(&builder, "", "configmaps");
-    }
+    } else if ((outline.n_policies > 0 || cluster->crash_loop_policies || config->n_fences > 0) &&
+               (!cluster->namespaces || strv_contains(cluster->namespaces, cluster->lease_namespace)))
+        add(&builder,
+            (Right){ kind_info(KIND_LEASE)->group, kind_info(KIND_LEASE)->resource, "get", cluster->lease_namespace,
+                     "reapd", "tell whether another host acts", cluster->dry_run ? NEED_WHEN_LIVE : NEED_NOW });
     free(outline.policies);
     return builder.rights;
 }

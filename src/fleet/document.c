@@ -34,6 +34,7 @@ static void on_reply(void *userdata, const KubeReply *reply) {
     int r = take_reply(document, reply, &cause);
 
     document->call = NULL;
+    document->status = reply->status;
     free(MOVE(document->error));
     if (r < 0)
         document->error = xasprintf("cannot %s the %s %s/" DOCUMENT_NAME ": %s", document->verb, document->kind,

@@ -19,6 +19,7 @@ struct Document {
 
     json_object *json; /* as last read or written; NULL if there is none */
     char *error;
+    int status; /* of the last reply */
 
     KubeCall *call;
     const char *verb;

@@ -162,3 +162,7 @@ bool election_rival_lives(const Election *election) {
 const char *election_identity(const Election *election) {
     return election->identity;
 }
+
+bool election_is_forbidden(const Election *election) {
+    return election->lease.status == 403;
+}

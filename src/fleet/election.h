@@ -25,3 +25,4 @@ const char *election_holder(const Election *election);   /* as last seen; NULL i
 Usec election_runs_out(const Election *election);        /* on clock_boot(), unless its holder renews it */
 bool election_rival_lives(const Election *election);     /* another holder has been seen to renew it */
 const char *election_identity(const Election *election); /* this host's, as HOST_UUID */
+bool election_is_forbidden(const Election *election);    /* the last request was */

@@ -50,6 +50,7 @@ static int compare_names(const void *a, const void *b) {
 
 static int add_new_clusters(Fleet *fleet, char **error) {
     int r = 0;
+    fleet->configured_at = clock_wall();
     ARRAY_FOREACH(config, fleet->config->clusters, fleet->config->n_clusters) {
         if (fleet_find(fleet, config->name))
             continue;
@@ -232,7 +233,7 @@ int fleet_accept(Cluster *cluster, const char *actor, char **error) {
         return fail(error, -EAGAIN, "cannot tell which cluster %s is: %s", cluster->name, stale);
     CLEANUP_FREE char *difference = identity_mismatch(cluster->identity, cluster->view);
     if (!difference)
-        return fail(error, -EALREADY, "%s still points to the cluster that its history came from", cluster->name);
+        return fail(error, -EALREADY, "%s", or_else(cluster->wrong_cluster, "there is nothing to accept"));
 
     identity_accept(cluster->identity, cluster->view, cluster->config->namespaces);
     Record *record = record_new(ACTION_CONFIGURE, RESULT_DONE);

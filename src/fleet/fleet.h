@@ -18,6 +18,7 @@ struct Fleet {
     Cluster **clusters; /* in name order; a reload may end any of them, so keep names across turns */
     size_t n_clusters;
     char *reload_error; /* why the last reload was refused, or NULL */
+    Usec configured_at;
     Timer pause_timer;
     ClusterConfig replay_config; /* for a recorded cluster that has no section */
 };

@@ -50,12 +50,6 @@ static void warn_of_settings(const Cluster *cluster, char ***warnings) {
         add_warning(warnings, "nodes cannot be read, so the guard mass-failure is off and volume-attached withholds");
     if (!cluster->n_policies && !cluster->config->crash_loop_policies)
         add_warning(warnings, "no rule applies to this cluster");
-    ARRAY_FOREACH(other, cluster->fleet->clusters, cluster->fleet->n_clusters)
-        if (*other != cluster && identity_same(cluster->identity, (*other)->identity)) {
-            add_warning(warnings, "%s is another name for the same cluster, so each limit applies twice",
-                        (*other)->name);
-            break;
-        }
 }
 
 Health cluster_health(const Cluster *cluster) {

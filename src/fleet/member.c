@@ -1,5 +1,6 @@
 #include "fleet/member.h"
 
+#include "act/names.h"
 #include "base/text.h"
 
 typedef struct Member {
@@ -117,6 +118,9 @@ static void on_feed_changed(void *userdata) {
         tracker_note_gap(cluster->tracker);
     agenda_review(cluster->agenda);
     member_review_parts(cluster);
+    ARRAY_FOREACH(other, cluster->fleet->clusters, cluster->fleet->n_clusters)
+        if (names_overlap(*other, (*other)->view, cluster))
+            agenda_review((*other)->agenda);
 }
 
 KubeClient *client_for_cluster(const ClusterConfig *config, bool read_only) {
@@ -148,7 +152,7 @@ static int load_memory(Cluster *cluster) {
     if (r >= 0)
         r = quotas_new(cluster->store, cluster->name, &cluster->quotas);
     if (r >= 0)
-        r = identity_new(cluster->store, cluster->name, &cluster->identity);
+        r = identity_new(cluster->store, cluster->name, cluster->fleet->configured_at, &cluster->identity);
     if (r >= 0)
         r = actions_new(cluster, &cluster->actions);
     return r;
@@ -167,6 +171,7 @@ int member_new(Fleet *fleet, const ClusterConfig *config, Cluster **ret) {
         .fleet = fleet,
         .mode = fleet->mode,
         .read_only = fleet->read_only,
+        .made_at = clock_boot(),
         .config = config,
         .store = fleet->store,
         .reporter = fleet->reporter,

@@ -27,6 +27,8 @@ void fleet_pauses_changed(Fleet *fleet) {
         /* What is due and was not begun, as in a dry run, has no guard. */
         agenda_review_guard((*cluster)->agenda, GUARD_NONE);
         agenda_review_guard((*cluster)->agenda, GUARD_PAUSED);
+        if ((*cluster)->wrong_cluster)
+            agenda_review((*cluster)->agenda);
         member_review_parts(*cluster);
     }
 }

@@ -1,6 +1,7 @@
 #include "fleet/standby.h"
 
 #include "fleet/health.h"
+#include "fleet/lease_reader.h"
 #include "fleet/standby_private.h"
 
 extern const ClusterPart part_standby;
@@ -44,12 +45,12 @@ bool standby_is_undecided(const Cluster *cluster) {
 
 const char *standby_holder(const Cluster *cluster) {
     const Standby *standby = standby_of(cluster);
-    return standby && standby->election ? election_holder(standby->election) : NULL;
+    return standby && standby->election ? election_holder(standby->election) : lease_reader_holder(cluster);
 }
 
 const char *standby_error(const Cluster *cluster) {
     const Standby *standby = standby_of(cluster);
-    return standby ? or_else(standby->lease_error, standby->ledger_error) : NULL;
+    return standby ? or_else(standby->lease_error, standby->ledger_error) : lease_reader_error(cluster);
 }
 
 static void review(void *state) {
@@ -73,7 +74,7 @@ static void configure(Cluster *cluster, void **state) {
 
 static void warn(const void *state, char ***warnings) {
     const Standby *standby = state;
-    const char *error = standby_error(standby->cluster);
+    const char *error = or_else(standby->lease_error, standby->ledger_error);
     if (error)
         add_warning(warnings, "%s. Until that is mended, this host does not act by itself", error);
     else if (standby->unfit)

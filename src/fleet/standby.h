@@ -10,7 +10,7 @@ bool standby_may_report(const Cluster *cluster);
 /* It has not yet turned out whether the Lease can be used. The parts are reviewed when it has. */
 bool standby_is_undecided(const Cluster *cluster);
 
-/* Each gives NULL without LeaderElect, and lends its text. */
+/* Each lends its text, or gives NULL. */
 const char *standby_holder(const Cluster *cluster); /* who has the Lease, if anyone does */
 const char *standby_error(const Cluster *cluster);  /* why the Lease or the ConfigMap cannot be used */
 

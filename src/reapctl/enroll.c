@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/yaml.h"
+#include "fleet/fleet.h"
 #include "kube/kubeconfig.h"
 #include "reapctl/admin.h"
 #include "reapctl/configuration.h"
@@ -133,6 +134,36 @@ static int connect_as_admin(Enroll *enroll, bool ours) {
         enroll->server = xstrdup(kube_server(enroll->admin));
     enroll->identity_path = kube_path(KIND_NAMESPACE, NULL, identity_namespaces(enroll->cluster->namespaces)[0]);
     return read_identity(enroll->admin, enroll->identity_path, &enroll->identity, &enroll->error);
+}
+
+/* A namespace that both would look after, if they were one cluster; or NULL. */
+static const char *common_namespace(const ClusterConfig *a, const ClusterConfig *b) {
+    STRV_FOREACH(name, identity_namespaces(a->namespaces ? a->namespaces : b->namespaces))
+        if (!b->namespaces || strv_contains(b->namespaces, *name))
+            return *name;
+    return NULL;
+}
+
+/* Only a cluster with the same CA is asked. The daemon refuses a second name that this cannot find. */
+static int check_name_is_first(Enroll *enroll) {
+    ARRAY_FOREACH(other, enroll->config->clusters, enroll->config->n_clusters) {
+        const char *namespace = other == enroll->cluster ? NULL : common_namespace(enroll->cluster, other);
+        CLEANUP(kubeconfig_freep) Kubeconfig *theirs = NULL;
+        if (!namespace || enroll->earlier || kubeconfig_load(other->kubeconfig, other->context, &theirs, NULL) < 0 ||
+            !is_same_cluster(theirs, enroll->source, enroll->server))
+            continue;
+        CLEANUP_FREE char *path = kube_path(KIND_NAMESPACE, NULL, namespace), *ours = NULL, *its = NULL, *error = NULL;
+        KubeClient *client = client_for_cluster(other, true);
+        bool same = read_identity(enroll->admin, path, &ours, &error) >= 0 &&
+                    read_identity(client, path, &its, &error) >= 0 && streq(ours, its);
+        kube_client_free(client);
+        if (same)
+            return fail(&enroll->error, -EEXIST,
+                        "this cluster is already known as %s, and a second name would escape its pauses and DryRun. "
+                        "To renew it: reapctl enroll %s",
+                        other->name, other->name);
+    }
+    return 0;
 }
 
 static int plan(Enroll *enroll) {
@@ -269,6 +300,8 @@ static int carry_out(Enroll *enroll, bool ours) {
     int r = check_destination(enroll, ours);
     if (r >= 0)
         r = connect_as_admin(enroll, ours);
+    if (r >= 0)
+        r = check_name_is_first(enroll);
     if (r >= 0)
         r = plan(enroll);
     if (r >= 0)

@@ -7,20 +7,35 @@
 
 #define TOPIC "cluster"
 #define KEY "identity"
+#define SINCE_KEY "named"
 
 struct Identity {
     Store *store;
     char *cluster;
     json_object *uids; /* by namespace */
+    Usec since;
 };
 
-int identity_new(Store *store, const char *cluster, Identity **ret) {
+static void set_since(Identity *identity, Usec since) {
+    json_object *note = json_new_object();
+    json_set_integer(note, "since", since);
+    identity->since = since;
+    store_remember(identity->store, identity->cluster, TOPIC, SINCE_KEY, note);
+}
+
+int identity_new(Store *store, const char *cluster, Usec now, Identity **ret) {
     CLEANUP_JSON json_object *note = NULL;
+    CLEANUP_JSON json_object *named = NULL;
     int r = store_get_note(store, cluster, TOPIC, KEY, &note);
+    if (r >= 0 || r == -ENOENT)
+        r = store_get_note(store, cluster, TOPIC, SINCE_KEY, &named);
     if (r < 0 && r != -ENOENT)
         return r;
     *ret = NEW(Identity);
-    **ret = (Identity){ .store = store, .cluster = xstrdup(cluster) };
+    **ret = (Identity){ .store = store, .cluster = xstrdup(cluster), .since = json_get_integer(named, "since", 0) };
+    /* A name that an earlier release knew has no time, and so is older than any that has. */
+    if (!note && !named)
+        set_since(*ret, now);
     (*ret)->uids = json_object_is_type(note, json_type_object) ? MOVE(note) : json_new_object();
     return 0;
 }
@@ -59,18 +74,39 @@ void identity_accept(Identity *identity, const View *view, char *const *watched)
     if (mismatch) {
         json_object_put(identity->uids);
         identity->uids = json_new_object();
+        set_since(identity, clock_wall());
     }
 
     bool changed = mismatch;
     STRV_FOREACH(name, identity_namespaces(watched)) {
         const Object *namespace = view_find(view, KIND_NAMESPACE, NULL, *name);
-        if (namespace && !uid_equal(namespace->uid, uid_parse(json_get_string(identity->uids, *name)))) {
+        if (namespace && !identity_has(identity, namespace)) {
             json_set_string(identity->uids, *name, format_uid(namespace->uid).text);
             changed = true;
         }
     }
     if (changed)
         store_remember(identity->store, identity->cluster, TOPIC, KEY, json_object_get(identity->uids));
+}
+
+bool identity_has(const Identity *identity, const Object *namespace) {
+    return uid_equal(namespace->uid, uid_parse(json_get_string(identity->uids, namespace->name)));
+}
+
+bool identity_is_in(const Identity *identity, const View *view) {
+    const Object *namespace;
+    SET_FOREACH(namespace, view_all(view, KIND_NAMESPACE))
+        if (identity_has(identity, namespace))
+            return true;
+    return false;
+}
+
+bool identity_is_blank(const Identity *identity) {
+    return json_object_object_length(identity->uids) == 0;
+}
+
+Usec identity_since(const Identity *identity) {
+    return identity->since;
 }
 
 bool identity_same(const Identity *a, const Identity *b) {

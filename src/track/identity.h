@@ -6,7 +6,8 @@
 
 typedef struct Identity Identity;
 
-int identity_new(Store *store, const char *cluster, Identity **ret);
+/* NOW counts as when the name was first configured, unless it is known already. */
+int identity_new(Store *store, const char *cluster, Usec now, Identity **ret);
 void identity_free(Identity *identity);
 
 /* The namespaces that identify a cluster: WATCHED (the Namespaces setting) if set, else kube-system. */
@@ -16,4 +17,8 @@ char *const *identity_namespaces(char *const *watched);
 char *identity_mismatch(const Identity *identity, const View *view);
 /* Remembers VIEW's cluster. Unless it is the same as before, forgets the old one. */
 void identity_accept(Identity *identity, const View *view, char *const *watched);
+bool identity_has(const Identity *identity, const Object *namespace);
+bool identity_is_in(const Identity *identity, const View *view); /* VIEW has a namespace that it remembers */
+bool identity_is_blank(const Identity *identity);
+Usec identity_since(const Identity *identity); /* when the name was given to the cluster that it now stands for */
 bool identity_same(const Identity *a, const Identity *b); /* two names for one cluster */

@@ -1,6 +1,9 @@
 """reapctl confirm-off: the operator states that a dead node has no power."""
 
+import pytest
+
 from support import ini, wait_until
+from support.fencing import NO_MASS_FAILURE, fencing, tainted
 
 OUT_OF_SERVICE = "node.kubernetes.io/out-of-service=nodeshutdown:NoExecute"
 
@@ -119,3 +122,30 @@ def test_kubernetes_then_moves_a_stateful_pod_off_the_node(private_cluster, make
         return (cluster.api.find(old.path) or {"spec": {}})["spec"].get("nodeName") == "metal-2"
 
     wait_until(moved, timeout=90)
+
+
+@pytest.mark.parametrize(
+    "reporting",
+    [(ini.all_rules(), ini.cluster(DryRun="yes")), (ini.all_rules(DryRun="yes"),)],
+    ids=["cluster in dry run", "no live rule"],
+)
+def test_a_host_that_only_reports_takes_off_no_taint_but_that_of_its_own_operator(
+    cluster, reapd, reapctl, make_reapd, agent, reporting
+):
+    names = ("ours", "theirs", "fenced", "powered-on")
+    ours, theirs, _, powered_on = nodes = [cluster.node(name).unreachable() for name in names]
+    reapd.once(NO_MASS_FAILURE, fencing(Reap="tainted"), agent.section("*ed*"))
+    reapd.configure(*reporting, agent.section())
+    reapctl.run("confirm-off", ours.name, "--yes")
+    reapctl.run("restore", powered_on)
+    other = make_reapd(cluster.kubeconfig)
+    other.ctl.run("confirm-off", theirs.name, "--yes")
+    for node in nodes:
+        node.ready()
+
+    reapd.once()
+
+    assert [tainted(node) for node in nodes] == [False, True, True, False]
+    assert {each["name"] for each in reapctl.history(action="untaint", result="dry-run")} == {"theirs", "fenced"}
+    other.once(ini.stuck_pods())
+    assert not any(map(tainted, nodes))

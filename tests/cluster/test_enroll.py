@@ -42,6 +42,7 @@ def test_rbac_grants_only_what_the_configuration_needs(make_reapd):
 
     assert reading == {f"{verb} {each}" for verb in accounts.READ for each in ("namespaces", "nodes", "pods")}
     confirm_off = {"patch nodes", "get leases in kube-node-lease", "list volumeattachments"}
+    confirm_off |= {"get leases reapd in kube-system"}  # which every rule needs
     assert more(ini.stuck_pods(DryRun="yes")) == {"delete pods"} | confirm_off
     assert more(ini.nodes(Allow="local-volumes")) == {"delete nodes", "create nodes"} | confirm_off
     assert more(ini.nodes(Enabled="no"), ini.stuck_pods(Clusters="edge-*")) == set()

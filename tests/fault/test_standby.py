@@ -293,10 +293,35 @@ def test_once_takes_the_lease_for_its_pass_and_a_dry_run_writes_nothing(cluster,
     assert (pod.exists(), lease(cluster)["holderIdentity"]) == (False, "")
 
 
-def test_two_names_for_one_cluster_take_turns_like_two_hosts(cluster, first):
-    first.start(ELECT, ini.cluster("alias", Kubeconfig=cluster.kubeconfig, LeaderElect="yes"), ini.stuck_pods())
-    wait_until(lambda: "standing by" in first.log() and "now holds the Lease" in first.log())
-    assert sorted(each["leader"] for each in first.ctl.json("status")["clusters"]) == [False, True]
+def test_a_host_without_an_election_does_not_act_while_another_holds_the_lease(cluster, first, second):
+    second.start(ini.stuck_pods())
+    first.start(ELECT, ini.crash_loop())
+    wait_until(lambda: leads(first))
+    pod = cluster.stuck_pod("shop/api")
+
+    wait_until(lambda: second.ctl.status()["holder"] == lease(cluster)["holderIdentity"])
+    assert "another host holds the Lease" in warnings(second)
+    second.stop()
+    assert "holds the Lease" in second.once().stderr
+    second.start()
+    wait_until(lambda: not leads(second))
+    assert actions(cluster) == []
+
+    first.stop()
+    wait_until(lambda: not pod.exists())
+    assert lease(cluster)["holderIdentity"] == ""
+
+
+def test_a_host_without_an_election_waits_out_an_abandoned_lease_and_needs_to_read_it(cluster, reapd, make_reapd):
+    pod = cluster.stuck_pod("shop/api")
+    barred = make_reapd(cluster.account(without=["leases"]))
+    assert "cannot get the Lease kube-system/reapd" in barred.once(ini.stuck_pods(), status=1).stderr
+    assert pod.exists()
+
+    spec = {"holderIdentity": "dead", "leaseDurationSeconds": 2}
+    cluster.api.post(LEASE.removesuffix("/reapd"), {"metadata": {"name": "reapd"}, "spec": spec})
+    assert "dead holds the Lease" in reapd.once(ini.stuck_pods()).stderr
+    assert (pod.exists(), lease(cluster)["holderIdentity"]) == (False, "dead")
 
 
 def test_a_holder_whose_clock_is_fast_keeps_the_pause_of_another_host(cluster, first, second):

@@ -189,7 +189,8 @@ def test_an_exec_plugin_and_a_systemd_credential_work_in_the_sandbox(host):
     host.run("systemctl daemon-reload; systemctl restart reapd")
 
     try:
-        host.wait_fresh("plugged")
+        # Only a cluster that was read can be known as a second name.
+        wait_until(lambda: "two names" in host.run("reapctl status --cluster plugged || :"))
         host.run("systemctl reload reapd")
         checked = host.reapctl("check --cluster plugged", status=1)
         assert checked["daemon"]
