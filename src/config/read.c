@@ -17,6 +17,7 @@ typedef struct Reading {
     const char *path;
     bool lenient;
     Section *section;
+    size_t header_line;
     const char *place;
 } Reading;
 
@@ -97,9 +98,18 @@ static int resolve_path(const Reading *reading, const Setting *setting, char **p
     return 0;
 }
 
-static const char *repetition_advice(const Setting *setting) {
+/* A section that is appended to a file may be meant to change a value. It is hardly meant to drop a list or a filter.
+ */
+static int object_to_repetition(const Reading *reading, const Setting *setting, const char *earlier, char **error) {
     bool is_list = setting->type == &value_list || setting->type == &value_mask || setting->type == &value_guards;
-    return is_list ? "write one list, and end a line with \\ to continue it" : "keep one";
+    bool is_filter = setting->type == &value_selector || setting->type == &value_regex;
+    CLEANUP_FREE char *fault =
+        xasprintf("%s is given twice in [%s], here and on line %s", setting->key, reading->section->title, earlier);
+    if (is_list || is_filter || strtoul(earlier, NULL, 10) > reading->header_line)
+        return fail(error, -EINVAL, "%s; %s", fault,
+                    is_list ? "write one list, and end a line with \\ to continue it" : "keep one");
+    draft_warn(reading->draft, reading->place, "%s, which has no effect", fault);
+    return 0;
 }
 
 static int set_key(const Reading *reading, const IniEntry *entry, char **error) {
@@ -122,9 +132,8 @@ static int set_key(const Reading *reading, const IniEntry *entry, char **error) 
 
     /* Nothing is lost if the two agree, or if the first is empty, as one writes it for systemd. */
     CLEANUP_FREE char *after = isempty(before) ? NULL : setting_format(setting, &section->fields);
-    if (after && !streq(before, after))
-        return fail(error, -EINVAL, "%s is given twice in [%s], here and on line %s; %s", setting->key, section->title,
-                    earlier, repetition_advice(setting));
+    if (after && !streq(before, after) && object_to_repetition(reading, setting, earlier, error) < 0)
+        return -EINVAL;
     json_set_string(section->places, setting->key, reading->place);
     return 0;
 }
@@ -132,8 +141,10 @@ static int set_key(const Reading *reading, const IniEntry *entry, char **error) 
 static int read_entry(Reading *reading, const IniEntry *entry, char **error) {
     if (entry->type == INI_SECTION || entry->type == INI_BAD_SECTION)
         reading->section = NULL;
-    if (entry->type == INI_SECTION)
+    if (entry->type == INI_SECTION) {
+        reading->header_line = entry->line;
         return open_section(reading, entry->name, error);
+    }
     if (entry->type == INI_KEY)
         return set_key(reading, entry, error);
     return fail(error, -EINVAL, "%s", entry->value);

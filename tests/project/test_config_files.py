@@ -142,12 +142,14 @@ FAULTS = {
     "[CrashLoop]\nRestartThreshold=0": ':2: RestartThreshold="0" is not a whole number from 1',
     "[CrashLoop]\nExcludeNamespaces=kube-*": "cannot be a namespace",
     "[CrashLoop]\nTargets=DaemonSet": ':2: Targets="DaemonSet" is not known',
-    "[CrashLoop]\nExcludeNamespaces=a\nExcludeNamespaces=b": ":3: ExcludeNamespaces is given twice in [CrashLoop default], "
-    "here and on line 2; write one list",
-    "[Nodes]\nDryRun=yes\n[StuckPods]\n[nodes default]\ndry-run=no": ":5: DryRun is given twice in [Nodes default]",
+    "[CrashLoop]\nExcludeNamespaces=a\nExcludeNamespaces=b": ":3: ExcludeNamespaces is given twice in "
+    "[CrashLoop default], here and on line 2; write one list",
+    "[Nodes]\nDryRun=yes\n\ndry-run=no": ":4: DryRun is given twice in [Nodes default]",
+    "[Nodes]\nUnhealthyTaints=a\n[StuckPods]\n[nodes default]\nUnhealthyTaints=b": ":5: UnhealthyTaints is given twice",
+    "[StuckPods]\nPodExcludeSelector=a\n[StuckPods]\nPodExcludeSelector=b": ":4: PodExcludeSelector is given twice",
     "[CrashLoop]\n[CrashLoop Default]": ":2: [CrashLoop Default] differs only in case from [CrashLoop default] at ",
     "[Cluster a]\nKubeconfig=a\n[Cluster A]\nDryRun=yes": ":3: [Cluster A] differs only in case from [Cluster a]",
-    "[CrashLoop]\nExcludeWorkloadSelector=app=web,app=db": ':2: ExcludeWorkloadSelector="app=web,app=db" can match nothing',
+    "[CrashLoop]\nExcludeWorkloadSelector=app=web,app=db": '="app=web,app=db" can match nothing',
     "\n[Cluster a]": ":2: [Cluster a] has no kubeconfig",
     "[Nodes]\n# caf\xe9".encode("latin-1"): ":2: this is not UTF-8",
     "[Nodes]\n".encode("utf-16-le"): ":1: there is a NUL byte",
@@ -243,3 +245,12 @@ def test_a_key_may_stand_twice_where_nothing_is_lost(write):
 
     keys = ("DeletionTimeout", "DryRun", "UnhealthyTaints")
     assert [settings[f"Nodes default.{key}"] for key in keys] == ["2h", "no", "a"]
+
+
+def test_a_section_appended_to_a_file_changes_a_value_with_a_warning(write):
+    main = write("reapd.conf", "[Nodes]\nDryRun=yes\n[Nodes]\nDryRun=no\n")
+
+    checked = subprocess.run([REAPD, "--check-config", "--config", main], capture_output=True, text=True, check=True)
+
+    assert ":4: DryRun is given twice in [Nodes default], here and on line 2, which has no effect" in checked.stderr
+    assert probe("describe", main)["Nodes default.DryRun"] == "no"
