@@ -13,6 +13,12 @@ const char *config_path(const char *flag) {
     return or_else(flag, or_else(getenv("REAPD_CONFIG"), SYSCONFDIR "/reapd/reapd.conf"));
 }
 
+char *config_canonical_path(const char *path) {
+    CLEANUP_FREE char *absolute = path_absolute(path), *directory = path_beside(absolute, ".");
+    CLEANUP_FREE char *real = realpath(directory, NULL);
+    return real ? xasprintf("%s/%s", real, basename(absolute)) : MOVE(absolute);
+}
+
 static int compare_sections(const void *a, const void *b) {
     const Section *first = *(Section *const *)a, *second = *(Section *const *)b;
     int order = strcmp(or_else(strchr(first->title, ' '), ""), or_else(strchr(second->title, ' '), ""));

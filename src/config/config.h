@@ -141,6 +141,8 @@ typedef struct Config {
 
 /* FLAG (which may be NULL), else $REAPD_CONFIG, else the installed file. */
 const char *config_path(const char *flag);
+/* The same text for every spelling of PATH. A link to the file differs, since it has drop-ins of its own. */
+char *config_canonical_path(const char *path);
 /* An error is "FILE:LINE: cause". Kubeconfigs are named here, not read. */
 int config_load(const char *path, Config **ret, char **error);
 /* The same as if ClusterDirectory already had a kubeconfig for the cluster NAME. */

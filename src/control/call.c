@@ -73,11 +73,17 @@ Call *call_start(Fleet *fleet, json_object *request, Caller caller, CallReplied 
 
     Call *call = &running->call;
     const Handler *handler = handler_find(json_get_string(request, "command"));
+    const char *named = json_get_string(request, "config");
+    CLEANUP_FREE char *own = named ? config_canonical_path(fleet->config->path) : NULL;
     if (!handler) {
         call_fail(call, EXIT_FAILURE, "the running reapd %s does not know this request; restart it after an upgrade",
                   PACKAGE_VERSION);
     } else if (handler->access != ACCESS_ANYONE && !caller.privileged) {
         call_fail(call, EXIT_FAILURE, "permission denied: only root and the service user may do this; try sudo");
+    } else if (!streq(named, own)) {
+        call_fail(call, EXIT_USAGE, "the running reapd uses %s, not %s, so nothing was done", own, named);
+        call_hint(call, "To use its configuration: --config %s", own);
+        json_set_string(running->reply, "config", own);
     } else {
         timer_start(&running->timer, handler_timeout(handler));
         handler->run(call);

@@ -1,6 +1,7 @@
 /* call.h: an operator's request, answered on a fleet. The daemon runs calls for its socket, and reapctl runs the
  * same ones on a fleet of its own while the daemon is stopped.
- * A request is {"command": NAME, ...}. A reply is {"answer": VALUE}, or {"error", "status", "hints": [lines]}. */
+ * A request is {"command": NAME, ...}. A reply is {"answer": VALUE}, or {"error", "status", "hints": [lines]}.
+ * If the request names a "config" that is not the fleet's, it fails, and the reply's "config" names the fleet's. */
 #pragma once
 
 #include "fleet/fleet.h"
@@ -23,11 +24,19 @@ typedef enum Access {
     ACCESS_WRITE,
 } Access;
 
+/* What reapctl does when it was given another configuration than the one that the daemon runs with. */
+typedef enum OtherConfig {
+    OTHER_CONFIG_REFUSED,
+    OTHER_CONFIG_USED,  /* reapctl answers by itself */
+    OTHER_CONFIG_NOTED, /* the daemon answers, and reapctl says so */
+} OtherConfig;
+
 typedef struct Handler {
     const char *name;
     void (*run)(Call *call); /* answers or fails, now or later */
     Access access;
     bool needs_daemon;
+    OtherConfig other_config;
     Usec timeout; /* 0 is two minutes */
 } Handler;
 

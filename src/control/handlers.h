@@ -6,6 +6,7 @@
 void handle_status(Call *call); /* cluster, namespace, limit (of each list) */
 void handle_check(Call *call);  /* cluster, notify */
 void handle_reload(Call *call);
+void handle_preview(Call *call); /* cluster: a reload's dry run, under a name that no older daemon takes for one */
 void handle_accept(Call *call);  /* cluster */
 void handle_explain(Call *call); /* target */
 void handle_pause(Call *call);   /* target, duration, reason */

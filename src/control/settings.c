@@ -1,18 +1,75 @@
 /* reload and accept: changes to what the daemon takes its clusters and rules to be. */
 #include "base/text.h"
 #include "control/handlers.h"
+#include "fleet/preview.h"
+
+#define PREVIEW_POLL (10 * MSEC)
+
+static json_object *describe_reload(json_object *before, const Config *config, bool dry_run) {
+    CLEANUP_STRV char **changes = settings_changes(before, config);
+    json_object *answer = json_new_object();
+    json_set_integer(answer, "clusters", (int64_t)config->n_clusters);
+    json_set_bool(answer, "dry_run", dry_run);
+    json_set_bool(answer, "changed", changes);
+    json_set(answer, "changes", json_new_strv(changes));
+    json_set(answer, "warnings", json_new_strv(config->warnings));
+    return answer;
+}
 
 void handle_reload(Call *call) {
+    CLEANUP_JSON json_object *before = config_describe(call->fleet->config);
     CLEANUP_FREE char *error = NULL;
     if (fleet_reload(call->fleet, call->actor, &error) < 0) {
         call_fail(call, EXIT_BAD_CONFIG, "%s", error);
         call_hint(call, "Reload refused; reapd keeps running with its previous settings.");
         return;
     }
-    json_object *answer = json_new_object();
-    json_set_integer(answer, "clusters", (int64_t)call->fleet->n_clusters);
-    json_set(answer, "warnings", json_new_strv(call->fleet->config->warnings));
-    call_answer(call, answer);
+    call_answer(call, describe_reload(before, call->fleet->config, false));
+}
+
+typedef struct Previewing {
+    Preview *preview;
+    json_object *answer;
+    Timer timer;
+} Previewing;
+
+static void previewing_free(void *pointer) {
+    timer_done(&((Previewing *)pointer)->timer);
+    free(pointer);
+}
+
+static void poll_preview(void *userdata) {
+    Call *call = userdata;
+    Previewing *state = call->state;
+    if (!preview_is_ready(state->preview)) {
+        timer_start(&state->timer, PREVIEW_POLL);
+        return;
+    }
+    preview_describe(state->preview, state->answer);
+    call_answer(call, json_object_get(state->answer));
+}
+
+void handle_preview(Call *call) {
+    const char *cluster = json_get_string(call->request, "cluster");
+    CLEANUP(config_freep) Config *config = NULL;
+    CLEANUP_FREE char *error = NULL;
+    if (fleet_load_config(call->fleet, &config, &error) < 0) {
+        call_fail(call, EXIT_BAD_CONFIG, "%s", error);
+        return;
+    }
+
+    CLEANUP_JSON json_object *before = fleet_last_settings(call->fleet);
+    Previewing *state = call->state = call_defer(call, previewing_free, NEW(Previewing));
+    state->answer = call_keep(call, describe_reload(before, config, true));
+    state->timer = (Timer){ .fire = poll_preview, .userdata = call };
+    if (cluster && !config_find_cluster(config, cluster))
+        error = no_such_cluster(config, cluster);
+    if (error || preview_new(MOVE(config), call->fleet, cluster, &state->preview, &error) < 0) {
+        call_fail(call, EXIT_FAILURE, "%s", error);
+        return;
+    }
+    call_defer(call, preview_free, state->preview);
+    poll_preview(call);
 }
 
 static void accept_cluster(Call *call, Cluster *cluster) {

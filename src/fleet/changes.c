@@ -1,4 +1,4 @@
-/* The record of a start or reload that changed settings. */
+/* How settings have changed, and the records of a start or reload that changed them. */
 #include <errno.h>
 
 #include "base/text.h"
@@ -68,25 +68,65 @@ static char *summarize(char *const *phrases) {
     return buffer_take(&text);
 }
 
-void fleet_record_settings(Fleet *fleet, const char *actor) {
-    CLEANUP_JSON json_object *before = NULL;
-    CLEANUP_JSON json_object *after = config_describe(fleet->config);
-    int r = store_get_note(fleet->store, "", TOPIC, KEY, &before);
+static void compare(Changes *changes, json_object *before, json_object *after) {
+    note_values(changes, before, after);
+    note_sections_only_in(changes, "added", after, before);
+    note_sections_only_in(changes, "removed", before, after);
+    strv_free(MOVE(changes->sections));
+}
+
+char **settings_changes(json_object *before, const Config *config) {
+    CLEANUP_JSON json_object *after = config_describe(config), *keys = json_new_array();
+    Changes changes = { .keys = keys };
+    compare(&changes, before, after);
+    return changes.phrases;
+}
+
+json_object *fleet_last_settings(const Fleet *fleet) {
+    CLEANUP_JSON json_object *settings = NULL;
+    int r = store_get_note(fleet->store, "", TOPIC, KEY, &settings);
     if (r < 0 && r != -ENOENT) {
         CLEANUP_FREE char *why = store_read_error(fleet->store);
-        log_warning("the history will not show whether the settings have changed: %s", why);
+        log_warning("cannot tell whether the settings have changed: %s", why);
     }
+    return json_object_is_type(settings, json_type_object) ? MOVE(settings) : json_new_object();
+}
+
+static void announce_cluster(Fleet *fleet, const ClusterConfig *cluster, const char *actor) {
+    CLEANUP_BUFFER Buffer live = { 0 };
+    bool acts = !fleet->read_only && !cluster->dry_run;
+    ARRAY_FOREACH(policy, fleet->config->policies, fleet->config->n_policies)
+        if (acts && !policy->dry_run && policy_applies(policy, cluster))
+            buffer_printf(&live, ", [%s %s]", policy_type_name(policy->type), policy->name);
+    if (acts && cluster->crash_loop_policies)
+        buffer_add_text(&live, ", its own CrashLoopPolicies");
+
+    Record *record = record_new(ACTION_CONFIGURE, RESULT_DONE);
+    text_set(&record->cluster, cluster->name);
+    text_set(&record->actor, actor);
+    record->message = xasprintf("added [Cluster %s]. Rules that are live in this new cluster: %s", cluster->name,
+                                live.size ? live.data + 2 : "none");
+    report(fleet->reporter, record, NULL, NULL);
+}
+
+void fleet_record_settings(Fleet *fleet, const char *actor) {
+    CLEANUP_JSON json_object *before = fleet_last_settings(fleet), *after = config_describe(fleet->config);
     if (json_object_equal(before, after))
         return;
     store_remember(fleet->store, "", TOPIC, KEY, json_object_get(after));
-    if (!json_object_is_type(before, json_type_object))
+    if (json_object_object_length(before) == 0)
         return;
 
     CLEANUP(record_freep) Record *record = record_new(ACTION_CONFIGURE, RESULT_DONE);
     Changes changes = { .keys = json_set(record->detail, "keys", json_new_array()) };
-    note_values(&changes, before, after);
-    note_sections_only_in(&changes, "added", after, before);
-    note_sections_only_in(&changes, "removed", before, after);
+    ARRAY_FOREACH(cluster, fleet->config->clusters, fleet->config->n_clusters) {
+        CLEANUP_FREE char *section = xasprintf("Cluster %s", cluster->name), *key = xasprintf("%s.", section);
+        if (has_section_of(before, key))
+            continue;
+        announce_cluster(fleet, cluster, actor);
+        strv_add(&changes.sections, section);
+    }
+    compare(&changes, before, after);
 
     if (changes.phrases) {
         record->message = summarize(changes.phrases);
@@ -94,5 +134,4 @@ void fleet_record_settings(Fleet *fleet, const char *actor) {
         report(fleet->reporter, MOVE(record), NULL, NULL);
     }
     strv_free(changes.phrases);
-    strv_free(changes.sections);
 }

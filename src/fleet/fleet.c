@@ -134,13 +134,17 @@ void fleet_free(Fleet *fleet) {
     free(fleet);
 }
 
-/* The last step that can refuse CONFIG. */
-static int take_up_addresses(Fleet *fleet, const Config *config, char **error) {
+int fleet_load_config(const Fleet *fleet, Config **ret, char **error) {
+    CLEANUP(config_freep) Config *config = NULL;
+    int r = config_load(fleet->config->path, &config, error);
+    if (r < 0)
+        return r;
     const DaemonConfig *old = &fleet->config->daemon;
     if (!streq(config->daemon.state_directory, old->state_directory) ||
         !streq(config->daemon.control_socket, old->control_socket))
         return fail(error, -EINVAL, "%s: StateDirectory and ControlSocket change only with a restart", config->path);
-    return fleet->endpoint ? endpoint_listen(fleet->endpoint, config->daemon.metrics_listen, error) : 0;
+    *ret = MOVE(config);
+    return 0;
 }
 
 static void end_changed_clusters(Fleet *fleet, const Config *config) {
@@ -158,9 +162,9 @@ static void end_changed_clusters(Fleet *fleet, const Config *config) {
 
 static int replace_config(Fleet *fleet, const char *actor, char **error) {
     Config *config = NULL;
-    int r = config_load(fleet->config->path, &config, error);
-    if (r >= 0)
-        r = take_up_addresses(fleet, config, error);
+    int r = fleet_load_config(fleet, &config, error);
+    if (r >= 0 && fleet->endpoint)
+        r = endpoint_listen(fleet->endpoint, config->daemon.metrics_listen, error);
     if (r < 0) {
         config_freep(&config);
         return r;

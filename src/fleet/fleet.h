@@ -37,6 +37,11 @@ DEFINE_CLEANUP(Fleet *, fleet_free)
 /* Reads the configuration again and applies it, telling the service manager; or changes nothing. Clusters whose
  * connection is unchanged are not listed again. */
 int fleet_reload(Fleet *fleet, const char *actor, char **error);
+/* The configuration that a reload would apply now, or why it would be refused. */
+int fleet_load_config(const Fleet *fleet, Config **ret, char **error);
+/* The settings that were last in force, as config_describe gives them; and phrases for how CONFIG differs. */
+json_object *fleet_last_settings(const Fleet *fleet);
+char **settings_changes(json_object *before, const Config *config);
 void fleet_stop(Fleet *fleet);       /* begins nothing more */
 bool fleet_idle(const Fleet *fleet); /* nothing is left to judge, write or report */
 

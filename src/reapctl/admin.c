@@ -88,6 +88,25 @@ static int fail_on(json_object *manifest, const char *verb, int r, char **error)
     return r < 0 ? fail(error, r, "cannot %s %s: %s", verb, title, *error) : 0;
 }
 
+static bool contains(json_object *present, json_object *wanted) {
+    if (!json_object_is_type(wanted, json_type_object))
+        return json_object_equal(present, wanted);
+    json_object_object_foreach(wanted, key, value) {
+        if (!contains(json_object_object_get(present, key), value))
+            return false;
+    }
+    return true;
+}
+
+int manifest_is_applied(KubeClient *admin, json_object *manifest, char **error) {
+    CLEANUP_FREE char *path = manifest_path(manifest);
+    CLEANUP_JSON json_object *present = NULL;
+    int r = request_and_wait(admin, "GET", path, NULL, &present, error);
+    if (r < 0)
+        return r == -ENOENT ? 0 : fail_on(manifest, "read", r, error);
+    return contains(present, manifest);
+}
+
 int manifest_apply(KubeClient *admin, json_object *manifest, char **error) {
     CLEANUP_FREE char *path = manifest_path(manifest);
     text_setf(&path, "%s?fieldManager=reapctl&force=true", path);

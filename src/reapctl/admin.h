@@ -9,6 +9,8 @@ int request_and_wait(KubeClient *client, const char *method, const char *path, j
                      char **error);
 
 char *manifest_title(json_object *manifest); /* Role shop/reapd */
+/* 1 if the cluster has the object as MANIFEST describes it, else 0; or an error. */
+int manifest_is_applied(KubeClient *admin, json_object *manifest, char **error);
 int manifest_apply(KubeClient *admin, json_object *manifest, char **error);
 int manifest_delete(KubeClient *admin, json_object *manifest, char **error);
 

@@ -7,11 +7,13 @@
 #include "base/text.h"
 #include "base/yaml.h"
 #include "fleet/fleet.h"
+#include "fleet/preview.h"
 #include "kube/kubeconfig.h"
 #include "reapctl/admin.h"
 #include "reapctl/configuration.h"
 #include "reapctl/enrolment.h"
 #include "reapctl/output.h"
+#include "reapctl/preview.h"
 #include "track/identity.h"
 
 /* Each API server learns of a new role a moment later. */
@@ -25,6 +27,7 @@ typedef struct Enroll {
     Account account;
     bool dry_run;
 
+    char *source_path; /* NULL is the default */
     Kubeconfig *source;
     Kubeconfig *earlier; /* what enroll wrote before, if that is for the same cluster */
     char *server;        /* NULL is the source's */
@@ -33,6 +36,7 @@ typedef struct Enroll {
 
     json_object *manifests, *obsolete, *secrets, *secret;
     bool token_unused; /* the secret is new, and no kubeconfig has its token */
+    bool changed, writes_kubeconfig;
     json_object *outcome;
     char *error;
 } Enroll;
@@ -46,17 +50,19 @@ static void enroll_done(Enroll *enroll) {
                                     enroll->outcome };
     ARRAY_FOREACH(value, values, ELEMENTSOF(values))
         json_object_put(*value);
+    free(enroll->source_path);
     free(enroll->server);
     free(enroll->identity_path);
     free(enroll->identity);
     free(enroll->error);
 }
 
-static void note_object(Enroll *enroll, const char *key, json_object *manifest) {
+static void note_object(Enroll *enroll, const char *key, json_object *manifest, bool changed) {
     CLEANUP_FREE char *title = manifest_title(manifest);
     json_append(json_get_array(enroll->outcome, key), json_new_string(title));
+    enroll->changed |= changed;
     if (!enroll->invocation->json)
-        print_line("%s %s%s", title, key, enroll->dry_run ? " (dry run)" : "");
+        print_line("%s %s%s", title, changed ? key : "unchanged", enroll->dry_run ? " (dry run)" : "");
 }
 
 PRINTF(2, 3) static void warn(Enroll *enroll, const char *format, ...) {
@@ -110,10 +116,11 @@ static int copy_if_piped(char **path, char **error) {
 
 /* The admin kubeconfig may name an address that works only on the cluster's own machines, as k3s's does. */
 static int connect_as_admin(Enroll *enroll, bool ours) {
-    CLEANUP_FREE char *file = xstrdup(flag_value(enroll->invocation, "kubeconfig"));
+    enroll->source_path = xstrdup(flag_value(enroll->invocation, "kubeconfig"));
     const char *context = flag_value(enroll->invocation, "context");
     const char *server = flag_value(enroll->invocation, "server");
-    int r = copy_if_piped(&file, &enroll->error);
+    int r = copy_if_piped(&enroll->source_path, &enroll->error);
+    const char *file = enroll->source_path;
     if (r >= 0)
         r = kubeconfig_load(file, context, &enroll->source, &enroll->error);
     if (r < 0)
@@ -194,10 +201,11 @@ static int plan(Enroll *enroll) {
 static int apply_manifests(Enroll *enroll) {
     json_object *manifest = NULL;
     JSON_FOREACH(manifest, enroll->manifests) {
-        int r = enroll->dry_run ? 0 : manifest_apply(enroll->admin, manifest, &enroll->error);
+        int applied = manifest_is_applied(enroll->admin, manifest, &enroll->error);
+        int r = applied != 0 || enroll->dry_run ? applied : manifest_apply(enroll->admin, manifest, &enroll->error);
         if (r < 0)
             return r;
-        note_object(enroll, "applied", manifest);
+        note_object(enroll, "applied", manifest, !applied);
     }
     return 0;
 }
@@ -216,12 +224,12 @@ static int obtain_token(Enroll *enroll) {
         enroll->secret = json_object_get(kept);
     } else if (enroll->dry_run) {
         enroll->secret = account_secret(&enroll->account);
-        note_object(enroll, "applied", enroll->secret);
+        note_object(enroll, "applied", enroll->secret, true);
     } else {
         r = create_secret(enroll->admin, &enroll->account, !kept, &enroll->secret, &enroll->error);
         enroll->token_unused = r >= 0;
         if (r >= 0)
-            note_object(enroll, "applied", enroll->secret);
+            note_object(enroll, "applied", enroll->secret, true);
     }
     return r < 0 || enroll->dry_run ? r : await_token(enroll->admin, &enroll->secret, &enroll->error);
 }
@@ -271,7 +279,15 @@ static int write_kubeconfig(Enroll *enroll) {
         .insecure = enroll->source->insecure,
         .token = token,
     };
-    int r = enrolment_stage(&enrolment, path, enroll->config->daemon.state_directory, &staged, &enroll->error);
+    const char *state_directory = enroll->config->daemon.state_directory;
+    enroll->writes_kubeconfig = !token || !enrolment_is_written(&enrolment, path, state_directory);
+    enroll->changed |= enroll->writes_kubeconfig;
+    if (enroll->dry_run)
+        return 0;
+    if (!enroll->writes_kubeconfig)
+        return try_account(enroll, path);
+
+    int r = enrolment_stage(&enrolment, path, state_directory, &staged, &enroll->error);
     if (r >= 0)
         r = try_account(enroll, staged);
     if (r >= 0) {
@@ -291,7 +307,7 @@ static int remove_obsolete(Enroll *enroll) {
         int r = enroll->dry_run ? 0 : manifest_delete(enroll->admin, manifest, &enroll->error);
         if (r < 0)
             return r;
-        note_object(enroll, "removed", manifest);
+        note_object(enroll, "removed", manifest, true);
     }
     return 0;
 }
@@ -308,13 +324,37 @@ static int carry_out(Enroll *enroll, bool ours) {
         r = apply_manifests(enroll);
     if (r >= 0)
         r = obtain_token(enroll);
-    if (r >= 0 && !enroll->dry_run)
+    if (r >= 0)
         r = write_kubeconfig(enroll);
 
     CLEANUP_FREE char *unheard = NULL;
     if (enroll->token_unused && manifest_delete(enroll->admin, enroll->secret, &unheard) >= 0)
-        note_object(enroll, "removed", enroll->secret);
+        note_object(enroll, "removed", enroll->secret, true);
     return r < 0 ? r : remove_obsolete(enroll);
+}
+
+/* With the admin's credentials, since a dry run makes no others. */
+static int preview_new_cluster(Enroll *enroll) {
+    const char *name = enroll->cluster->name;
+    Config *config = NULL;
+    Preview *preview = NULL;
+    int r = config_load_with_cluster(enroll->config->path, name, &config, &enroll->error);
+    if (r < 0)
+        return r;
+    ClusterConfig *cluster = config->clusters + (config_find_cluster(config, name) - config->clusters);
+    text_set(&cluster->kubeconfig, enroll->source_path);
+    text_set(&cluster->context, flag_value(enroll->invocation, "context"));
+    strv_free(MOVE(cluster->servers));
+    if (enroll->server)
+        strv_add(&cluster->servers, enroll->server);
+
+    r = preview_new(config, NULL, name, &preview, &enroll->error);
+    if (r < 0)
+        return r;
+    loop_run_until(preview_is_ready, preview, NEVER);
+    preview_describe(preview, enroll->outcome);
+    preview_free(preview);
+    return 0;
 }
 
 static void print_outcome(Enroll *enroll) {
@@ -325,15 +365,21 @@ static void print_outcome(Enroll *enroll) {
     json_set_string(enroll->outcome, "kubeconfig", path);
     json_set_bool(enroll->outcome, "read_only", read_only);
     json_set_bool(enroll->outcome, "dry_run", enroll->dry_run);
+    json_set_bool(enroll->outcome, "changed", enroll->changed);
 
-    if (enroll->invocation->json)
+    if (enroll->invocation->json) {
         print_json(enroll->outcome);
-    else
-        print_heading("%s %s, for %s with the right to %s.", enroll->dry_run ? "Would write" : "Wrote", path, server,
-                      read_only ? "read only" : "act");
-    if (!enroll->invocation->json && !enroll->dry_run && !enroll->earlier)
-        print_text(0, "Next, start reapd (systemctl enable --now reapd), or if it runs: reapctl reload");
-    print_warnings(json_get_array(enroll->outcome, "warnings"));
+        return;
+    }
+    const char *verb = enroll->dry_run ? "Would write" : "Wrote";
+    print_heading("%s %s, for %s with the right to %s.", enroll->writes_kubeconfig ? verb : "Kept", path, server,
+                  read_only ? "read only" : "act");
+    if (!enroll->changed)
+        print_line("Nothing %s.", enroll->dry_run ? "would change" : "changed");
+    if (!enroll->earlier)
+        print_preview(enroll->outcome);
+    if (!enroll->earlier && !enroll->dry_run)
+        print_heading("Next, start reapd (systemctl enable --now reapd), or if it runs: reapctl reload");
 }
 
 static int run(const Invocation *invocation) {
@@ -355,9 +401,11 @@ static int run(const Invocation *invocation) {
     json_set(enroll.outcome, "applied", json_new_array());
     json_set(enroll.outcome, "removed", json_new_array());
     json_set(enroll.outcome, "warnings", json_new_array());
-    if (carry_out(&enroll, ours) < 0)
+    if (carry_out(&enroll, ours) < 0 || (!enroll.earlier && preview_new_cluster(&enroll) < 0))
         return print_error(EXIT_FAILURE, "%s", enroll.error);
     print_outcome(&enroll);
+    print_warnings(json_get_array(enroll.outcome, "warnings"));
+    print_warnings(json_get_array(enroll.outcome, "unread"));
     return 0;
 }
 
@@ -367,7 +415,8 @@ const Command command_enroll = {
     .summary = "Set up reapd's account in a cluster, and its kubeconfig",
     .details = "With an admin kubeconfig, makes a ServiceAccount that has the least rights the configuration needs "
                "and a lasting token, and writes a kubeconfig for it as the cluster NAME. The admin's credentials are "
-               "not kept.\nRun it again after changing the configuration: it grants what is now needed and takes the "
+               "not kept. For a new cluster, it lists what the live rules would do there.\nRun it again after changing "
+               "the configuration: it grants what is now needed and takes the "
                "rest away. The account is in " ACCOUNT_NAMESPACE ", or the namespace of -n.",
     .flags =
         (const Flag[]){

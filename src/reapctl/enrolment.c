@@ -72,6 +72,15 @@ int enrolment_prepare(const char *path, char **error) {
                  : 0;
 }
 
+bool enrolment_is_written(const Enrolment *enrolment, const char *path, const char *state_directory) {
+    CLEANUP_FREE char *text = kubeconfig_text(enrolment), *present = NULL;
+    struct stat file, owner;
+    if (geteuid() != 0 || stat(state_directory, &owner) < 0)
+        owner.st_uid = geteuid();
+    return stat(path, &file) == 0 && (file.st_mode & 0777) == 0600 && file.st_uid == owner.st_uid &&
+           file_read_text(path, YAML_SIZE_LIMIT, &present, NULL) >= 0 && streq(text, present);
+}
+
 /* Through the descriptor, since the directory's owner could put something else under the name. */
 static int write_for(int fd, const char *text, const char *state_directory) {
     struct stat owner;

@@ -17,6 +17,8 @@ bool enrolment_recall(const char *path, Account *ret);
 
 /* Makes the directory if need be, and finds out whether a file can be written there. */
 int enrolment_prepare(const char *path, char **error);
+/* Whether the file at PATH is already what enrolment_stage would write, with its mode and owner. */
+bool enrolment_is_written(const Enrolment *enrolment, const char *path, const char *state_directory);
 /* Writes a hidden file beside PATH, for the owner of STATE_DIRECTORY to read. */
 int enrolment_stage(const Enrolment *enrolment, const char *path, const char *state_directory, char **ret_staged,
                     char **error);

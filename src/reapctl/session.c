@@ -25,6 +25,7 @@ struct Session {
     Store *store;
     Fleet *fleet;
     bool writes;
+    bool beside_daemon; /* one runs, with another configuration */
 };
 
 Session *session_new(const Invocation *invocation) {
@@ -63,7 +64,7 @@ json_object *request_new(const Invocation *invocation, const char *command) {
 }
 
 /* The home too, since that is where a kubeconfig's exec plugin keeps its cache. */
-static int become_owner(const char *directory) {
+int become_owner(const char *directory) {
     struct stat file;
     if (geteuid() != 0 || stat(directory, &file) < 0 || file.st_uid == 0)
         return 0;
@@ -88,8 +89,11 @@ static int open_fleet(Session *session, bool writes) {
     CLEANUP_FREE char *error = NULL;
     close_fleet(session);
 
-    int status = become_owner(directory);
+    /* A file that is only being tried need not be open to the service user. */
+    int status = session->beside_daemon ? load_config(session->invocation, &config) : 0;
     if (status == 0)
+        status = become_owner(directory);
+    if (status == 0 && !config)
         status = load_config(session->invocation, &config);
     if (status != 0)
         return status;
@@ -120,8 +124,9 @@ static int answer_here(Session *session, const Handler *handler, json_object *re
                            session->daemon->daemon.control_socket);
     if (!owns(session->daemon->daemon.state_directory))
         return print_error(handler->access == ACCESS_ANYONE ? EXIT_NOT_RUNNING : EXIT_FAILURE,
-                           "permission denied: reapd is not running, and only root and the service user may do this "
-                           "without it; try sudo");
+                           "permission denied: reapd is not running%s, and only root and the service user may do this "
+                           "without it; try sudo",
+                           session->beside_daemon ? " with this configuration" : "");
 
     bool writes = handler->access == ACCESS_WRITE && !json_get_bool(request, "dry_run");
     int status = session->fleet && session->writes >= writes ? 0 : open_fleet(session, writes);
@@ -134,13 +139,34 @@ static int answer_here(Session *session, const Handler *handler, json_object *re
     return 0;
 }
 
+/* -ECONNREFUSED if this process is to answer. */
+static int ask_daemon(Session *session, const Handler *handler, json_object *request, json_object **ret_reply,
+                      char **error) {
+    const char *socket = session->daemon->daemon.control_socket;
+    bool named = flag_given(session->invocation, "config") || !isempty(getenv("REAPD_CONFIG"));
+    CLEANUP_FREE char *path = named ? config_canonical_path(session->daemon->path) : NULL;
+    json_set_string(request, "config", path);
+    int r = remote_call(socket, request, handler_timeout(handler), ret_reply, error);
+    json_object_object_del(request, "config");
+
+    const char *other = r < 0 ? NULL : json_get_string(*ret_reply, "config");
+    if (!other || handler->other_config == OTHER_CONFIG_REFUSED)
+        return r;
+    session->beside_daemon = handler->other_config == OTHER_CONFIG_USED;
+    print_note("The running reapd uses %s. This answer goes by %s%s.", other,
+               session->beside_daemon ? "" : "that, and not by ", path);
+    json_object_put(MOVE(*ret_reply));
+    return session->beside_daemon ? -ECONNREFUSED
+                                  : remote_call(socket, request, handler_timeout(handler), ret_reply, error);
+}
+
 static int get_reply(Session *session, json_object *request, json_object **ret_reply) {
     const DaemonConfig *daemon = &session->daemon->daemon;
     const Handler *handler = handler_find(json_get_string(request, "command"));
 
     for (Usec waited = 0; waited < LOCK_PATIENCE; waited += LOCK_POLL) {
         CLEANUP_FREE char *error = NULL;
-        int r = remote_call(daemon->control_socket, request, handler_timeout(handler), ret_reply, &error);
+        int r = ask_daemon(session, handler, request, ret_reply, &error);
         if (r != -ECONNREFUSED)
             return r < 0 ? print_error(EXIT_FAILURE, "%s", error) : 0;
         r = answer_here(session, handler, request, ret_reply);

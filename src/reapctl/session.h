@@ -17,5 +17,6 @@ json_object *request_new(const Invocation *invocation, const char *command);
 /* These return an exit status, having printed the error if it is not 0. REQUEST is lent. */
 int session_request(Session *session, json_object *request, json_object **ret_answer);
 int request_once(const Invocation *invocation, json_object *request, json_object **ret_answer);
+int become_owner(const char *directory); /* if this is root */
 /* The database, to read. It needs no daemon, and no configuration but [Daemon]. */
 int open_history(const Invocation *invocation, Store **ret);

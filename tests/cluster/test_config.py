@@ -2,6 +2,8 @@
 
 import pytest
 
+from support import ini
+
 BAD_CONFIG = 78
 SECRET = "hunter2"
 
@@ -53,3 +55,26 @@ def test_history_can_be_read_while_a_rule_is_broken(reapd, reapctl, cluster):
 
     reapd.run("--check-config", status=BAD_CONFIG)
     assert [record["name"] for record in reapctl.history(action="force-delete")] == ["api"]
+
+
+def test_another_configuration_than_the_daemons_is_never_silently_ignored(cluster, reapd, reapctl):
+    pod = cluster.stuck_pod("shop/api")
+    reapd.start(ini.stuck_pods(ExtraGrace="1h"))
+    other = reapd.directory / "other.conf"
+    other.write_text(reapd.config.read_text() + ini.stuck_pods(ExtraGrace="1m"))
+    (reapd.directory / "link").symlink_to(".")
+
+    assert (reapctl.verdict(pod), reapctl.verdict(pod, "--config", other)) == ("waiting", "due")
+    assert f"{other} is valid" in reapctl.run("check", "--config", other).stdout
+    assert [each["name"] for each in reapctl.json("reload", "--dry-run", "--config", other)["at_once"]] == ["api"]
+    for command in ("reload", "resume", "restore shop/deploy/web", "confirm-off metal-1 --yes"):
+        for done in (
+            reapctl.run(*command.split(), "--config", other, status=2),
+            reapctl.run(*command.split(), env={"REAPD_CONFIG": other}, status=2),
+        ):
+            assert f"uses {reapd.config}, not {other}" in done.stderr
+    for command in ("status", "pause"):
+        assert f"not by {other}" in reapctl.run(command, "--config", other).stderr
+    assert (len(reapctl.json("status")["pauses"]), cluster.written()) == (1, [])
+
+    assert reapctl.run("reload", "--config", reapd.directory / "link/./reapd.conf").stderr == ""

@@ -1,0 +1,120 @@
+#include "fleet/preview.h"
+
+#include "base/text.h"
+#include "fleet/health.h"
+
+struct Preview {
+    const Fleet *running;
+    Store *store;
+    Fleet *fleet;
+    Cluster **clusters; /* those in which a rule may act */
+    size_t n_clusters;
+};
+
+int preview_new(Config *config, const Fleet *running, const char *cluster, Preview **ret, char **error) {
+    Preview *preview = NEW(Preview);
+    preview->running = running;
+    int r = store_open(NULL, STORE_TEMPORARY, &preview->store, error);
+    if (r >= 0)
+        r = fleet_new(MOVE(config), preview->store, (FleetOptions){ .mode = MODE_MANUAL }, &preview->fleet, error);
+    if (r < 0) {
+        config_free(config);
+        preview_free(preview);
+        return r;
+    }
+
+    ARRAY_FOREACH(each, preview->fleet->clusters, preview->fleet->n_clusters) {
+        const ClusterConfig *settings = (*each)->config;
+        bool may_act = cluster_is_live(*each) || (settings->crash_loop_policies && !settings->dry_run);
+        if (may_act && !(running && running->read_only) && (!cluster || streq(cluster, settings->name))) {
+            fleet_follow(*each);
+            *APPEND(preview->clusters, preview->n_clusters) = *each;
+        }
+    }
+    *ret = preview;
+    return 0;
+}
+
+void preview_free(void *pointer) {
+    Preview *preview = pointer;
+    fleet_free(preview->fleet);
+    store_close(preview->store);
+    free(preview->clusters);
+    free(preview);
+}
+
+bool preview_is_ready(void *pointer) {
+    const Preview *preview = pointer;
+    ARRAY_FOREACH(cluster, preview->clusters, preview->n_clusters)
+        if (!cluster_settled(*cluster) || !agenda_idle((*cluster)->agenda))
+            return false;
+    return true;
+}
+
+static void describe_object(const Cluster *cluster, const Object *object, json_object *answer) {
+    Verdict verdict = judge(cluster, object, (JudgeOptions){ 0 });
+    bool later = verdict.outcome == OUTCOME_WAITING ? verdict.due != NEVER : verdict.guard == GUARD_RATE_LIMIT;
+    if (verdict.dry_run || (verdict.outcome != OUTCOME_DUE && !later))
+        return;
+
+    json_object *entry = json_append(json_get_array(answer, later ? "later" : "at_once"), json_new_object());
+    json_set_string(entry, "cluster", cluster->name);
+    json_set_string(entry, "namespace", object->namespace);
+    json_set_string(entry, "kind", kind_info(object->kind)->name);
+    json_set_string(entry, "name", object->name);
+    json_set_string(entry, "action", action_name(verdict.action));
+    json_set_string(entry, "policy", verdict.policy ? verdict.policy->name : NULL);
+    json_set_string(entry, "message", verdict.guard ? verdict.obstacle : verdict.finding);
+    json_set_time(entry, "due", verdict.guard ? NEVER : verdict.due);
+}
+
+/* A reload keeps all of this, and a view that was just listed shows none of it. */
+static void borrow_memory(Cluster *cluster, const Fleet *running) {
+    cluster->store = running->store;
+    cluster->pauses = running->pauses;
+    const Cluster *known = fleet_find(running, cluster->name);
+    if (!known)
+        return;
+    cluster->tracker = known->tracker;
+    cluster->quotas = known->quotas;
+    cluster->identity = known->identity;
+    /* A new client's estimate of the server's clock can be a second behind. */
+    if (cluster_now(known) > cluster_now(cluster))
+        cluster->client = known->client;
+    Share limit = cluster->config->max_unhealthy, old = known->config->max_unhealthy;
+    if (known->mode == MODE_DAEMON && limit.value == old.value && limit.percent == old.percent)
+        cluster->census = known->census;
+}
+
+static void describe_cluster(Cluster *cluster, const Fleet *running, json_object *answer) {
+    CLEANUP(health_done) Health health = cluster_health(cluster);
+    CLEANUP_FREE char *unread =
+        xasprintf("cannot tell all that would be done in %s: %s", cluster->name, or_else(health.error, "no answer"));
+    if (!health.fresh)
+        json_append(json_get_array(answer, "unread"), json_new_string(unread));
+
+    const Cluster own = *cluster;
+    if (running)
+        borrow_memory(cluster, running);
+    CLEANUP_FREE char *mismatch = cluster->wrong_cluster = cluster_mismatch(cluster, cluster->view);
+    const Object *object;
+    KIND_FOREACH(kind, WORKLOAD_KINDS | BIT(KIND_POD) | BIT(KIND_NODE))
+        SET_FOREACH(object, view_all(cluster->view, kind))
+            if (kind != KIND_POD || object->deleted)
+                describe_object(cluster, object, answer);
+    *cluster = own;
+}
+
+static int compare_entries(const void *a, const void *b) {
+    return strcmp(json_text(*(json_object *const *)a), json_text(*(json_object *const *)b));
+}
+
+void preview_describe(Preview *preview, json_object *answer) {
+    json_object *at_once = json_set(answer, "at_once", json_new_array());
+    json_object *later = json_set(answer, "later", json_new_array());
+    json_set(answer, "unread", json_new_array());
+    ARRAY_FOREACH(cluster, preview->clusters, preview->n_clusters)
+        describe_cluster(*cluster, preview->running, answer);
+    json_object_array_sort(at_once, compare_entries);
+    json_object_array_sort(later, compare_entries);
+}
