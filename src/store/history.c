@@ -11,6 +11,24 @@
     "previous_replicas, actor, held, detail"
 #define PARAMETERS "?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17"
 
+#define ID_EPOCH (INT64_C(1767225600) * SECOND) /* the start of 2026 */
+
+/* An ID is the time in milliseconds. A count would start over with a backup, a snapshot of the host or a second host,
+ * and an ID in an old message would then name another record. */
+static int next_id(Store *store, int64_t *ret) {
+    int64_t last = 0;
+    int r = sql_integer(store, "SELECT seq FROM sqlite_sequence WHERE name = 'records'", NO_VALUES, &last);
+    int64_t now = store->counts_ids ? last : (clock_wall() - ID_EPOCH) / MSEC;
+    *ret = MAX(now, last + 1);
+    /* While the clock is far behind, uneven steps keep two copies of a database apart. */
+    if (last - now > MINUTE / MSEC) {
+        uint16_t step = 0;
+        sqlite3_randomness(sizeof step, &step);
+        *ret += step;
+    }
+    return r;
+}
+
 static int find_class(Store *store, const Record *record, int64_t *ret) {
     SqlValues class =
         VALUES(TEXT(or_else(record->cluster, "")), TEXT(or_else(kind_info(record->kind)->name, "")),
@@ -26,26 +44,25 @@ static int find_class(Store *store, const Record *record, int64_t *ret) {
 
 static int write_row(Store *store, const Record *record, int64_t *ret_id) {
     int64_t class = 0;
+    *ret_id = record->id;
     int r = find_class(store, record, &class);
+    if (r >= 0 && record->id == 0)
+        r = next_id(store, ret_id);
     if (r < 0)
         return r;
 
     const SqlValue null = { SQL_NULL };
-    SqlValues row =
-        VALUES(record->id > 0 ? INTEGER(record->id) : null, INTEGER(record->time), TEXT(record->cluster),
-               TEXT(kind_info(record->kind)->name), TEXT(record->namespace), TEXT(record->name), TEXT(record->uid),
-               TEXT(action_name(record->action)), TEXT(result_name(record->result)), TEXT(record->policy),
-               TEXT(record->reason), TEXT(guard_name(record->guard)), TEXT(record->message),
-               record->previous_replicas >= 0 ? INTEGER(record->previous_replicas) : null, TEXT(record->actor),
-               INTEGER(record->held), TEXT(json_text(record->detail)), INTEGER(class));
+    SqlValues row = VALUES(
+        INTEGER(*ret_id), INTEGER(record->time), TEXT(record->cluster), TEXT(kind_info(record->kind)->name),
+        TEXT(record->namespace), TEXT(record->name), TEXT(record->uid), TEXT(action_name(record->action)),
+        TEXT(result_name(record->result)), TEXT(record->policy), TEXT(record->reason), TEXT(guard_name(record->guard)),
+        TEXT(record->message), record->previous_replicas >= 0 ? INTEGER(record->previous_replicas) : null,
+        TEXT(record->actor), INTEGER(record->held), TEXT(json_text(record->detail)), INTEGER(class));
     if (record->id > 0) {
         r = sql_run(store, "UPDATE records SET (" COLUMNS ", class) = (" PARAMETERS ", ?18) WHERE id = ?1", row);
-        *ret_id = record->id;
         return r >= 0 && sqlite3_changes(store->db) == 0 ? -ENOENT : r;
     }
-    r = sql_run(store, "INSERT INTO records (" COLUMNS ", class) VALUES (" PARAMETERS ", ?18)", row);
-    *ret_id = sqlite3_last_insert_rowid(store->db);
-    return r;
+    return sql_run(store, "INSERT INTO records (" COLUMNS ", class) VALUES (" PARAMETERS ", ?18)", row);
 }
 
 int store_save_record(Store *store, const Record *record, int64_t *ret_id) {

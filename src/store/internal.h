@@ -9,6 +9,7 @@
 #include "store/store.h"
 
 #define DATABASE_NAME "reapd.db"
+#define LOGS_DIRECTORY "logs"
 
 typedef struct PendingLogs {
     int64_t id;
@@ -23,7 +24,8 @@ struct Store {
     int directory_fd; /* a writer's lock is on it */
 
     sqlite3 *db;
-    bool writable; /* false for a writer too, while the disk lets it only read */
+    bool writable;   /* false for a writer too, while the disk lets it only read */
+    bool counts_ids; /* records get the IDs 1, 2, 3, as is right where no message outlives the store */
     Set statements;
     char *failure;    /* the cause of the last error */
     bool disk_failed; /* that error was the disk's, not a statement's */
@@ -112,3 +114,6 @@ void logs_unstage(Store *store, size_t keep); /* all but the first KEEP */
 void logs_write_staged(Store *store);
 json_object *logs_read(const Store *store, int64_t id);
 void logs_remove(const Store *store, int64_t id);
+/* Into a table of COPY, which is a backup of STORE; and out of that table, if STORE has it, into files again. */
+int logs_pack(const Store *store, Store *copy);
+int logs_unpack(Store *store);

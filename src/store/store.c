@@ -192,6 +192,7 @@ int store_open(const char *directory, StoreMode mode, Store **ret, char **error)
         .mode = mode,
         .directory = xstrdup(mode == STORE_TEMPORARY ? "memory" : directory),
         .directory_fd = -1,
+        .counts_ids = mode == STORE_TEMPORARY,
         .statements.key = SET_BY_STRING,
         .queued_notes.key = SET_BY_STRING,
         .commit_timer = { .fire = commit_now, .userdata = store },

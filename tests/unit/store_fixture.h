@@ -14,6 +14,7 @@
 
 #include "base/loop.h"
 #include "base/text.h"
+#include "store/internal.h"
 #include "store/record.h"
 
 /* Last, because it defines fail() as a macro. */
@@ -52,6 +53,8 @@ static inline void reopen(StoreMode mode) {
     store_close(MOVE(store));
     if (store_open(state, mode, &store, &error) < 0)
         fail_msg("%s", error);
+    else
+        store->counts_ids = true;
 }
 
 static inline int open_store(UNUSED void **unused) {
@@ -59,7 +62,8 @@ static inline int open_store(UNUSED void **unused) {
     if (!mkdtemp(top) || chmod(top, 0755) < 0)
         return -1;
     (void)snprintf(state, sizeof state, "%s/state", top);
-    return store_open(state, STORE_WRITE, &store, NULL);
+    reopen(STORE_WRITE);
+    return 0;
 }
 
 static inline int remove_entry(const char *path, UNUSED const struct stat *status, UNUSED int type,

@@ -167,11 +167,28 @@ static void test_old_records_and_their_logs_are_pruned_in_steps(UNUSED void **un
     assert_ids((RecordFilter){ .cluster = "prod", .until = clock_wall() - 30 * DAY }, "3 2");
 }
 
+static void test_ids_rise_with_the_clock_even_within_one_commit(UNUSED void **unused) {
+    CLEANUP(record_freep) Record *record = web_record(ACTION_SCALE_DOWN, RESULT_DONE);
+    Saving savings[50];
+    store->counts_ids = false;
+    int64_t first = save(record);
+
+    run_for(20 * MSEC);
+    ARRAY_FOREACH(saving, savings, ELEMENTSOF(savings))
+        start_saving(saving, record, false);
+    assert_int_equal(store_flush(store), 0);
+
+    assert_true(savings[0].id >= first + 20);
+    for (size_t i = 1; i < ELEMENTSOF(savings); i++)
+        assert_true(savings[i].id > savings[i - 1].id);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         STORE_TEST(test_a_record_comes_back_whole),
         STORE_TEST(test_a_release_ends_earlier_holds_on_that_object_only),
         STORE_TEST(test_an_id_is_never_reused),
+        STORE_TEST(test_ids_rise_with_the_clock_even_within_one_commit),
         STORE_TEST(test_any_filter_agrees_with_a_plain_search),
         STORE_TEST(test_old_records_and_their_logs_are_pruned_in_steps),
     };
