@@ -18,6 +18,7 @@
     ROW(rbac)                                                                                                          \
     ROW(reload)                                                                                                        \
     ROW(accept)                                                                                                        \
+    ROW(backup)                                                                                                        \
     ROW(import)
 
 #define DECLARE(name) extern const Command command_##name;

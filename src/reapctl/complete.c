@@ -208,7 +208,7 @@ static const struct {
     { "--result", results },
     { "--allow", fence_guards },
     { "--from", replaced_tools },
-    { "--config --kubeconfig record replay import", files },
+    { "--config --kubeconfig backup record replay import", files },
 };
 
 static void offer_after(Line *line, const char *word) {

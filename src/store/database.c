@@ -148,6 +148,8 @@ static int connect_for_writing(Store *store) {
         r = switch_to_wal(store);
     if (r >= 0)
         r = schema_migrate(store);
+    if (r >= 0)
+        r = logs_unpack(store);
     store->writable = r >= 0;
     return r;
 }
@@ -196,11 +198,10 @@ int database_open(Store *store, char **error) {
     if (r >= 0)
         return 0;
 
-    /* SQLite would apply a log that was left behind to the backup. */
     if (store->damaged)
         return fail(error, r,
-                    "%s/" DATABASE_NAME " is damaged: %s. It was left as it is. Move %s/" DATABASE_NAME
-                    "* away, then put a backup in its place or start with no history",
+                    "%s/" DATABASE_NAME " is damaged: %s. It was left as it is. Run reapctl backup --restore FILE, or "
+                    "move %s/" DATABASE_NAME "* away to start with no history",
                     store->directory, cause, store->directory);
     bool denied = r == -EACCES && store->mode == STORE_READ;
     return fail(error, r, "cannot use %s/" DATABASE_NAME ": %s%s", store->directory, cause,

@@ -11,8 +11,6 @@
 #include "base/text.h"
 #include "store/internal.h"
 
-#define LOGS_DIRECTORY "logs"
-
 static char *logs_name(int64_t id) {
     return xasprintf(LOGS_DIRECTORY "/%" PRId64 ".json", id);
 }
@@ -65,4 +63,46 @@ json_object *logs_read(const Store *store, int64_t id) {
 void logs_remove(const Store *store, int64_t id) {
     CLEANUP_FREE char *name = logs_name(id);
     unlinkat(store->directory_fd, name, 0);
+}
+
+typedef struct Packing {
+    const Store *store;
+    Store *copy;
+} Packing;
+
+static int pack_row(void *userdata, sqlite3_stmt *row) {
+    const Packing *packing = userdata;
+    int64_t id = sqlite3_column_int64(row, 0);
+    CLEANUP_JSON json_object *logs = logs_read(packing->store, id);
+    return logs ? sql_run(packing->copy, "REPLACE INTO captured_logs VALUES (?, ?)",
+                          VALUES(INTEGER(id), TEXT(json_text(logs))))
+                : 0;
+}
+
+int logs_pack(const Store *store, Store *copy) {
+    int r = sql_script(copy, "PRAGMA journal_mode = MEMORY; BEGIN;"
+                             "CREATE TABLE IF NOT EXISTS captured_logs (id INTEGER PRIMARY KEY, logs TEXT NOT NULL)");
+    if (r >= 0)
+        r = sql_each(copy, "SELECT id FROM records WHERE has_logs", NO_VALUES, pack_row, &(Packing){ store, copy });
+    return r < 0 ? r : sql_script(copy, "COMMIT");
+}
+
+static int unpack_row(void *store, sqlite3_stmt *row) {
+    CLEANUP_JSON json_object *logs = sql_json(row, 1);
+    int r = logs ? logs_write(store, &(PendingLogs){ sqlite3_column_int64(row, 0), logs }) : 0;
+    return r < 0 ? disk_failed(store, r) : 0;
+}
+
+int logs_unpack(Store *store) {
+    int64_t packed = 0;
+    int r = sql_integer(store, "SELECT 1 FROM sqlite_master WHERE name = 'captured_logs'", NO_VALUES, &packed);
+    if (r < 0 || !packed)
+        return r;
+    r = sql_each(store, "SELECT id, logs FROM captured_logs", NO_VALUES, unpack_row, store);
+    if (r >= 0 && syncfs(store->directory_fd) < 0)
+        r = disk_failed(store, -errno);
+    /* No trace of them may stay in a file that the group can read. */
+    return r < 0 ? r
+                 : sql_script(store,
+                              "PRAGMA secure_delete = ON; DROP TABLE captured_logs; PRAGMA wal_checkpoint(TRUNCATE)");
 }

@@ -198,7 +198,7 @@ static void test_a_damaged_database_is_refused_untouched(UNUSED void **unused) {
     scribble(0);
     assert_refused_untouched(STORE_WRITE, "is damaged");
     assert_refused_untouched(STORE_READ, "is damaged");
-    assert_refused_untouched(STORE_WRITE, "reapd.db* away, then put a backup");
+    assert_refused_untouched(STORE_WRITE, "Run reapctl backup --restore FILE");
 }
 
 static void test_a_backup_is_taken_over_without_a_journal_that_a_crash_could_leave(UNUSED void **unused) {

@@ -1,0 +1,113 @@
+/* reapctl backup */
+#include "store/backup.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "reapctl/configuration.h"
+#include "reapctl/output.h"
+#include "reapctl/session.h"
+
+static int open_file(const char *path, char **error) {
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd < 0 ? fail(error, -errno, "cannot read %s: %s", path, strerror(errno)) : fd;
+}
+
+/* A copy of a whole state directory is first made into one file. */
+static int open_directory(const char *path, char **error) {
+    char scratch[] = "/var/tmp/reapd-XXXXXX";
+    if (!mkdtemp(scratch))
+        return fail(error, -errno, "cannot write to /var/tmp: %s", strerror(errno));
+    CLEANUP_FREE char *packed = xasprintf("%s/backup", scratch);
+    int r = backup_write(path, packed, &(BackupSummary){ 0 }, error);
+    if (r >= 0)
+        r = open_file(packed, error);
+    unlink(packed);
+    rmdir(scratch);
+    return r;
+}
+
+static int open_backup(const char *path, char **error) {
+    struct stat file;
+    CLEANUP_FREE char *log = xasprintf("%s-wal", path);
+    if (stat(log, &file) == 0 && file.st_size > 0)
+        return fail(error, -EINVAL, "%s may lack what is in %s; name the directory that holds both", path, log);
+    return stat(path, &file) == 0 && S_ISDIR(file.st_mode) ? open_directory(path, error) : open_file(path, error);
+}
+
+/* The backup is opened first, since the service user may not be able to. */
+static int restore(const char *directory, const char *path, BackupSummary *summary) {
+    CLEANUP_FREE char *error = NULL;
+    CLEANUP_CLOSE int fd = open_backup(path, &error);
+    int status = fd < 0 ? print_error(EXIT_FAILURE, "%s", error) : become_owner(directory);
+    int r = status == 0 ? backup_restore(directory, fd, path, summary, &error) : 0;
+    if (r < 0)
+        return print_error(EXIT_FAILURE, "%s%s", error, r == -EBUSY ? ". Stop it first: systemctl stop reapd" : "");
+    return status;
+}
+
+static void print_summary(const Invocation *invocation, const char *path, const BackupSummary *summary) {
+    bool restored = flag_given(invocation, "restore");
+    if (invocation->json) {
+        CLEANUP_JSON json_object *json = json_new_object();
+        json_set_string(json, "file", path);
+        json_set_integer(json, "records", summary->records);
+        json_set_count(json, "pauses_kept", restored ? summary->pauses_kept : -1);
+        json_set_string(json, "replaced", summary->replaced);
+        print_json(json);
+        return;
+    }
+    print_line("%s %" PRId64 " record%s %s %s.", restored ? "Restored" : "Saved", summary->records,
+               plural(summary->records), restored ? "from" : "to", path);
+    if (summary->pauses_kept)
+        print_line("Kept %" PRId64 " pause%s of this host too.", summary->pauses_kept, plural(summary->pauses_kept));
+    if (summary->replaced)
+        print_line("What was there before is now in %s.", summary->replaced);
+    if (restored)
+        print_line("To see what reapd would do: reapctl reload --dry-run. To start it: systemctl start reapd");
+}
+
+static int run(const Invocation *invocation) {
+    if (invocation->cluster || invocation->namespace)
+        return usage_error(invocation, "a backup is always of every cluster and namespace");
+    if (isempty(invocation->words[0]) || streq(invocation->words[0], "-"))
+        return usage_error(invocation, "backup takes the name of a file");
+    CLEANUP(config_freep) Config *config = NULL;
+    int status = load_daemon_config(invocation, &config);
+    if (status != 0)
+        return status;
+
+    const char *directory = config->daemon.state_directory;
+    CLEANUP_FREE char *path = path_absolute(invocation->words[0]), *error = NULL;
+    BackupSummary summary = { 0 };
+    if (flag_given(invocation, "restore"))
+        status = restore(directory, path, &summary);
+    else if (backup_write(directory, path, &summary, &error) < 0)
+        status = print_error(EXIT_FAILURE, "%s", error);
+    if (status == 0)
+        print_summary(invocation, path, &summary);
+    free(summary.replaced);
+    return status;
+}
+
+const Command command_backup = {
+    .name = "backup",
+    .arguments = "FILE",
+    .summary = "Save the database and the captured logs, or put them back",
+    .details = "Writes a new FILE that only you can read, whether or not reapd runs. The configuration and the "
+               "credentials are not in it.\nFor --restore, stop reapd first. What it replaces is kept, and so are the "
+               "pauses of this host.",
+    .flags =
+        (const Flag[]){
+            { "restore", NULL, "Put FILE back, on this host or a new one" },
+            { 0 },
+        },
+    .min_words = 1,
+    .max_words = 1,
+    .run = run,
+};
