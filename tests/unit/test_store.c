@@ -237,8 +237,14 @@ static void test_one_jobs_error_leaves_the_others_alone(UNUSED void **unused) {
     assert_int_equal(mode_of("logs/2.json"), -1);
 }
 
+static json_object *numbered(int number) {
+    json_object *note = json_new_object();
+    json_set_integer(note, "n", number);
+    return note;
+}
+
 static void list_note(void *userdata, const char *key, json_object *value) {
-    buffer_printf(userdata, "%s=%s;", key, json_text(value));
+    buffer_printf(userdata, "%s=%s;", key, json_text(json_object_object_get(value, "n")));
 }
 
 static void assert_notes(const char *expected) {
@@ -248,22 +254,22 @@ static void assert_notes(const char *expected) {
 }
 
 static void test_notes_are_seen_at_once_and_outlive_the_process(UNUSED void **unused) {
-    store_remember(store, "prod", "pause", "a", json_object_new_int(1));
-    store_remember(store, "prod", "pause", "b", json_object_new_int(2));
-    store_remember(store, "test", "pause", "a", json_object_new_int(3));
+    store_remember(store, "prod", "pause", "a", numbered(1));
+    store_remember(store, "prod", "pause", "b", numbered(2));
+    store_remember(store, "test", "pause", "a", numbered(3));
     reopen(STORE_WRITE);
     assert_notes("a=1;b=2;");
 
     store_remember(store, "prod", "pause", "a", NULL);
-    store_remember(store, "prod", "pause", "b", json_object_new_int(4));
-    store_remember(store, "prod", "pause", "b", json_object_new_int(5));
+    store_remember(store, "prod", "pause", "b", numbered(4));
+    store_remember(store, "prod", "pause", "b", numbered(5));
     assert_int_equal(store_backlog(store), 2);
     for (int saved = 0; saved <= 1; saved++) {
         assert_notes("b=5;");
         CLEANUP_JSON json_object *value = NULL;
         assert_int_equal(store_get_note(store, "prod", "pause", "a", &value), -ENOENT);
         assert_int_equal(store_get_note(store, "test", "pause", "a", &value), 0);
-        assert_string_equal(json_text(value), "3");
+        assert_int_equal(json_get_integer(value, "n", 0), 3);
         reopen(STORE_READ);
     }
 }
