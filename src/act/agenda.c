@@ -1,6 +1,7 @@
 #include "act/agenda_private.h"
 
 #include "act/act.h"
+#include "act/names.h"
 #include "act/witness.h"
 #include "base/text.h"
 
@@ -39,11 +40,9 @@ void agenda_review_guard(Agenda *agenda, Guard guard) {
 
 static void check_identity(Agenda *agenda) {
     Cluster *cluster = agenda->cluster;
+    name_remember(cluster);
     char *mismatch = cluster_mismatch(cluster, cluster->view);
-
-    if (!mismatch)
-        identity_accept(cluster->identity, cluster->view, cluster->config->namespaces);
-    else if (!cluster->wrong_cluster && cluster->mode != MODE_MANUAL)
+    if (mismatch && !cluster->wrong_cluster && cluster->mode != MODE_MANUAL)
         report_alert(cluster->reporter, ALERT_WRONG_CLUSTER, cluster->name, "doing nothing: %s", mismatch);
 
     agenda->review_asked |= !streq(mismatch, cluster->wrong_cluster);

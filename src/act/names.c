@@ -56,6 +56,19 @@ char *name_refusal(const Cluster *cluster, const View *view) {
     return paused_under_old_name(cluster, view);
 }
 
+void name_remember(Cluster *cluster) {
+    CLEANUP_FREE char *strayed = identity_mismatch(cluster->identity, cluster->view);
+    if (strayed)
+        return;
+    /* A name that has never been read cannot displace one that has, however long it was configured. */
+    const Cluster *other;
+    for (size_t index = 0; identity_is_blank(cluster->identity) && (other = cluster->sibling(cluster, index)); index++)
+        if (!identity_is_blank(other->identity) && names_overlap(cluster, cluster->view, other))
+            identity_set_since(cluster->identity,
+                               MAX(identity_since(cluster->identity), identity_since(other->identity)));
+    identity_accept(cluster->identity, cluster->view, cluster->config->namespaces);
+}
+
 bool names_are_pending(const Cluster *cluster) {
     const Cluster *other;
     for (size_t index = 0; (other = cluster->sibling(cluster, index)); index++) {

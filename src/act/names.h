@@ -8,5 +8,7 @@
 bool names_overlap(const Cluster *cluster, const View *view, const Cluster *other);
 /* NULL if CLUSTER's name is the only or the oldest one for VIEW's cluster; else why it is refused. */
 char *name_refusal(const Cluster *cluster, const View *view);
+/* Remembers which cluster the name stands for, unless it stood for another. */
+void name_remember(Cluster *cluster);
 /* Another name may yet turn out to stand for this cluster. That is waited for, but not for long. */
 bool names_are_pending(const Cluster *cluster);

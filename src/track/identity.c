@@ -16,7 +16,7 @@ struct Identity {
     Usec since;
 };
 
-static void set_since(Identity *identity, Usec since) {
+void identity_set_since(Identity *identity, Usec since) {
     json_object *note = json_new_object();
     json_set_integer(note, "since", since);
     identity->since = since;
@@ -35,7 +35,7 @@ int identity_new(Store *store, const char *cluster, Usec now, Identity **ret) {
     **ret = (Identity){ .store = store, .cluster = xstrdup(cluster), .since = json_get_integer(named, "since", 0) };
     /* A name that an earlier release knew has no time, and so is older than any that has. */
     if (!note && !named)
-        set_since(*ret, now);
+        identity_set_since(*ret, now);
     (*ret)->uids = json_object_is_type(note, json_type_object) ? MOVE(note) : json_new_object();
     return 0;
 }
@@ -74,7 +74,7 @@ void identity_accept(Identity *identity, const View *view, char *const *watched)
     if (mismatch) {
         json_object_put(identity->uids);
         identity->uids = json_new_object();
-        set_since(identity, clock_wall());
+        identity_set_since(identity, clock_wall());
     }
 
     bool changed = mismatch;

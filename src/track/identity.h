@@ -21,4 +21,5 @@ bool identity_has(const Identity *identity, const Object *namespace);
 bool identity_is_in(const Identity *identity, const View *view); /* VIEW has a namespace that it remembers */
 bool identity_is_blank(const Identity *identity);
 Usec identity_since(const Identity *identity); /* when the name was given to the cluster that it now stands for */
+void identity_set_since(Identity *identity, Usec since);
 bool identity_same(const Identity *a, const Identity *b); /* two names for one cluster */

@@ -76,7 +76,6 @@ def test_two_names_for_one_cluster_and_a_name_that_points_to_another(cluster, ot
     reapd.once(status=1)
     assert "two names" in faults(reapctl, "--cluster", "prod")[0]
 
-    reapd.once(ini.stuck_pods())
     pod = other_cluster.stuck_pod("shop/api")
     reapd.configure(ini.stuck_pods(), ini.cluster(Kubeconfig=other_cluster.kubeconfig))
     [fault] = faults(reapctl)

@@ -190,7 +190,7 @@ def test_an_exec_plugin_and_a_systemd_credential_work_in_the_sandbox(host):
 
     try:
         # Only a cluster that was read can be known as a second name.
-        wait_until(lambda: "two names" in host.run("reapctl status --cluster plugged || :"))
+        host.wait(lambda: "two names" in host.run("reapctl status --cluster plugged || :"))
         host.run("systemctl reload reapd")
         checked = host.reapctl("check --cluster plugged", status=1)
         assert checked["daemon"]
