@@ -141,6 +141,7 @@ bool action_may_yet_land(const Action *action, const Object *object); /* a write
 /* send.c */
 void action_save_then_send(Action *action);
 void action_save_then_read(Action *action);
+void action_send_unrecorded(Action *action);
 
 /* outcome.c: these end the action. One that may have switched the power never fails: it stays unknown. */
 void action_succeed(Action *action);
@@ -158,7 +159,8 @@ json_object *write_patch(Action *action, const Object *object);
 json_object *write_delete(Action *action, const Object *object);
 json_object *write_create(Action *action);
 json_object *patch_annotations(json_object *patch);
-void note_intent(Action *action, const Object *object); /* without a request; OBJECT may be NULL */
+void patch_marks(json_object *patch, const Marks *marks); /* NULL takes them off */
+void note_intent(Action *action, const Object *object);   /* without a request; OBJECT may be NULL */
 
 /* taint.c */
 #define LEASE_UNDECODED "cannot tell whether its kubelet is silent: its Lease could not be decoded"

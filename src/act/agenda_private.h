@@ -28,5 +28,7 @@ Case *agenda_add(Agenda *agenda, Kind kind, Uid uid);
 /* Judges it and does what follows. Returns when to do so again. */
 Usec case_handle(Agenda *agenda, Case *item);
 bool case_is_open(const Case *item); /* status has something to say about it */
+/* annotate.c: sets its annotations right, if need be. Returns when to look again. */
+Usec case_annotate(Cluster *cluster, Case *item, const Workload *workload);
 void case_free(void *item);
 void report_history(void *cluster, Record *record); /* a HistorySink */

@@ -24,7 +24,7 @@ void case_free(void *item) {
 
 bool case_is_open(const Case *item) {
     return item->outcome == OUTCOME_WAITING || item->outcome == OUTCOME_WITHHELD || item->outcome == OUTCOME_DUE ||
-           item->last_action != ACTION_NONE;
+           item->annotations || item->last_action != ACTION_NONE;
 }
 
 void report_history(void *cluster, Record *record) {
@@ -128,6 +128,7 @@ static Usec handle_gone(Agenda *agenda, Case *item) {
     if (set_get(tracker_failing(cluster->tracker), &item->uid))
         agenda_review_guard(agenda, GUARD_SHARED_FAILURE);
     tracker_forget_workload(cluster->tracker, item->uid, cluster_sees, report_history, cluster);
+    item->annotations = 0;
     item->outcome = OUTCOME_IGNORED;
     close_case(cluster, item, cluster_sees(cluster, item->kind, NULL));
     return NEVER;
@@ -164,7 +165,10 @@ Usec case_handle(Agenda *agenda, Case *item) {
     bool outdated = item->outdated && streq(item->outdated, object_version(object)) && !item->failing;
     if (due && !outdated && cluster->mode != MODE_MANUAL)
         carry_out(cluster, item, object, &verdict);
-    return next;
+    if (!as_workload(object) || actions_lock(cluster->actions, object) || !is_in_full_view(cluster, object))
+        return next;
+    Usec again = case_annotate(cluster, item, as_workload(object));
+    return MIN(next, again);
 }
 
 void agenda_note_outdated(Agenda *agenda, Uid uid, const char *version) {

@@ -18,12 +18,6 @@ static int find_stop(const Action *action, Record **ret) {
     return store_find_record(action->cluster->store, &filter, ret);
 }
 
-/* Whether the annotations are those that STOP wrote. A copy of the object has them too. */
-static bool has_marks_of(const Workload *workload, const Record *stop) {
-    return workload->marks &&
-           streq(workload->marks->intent, json_get_string(json_get_object(stop->detail, "intent"), "token"));
-}
-
 static char *describe_change(const Workload *workload) {
     const char *manager = or_else(workload->replicas_manager, "someone");
     if (workload->object.kind == KIND_CRON_JOB)
@@ -32,14 +26,18 @@ static char *describe_change(const Workload *workload) {
     return xasprintf("%s has set its replicas to %d since, so it is left as it is", manager, workload->replicas);
 }
 
-static char *check_stop(const Workload *workload, const Record *stop) {
+static char *check_stop(const Workload *workload, const Marks *marks, const Record *stop) {
     if (!uid_equal(workload->object.uid, uid_parse(stop->uid)))
         return xasprintf("it was deleted and made again since record %" PRId64
                          " (its UID differs), so it is left as it is",
                          stop->id);
-    if (!workload->marks && !stop->held)
+    if (workload_predates_hold(workload, stop))
+        return xasprintf("the cluster has gone back to a state from before record %" PRId64, stop->id);
+    if (!marks && !stop->held)
         return xasprintf("record %" PRId64 " was already restored", stop->id);
-    if (!stop->held || workload_left_hold(workload, stop))
+    /* A snapshot of etcd can bring back a hold that had ended. */
+    bool held = stop->held || (marks_are_of(marks, stop) && workload->stopped_by_reapd);
+    if (!held || workload_left_hold(workload, stop))
         return describe_change(workload);
     return NULL;
 }
@@ -55,11 +53,12 @@ static char *find_hold(Action *action, const Workload *workload) {
         return xasprintf("record %" PRId64 " is no scale-down or suspension that was done", action->order.record);
 
     const WorkloadMemory *memory = tracker_workload(action->cluster->tracker, workload->object.uid);
+    const Marks *marks = workload_marks(workload, memory);
     bool adopted =
-        !action->order.record && workload_is_adopted(workload, memory) && !(stop && has_marks_of(workload, stop));
+        !action->order.record && workload_is_adopted(workload, memory) && !(stop && marks_are_of(marks, stop));
     if (adopted) {
-        record->previous_replicas = workload->marks->previous_replicas;
-        text_set(&record->policy, workload->marks->by);
+        record->previous_replicas = marks->previous_replicas;
+        text_set(&record->policy, marks->by);
         text_set(&record->message, "held according to its annotations");
         return NULL;
     }
@@ -67,7 +66,7 @@ static char *find_hold(Action *action, const Workload *workload) {
         return workload->marks ? describe_change(workload)
                                : xstrdup("it is not held: there is no record of a scale-down, and no annotation");
 
-    char *why_not = check_stop(workload, stop);
+    char *why_not = check_stop(workload, marks, stop);
     if (why_not)
         return why_not;
     record->previous_replicas = stop->previous_replicas;
@@ -94,12 +93,8 @@ static char *plan(Action *action, const View *fresh, const Object *object) {
     if (object->kind != KIND_CRON_JOB && replicas <= 0)
         return xstrdup("its annotations hold no usable replica count: give one with --replicas");
 
-    static const char *const marks[] = { MARK_REASON_KEY, MARK_AT_KEY, MARK_BY_KEY, MARK_REPLICAS_KEY, INTENT_KEY };
     json_object *patch = write_patch(action, object);
-    json_object *annotations = patch_annotations(patch);
-    ARRAY_FOREACH(key, marks, ELEMENTSOF(marks))
-        json_set(annotations, *key, NULL);
-
+    patch_marks(patch, NULL);
     json_object *spec = json_set(patch, "spec", json_new_object());
     if (object->kind == KIND_CRON_JOB) {
         json_set_bool(spec, "suspend", false);

@@ -124,6 +124,11 @@ void action_save_then_send(Action *action) {
     save_intent(action, on_intent_saved);
 }
 
+void action_send_unrecorded(Action *action) {
+    action->intent_saved = clock_boot();
+    await_lead(action);
+}
+
 void action_save_then_read(Action *action) {
     save_intent(action, on_step_saved);
 }

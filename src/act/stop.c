@@ -20,32 +20,23 @@ static char *plan(Action *action, const View *fresh, const Object *object) {
     if (why_not)
         return why_not;
 
-    const Record *record = action->record;
     json_object *patch = write_patch(action, object);
-    json_object *annotations = patch_annotations(patch);
     json_object *spec = json_set(patch, "spec", json_new_object());
-
-    CLEANUP_FREE char *reason = xasprintf("pods failing with %s (policy: %s)", record->reason, record->policy);
-    json_set_string(annotations, MARK_REASON_KEY, reason);
-    json_set_time(annotations, MARK_AT_KEY, cluster_now(action->cluster));
-    json_set_string(annotations, MARK_BY_KEY, record->policy);
-    json_set_string(annotations, INTENT_KEY, action_token(action));
-
     if (object->kind == KIND_CRON_JOB)
         json_set_bool(spec, "suspend", true);
-    else {
-        CLEANUP_FREE char *previous = xasprintf("%d", record->previous_replicas);
-        json_set_string(annotations, MARK_REPLICAS_KEY, previous);
+    else
         json_set_integer(spec, "replicas", 0);
-    }
+
+    Marks marks = { 0 };
+    json_set_time(action->record->detail, "stopped_at", cluster_now(action->cluster));
+    marks_set_from(&marks, action->record);
+    patch_marks(patch, &marks);
+    marks_set(&marks, NULL);
     return NULL;
 }
 
 static bool landed(const Action *action, const Object *object) {
-    if (!action_concerns(action, object))
-        return false;
-    const Marks *marks = as_workload(object)->marks;
-    return marks && streq(marks->intent, action_token(action));
+    return action_concerns(action, object) && marks_are_of(as_workload(object)->marks, action->record);
 }
 
 static void succeeded(Action *action) {

@@ -16,20 +16,21 @@ static ActionType stop_action(Kind kind) {
 
 json_object *adopted_hold(const Cluster *cluster, const Object *object) {
     const Workload *workload = as_workload(object);
-    if (!workload->marks)
+    if (!workload->stopped)
         return NULL;
     const WorkloadMemory *memory = tracker_workload(cluster->tracker, object->uid);
     if ((memory && memory->hold) || !workload_is_adopted(workload, memory))
         return NULL;
 
+    const Marks *marks = workload_marks(workload, memory);
     Usec time = 0;
-    (void)time_parse(workload->marks->at, &time);
+    (void)time_parse(marks->at, &time);
     json_object *hold = sighting(cluster, object);
     json_set_time(hold, "time", time);
     json_set_string(hold, "action", action_name(stop_action(object->kind)));
-    json_set_string(hold, "policy", workload->marks->by);
-    json_set_count(hold, "previous_replicas", workload->marks->previous_replicas);
-    json_set_string(hold, "message", workload->marks->reason);
+    json_set_string(hold, "policy", marks->by);
+    json_set_count(hold, "previous_replicas", marks->previous_replicas);
+    json_set_string(hold, "message", marks->reason);
     return hold;
 }
 

@@ -10,6 +10,7 @@
 #include "reapctl/session.h"
 #include "reapctl/table.h"
 #include "reapctl/when.h"
+#include "report/report.h"
 
 #define USUAL_ROWS 100
 
@@ -29,7 +30,7 @@ static int add_row(void *userdata, const Record *record) {
     if (++listing->count > listing->most)
         return 1;
     CLEANUP_FREE char *id = xasprintf("%" PRId64, record->id), *object = record_object(record);
-    CLEANUP_FREE char *why = streq(record->actor, "reapd") || !record->actor
+    CLEANUP_FREE char *why = !record_actor_to_name(record)
                                  ? xstrdup(record->message)
                                  : xasprintf("%s (%s)", or_else(record->message, "-"), record->actor);
     TABLE_ROW(&listing->table, id, format_local(record->time).text, record->cluster, object,

@@ -14,7 +14,44 @@ static void add_field(Table *table, const char *label, const char *value) {
         TABLE_ROW(table, label, value);
 }
 
-static void print_fields(const Record *record) {
+typedef struct EndSearch {
+    const Record *hold;
+    Record *end;
+} EndSearch;
+
+/* The newest record that names the hold, or else the first that came after it. */
+static int note_end(void *userdata, const Record *record) {
+    EndSearch *search = userdata;
+    if (record->id <= search->hold->id)
+        return 1;
+    record_free(search->end);
+    search->end = record_copy(record);
+    return json_get_integer(record->detail, "hold", 0) == search->hold->id;
+}
+
+static int find_end(Store *store, const Record *hold, Record **ret) {
+    if (hold->held || hold->result != RESULT_DONE || !(BIT(hold->action) & STOP_ACTIONS))
+        return 0;
+    const RecordFilter filter = {
+        .cluster = hold->cluster,
+        .uid = hold->uid,
+        .actions = BIT(ACTION_RESTORE) | BIT(ACTION_RELEASED),
+        .results = BIT(RESULT_DONE),
+    };
+    EndSearch search = { hold };
+    int r = store_each_record(store, &filter, note_end, &search);
+    *ret = search.end;
+    return r;
+}
+
+static char *describe_end(const Record *end) {
+    CLEANUP_FREE char *how = end->action == ACTION_RESTORE ? xasprintf("restored by %s", or_else(end->actor, "reapd"))
+                                                           : xstrdup(end->message);
+    return xasprintf("%s (%s): %s, in record %" PRId64, format_local_full(end->time).text,
+                     format_relative(end->time, clock_wall()).text, how, end->id);
+}
+
+static void print_fields(const Record *record, const Record *end) {
     CLEANUP(table_done) Table table = { .whole = true };
     CLEANUP_FREE char *id = xasprintf("%" PRId64, record->id);
     CLEANUP_FREE char *object = record->name || record->namespace ? record_object(record) : NULL;
@@ -38,6 +75,8 @@ static void print_fields(const Record *record) {
     add_field(&table, "Why:", record->message);
     add_field(&table, "Was due:", streq(finding, record->message) ? NULL : finding);
     add_field(&table, "Had replicas:", replicas);
+    CLEANUP_FREE char *ended = end ? describe_end(end) : NULL;
+    add_field(&table, "Hold ended:", ended);
 
     json_object *evidence = json_get_object(record->detail, "evidence");
     json_object *healthy = json_get_object(evidence, "last_healthy");
@@ -137,8 +176,8 @@ static void print_node(json_object *node) {
     table_print(&table);
 }
 
-static void print_as_text(const Record *record, const char *undo) {
-    print_fields(record);
+static void print_as_text(const Record *record, const Record *end, const char *undo) {
+    print_fields(record, end);
     print_containers(json_get_array(json_get_object(record->detail, "evidence"), "containers"));
     print_logs(record->logs);
     print_node(json_get_object(record->detail, "node"));
@@ -150,7 +189,7 @@ static void print_as_text(const Record *record, const char *undo) {
         print_heading("To undo it: %s", undo);
 }
 
-static void print_as_json(const Record *record, const char *undo) {
+static void print_as_json(const Record *record, const Record *end, const char *undo) {
     json_object *evidence = json_object_get(json_get_object(record->detail, "evidence"));
     json_object *node = json_get_object(record->detail, "node");
     if (!evidence && node)
@@ -165,6 +204,7 @@ static void print_as_json(const Record *record, const char *undo) {
     json_set(json, "evidence", evidence);
     json_set_string(json, "advice", json_get_string(record->detail, "advice"));
     json_set_string(json, "undo", undo);
+    json_set(json, "ended", end ? record_to_json(end) : NULL);
     print_json(json);
 }
 
@@ -181,12 +221,15 @@ static int run(const Invocation *invocation) {
     int r = store_find_record(store, &filter, &record);
     if (r == -ENOENT)
         return print_error(EXIT_FAILURE, "there is no record %" PRId64 ". To list them: reapctl history", filter.id);
+    CLEANUP(record_freep) Record *end = NULL;
+    if (r >= 0)
+        r = find_end(store, record, &end);
     CLEANUP_FREE char *why = r < 0 ? store_read_error(store) : NULL;
     if (why)
         return print_error(EXIT_FAILURE, "%s", why);
 
     CLEANUP_FREE char *undo = record_undo_command(record);
-    (invocation->json ? print_as_json : print_as_text)(record, undo);
+    (invocation->json ? print_as_json : print_as_text)(record, end, undo);
     return 0;
 }
 

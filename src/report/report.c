@@ -114,7 +114,7 @@ static void report_answered(StoreJob *job, int result) {
     if (item->saved)
         item->saved(item->userdata, record, result);
 
-    bool has_room = reporter->n_unsaved < UNSAVED_LIMIT || record->id > 0 || record->releases;
+    bool has_room = reporter->n_unsaved < UNSAVED_LIMIT || record->id > 0 || record->releases || record->renews;
     if (result < 0 && result != -ECANCELED && store_trouble(reporter->store) && has_room) {
         json_object_put(MOVE(record->logs));
         reporter->n_unsaved++;

@@ -26,6 +26,7 @@ typedef void (*ReportSaved)(void *userdata, const Record *record, int result);
 void report(Reporter *reporter, Record *record, ReportSaved saved, void *userdata);
 
 /* "prod: scaled Deployment shop/web from 3 replicas to 0: WHY. To restore it: reapctl restore 41" */
+const char *record_actor_to_name(const Record *record); /* NULL if that would tell nothing new */
 char *record_sentence(const Record *record);
 char *record_object(const Record *record);       /* shop/deploy/web, node/metal-7 */
 char *record_undo_command(const Record *record); /* NULL if nothing undoes it */

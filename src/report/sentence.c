@@ -136,6 +136,12 @@ char *record_undo_lead(const Record *record) {
                      or_else(host, ""));
 }
 
+const char *record_actor_to_name(const Record *record) {
+    /* The message of a release names it already. */
+    bool named = isempty(record->actor) || streq(record->actor, "reapd") || record->action == ACTION_RELEASED;
+    return named ? NULL : record->actor;
+}
+
 char *record_sentence(const Record *record) {
     const Wording *wording = &wordings[record->action];
     Buffer text = { 0 };
@@ -151,7 +157,7 @@ char *record_sentence(const Record *record) {
         buffer_printf(&text, " (dry run)");
     if (record->result == RESULT_WITHHELD && record->guard != GUARD_NONE)
         buffer_printf(&text, " (guard %s)", guard_name(record->guard));
-    if (!isempty(record->actor) && !streq(record->actor, "reapd"))
+    if (record_actor_to_name(record))
         buffer_printf(&text, wording->did ? ", at %s's request" : " (%s)", record->actor);
     if (!isempty(record->message))
         buffer_printf(&text, ": %s", record->message);

@@ -9,7 +9,7 @@ Verdict rule_held(const Facts *facts, const Policy *policy, Checks *checks) {
 
     if (!hold) {
         trial_check(&trial, false, OUTCOME_HELD, "held", NULL, "its annotations say that it was stopped: %s",
-                    as_workload(facts->object)->marks->reason);
+                    workload_marks(as_workload(facts->object), facts->memory)->reason);
         return trial.verdict;
     }
 

@@ -77,6 +77,8 @@ int store_save_record(Store *store, const Record *record, int64_t *ret_id) {
         r = sql_run(store,
                     "UPDATE records INDEXED BY by_held SET held = 0 WHERE held AND uid = ? AND cluster = ? AND id < ?",
                     VALUES(TEXT(record->uid), TEXT(record->cluster), INTEGER(id)));
+    if (r >= 0 && record->renews)
+        r = sql_run(store, "UPDATE records SET held = 1 WHERE id = ?", VALUES(INTEGER(record->renews)));
     if (r >= 0 && record->logs) {
         r = sql_run(store, "UPDATE records SET has_logs = 1 WHERE id = ?", VALUES(INTEGER(id)));
         logs_stage(store, id, record->logs);

@@ -10,6 +10,7 @@
  *   evidence  {containers: [{pod, container, image, state, reason, message, exit_code, last_reason, restarts}],
  *              images, last_healthy: {images, replicas, time}}
  *   node      {labels, annotations, shared, taints, podCIDRs, providerID, created}: all that an undo needs
+ *   stopped_at  the time in the annotations of a stop, on the server's clock
  *   replicas  the count that a restore set
  *   advice    what is left for the operator to do
  *   hold      the record that a restore, release or change concerns
@@ -34,6 +35,7 @@ typedef struct Record {
     char *actor;
     bool held;
     bool releases;       /* saving it ends the holds of earlier records on the same cluster and uid; not stored */
+    int64_t renews;      /* saving it makes that record held again; not stored */
     json_object *detail; /* never NULL */
     json_object *logs;   /* [{pod, container, text, error}] or NULL; readable by the service user only */
 } Record;

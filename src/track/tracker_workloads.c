@@ -1,8 +1,13 @@
 /* The memory of workloads. Holds are not saved with it: the records that are held are the truth about those. */
+#include <inttypes.h>
+
 #include "track/sharing.h"
 #include "track/tracker_private.h"
+#include "track/workload_private.h"
 
 #define TOPIC "workload"
+/* A watch that has fallen silent is noticed within this time. */
+#define LONGEST_LAG (2 * MINUTE)
 
 static void index_failing(Tracker *tracker, WorkloadMemory *memory) {
     if (memory->failing_since)
@@ -62,10 +67,18 @@ static void load_workload(void *userdata, const char *key, json_object *json) {
     index_failing(tracker, memory);
 }
 
+static void set_hold(WorkloadMemory *memory, const Record *hold) {
+    record_free(memory->hold);
+    memory->hold = record_copy(hold);
+    json_object_put(MOVE(memory->hold->logs));
+    if (!marks_are_of(&memory->marks, hold))
+        marks_set_from(&memory->marks, hold);
+}
+
 static int load_hold(void *userdata, const Record *record) {
     WorkloadMemory *memory = memory_of(userdata, uid_parse(record->uid), record->kind, record->namespace);
     if (!memory->hold)
-        memory->hold = record_copy(record);
+        set_hold(memory, record);
     return 0;
 }
 
@@ -98,12 +111,51 @@ void tracker_close_workloads(Tracker *tracker) {
     set_done(&tracker->workloads, free_memory);
 }
 
+typedef struct Renewal {
+    WorkloadMemory *memory;
+    const Observation *seen;
+} Renewal;
+
+static int renew_if_in_force(void *userdata, const Record *stop) {
+    const Renewal *renewal = userdata;
+    const Observation *seen = renewal->seen;
+    if (!marks_are_of(&renewal->memory->marks, stop) || workload_left_hold(seen->workload, stop))
+        return 0;
+    set_hold(renewal->memory, stop);
+    Record *record = record_about(&seen->workload->object, ACTION_CHANGED, RESULT_DONE);
+    record->message = xasprintf("the cluster went back to a state in which record %" PRId64 " holds it", stop->id);
+    free(MOVE(record->actor));
+    record->renews = stop->id;
+    json_set_integer(record->detail, "hold", stop->id);
+    seen->sink(seen->userdata, record);
+    return 1;
+}
+
+/* A snapshot of etcd can bring back a hold that had ended. If its record cannot be read, its annotations still hold it.
+ */
+static bool renew_hold(Tracker *tracker, WorkloadMemory *memory, const Observation *seen) {
+    if (memory->hold || !memory->marks.intent || !seen->workload->stopped_by_reapd)
+        return false;
+    UidText uid = format_uid(memory->uid);
+    const RecordFilter stops = {
+        .cluster = tracker->cluster, .uid = uid.text, .actions = STOP_ACTIONS, .results = BIT(RESULT_DONE)
+    };
+    (void)store_each_record(tracker->store, &stops, renew_if_in_force, &(Renewal){ memory, seen });
+    return memory->hold;
+}
+
 Usec tracker_observe_workload(Tracker *tracker, Observation *seen) {
     const Object *object = &seen->workload->object;
     WorkloadMemory *memory = memory_of(tracker, object->uid, object->kind, object->namespace);
     Usec next = NEVER;
     seen->signs = &tracker->signs;
+    Usec lag_left = memory->written_at + LONGEST_LAG - clock_boot();
+    if (!view_lags(seen->workload, memory) || lag_left <= 0)
+        memory->written_over = 0;
     bool changed = workload_memory_advance(memory, seen, &next);
+    changed |= renew_hold(tracker, memory, seen);
+    if (memory->written_over)
+        next = MIN(next, seen->now + lag_left);
     if (note_sharing(memory, &tracker->failing, seen->now) || changed)
         save(tracker, memory);
     return next;
@@ -114,7 +166,7 @@ void tracker_forget_workload(Tracker *tracker, Uid uid, TrackerSees sees, Histor
     if (!memory || !sees(userdata, memory->kind, memory->namespace))
         return;
     if (memory->hold)
-        sink(userdata, workload_released_record(memory->hold, "it was deleted"));
+        sink(userdata, workload_released_record(memory->hold, NULL, "it was deleted"));
     set_remove(&tracker->workloads, &uid);
     set_remove(&tracker->failing, &uid);
     set_remove(&tracker->unsaved, &uid);
@@ -122,11 +174,15 @@ void tracker_forget_workload(Tracker *tracker, Uid uid, TrackerSees sees, Histor
     workload_memory_free(memory);
 }
 
+static void note_write(WorkloadMemory *memory, const Record *record) {
+    memory->written_over = json_get_integer(json_get_object(record->detail, "intent"), "generation", 0);
+    memory->written_at = clock_boot();
+}
+
 void tracker_begin_hold(Tracker *tracker, const Record *hold) {
     WorkloadMemory *memory = memory_of(tracker, uid_parse(hold->uid), hold->kind, hold->namespace);
-    record_free(memory->hold);
-    memory->hold = record_copy(hold);
-    json_object_put(MOVE(memory->hold->logs));
+    set_hold(memory, hold);
+    note_write(memory, hold);
     memory->changed_while_held = false;
     save(tracker, memory);
 }
@@ -134,6 +190,7 @@ void tracker_begin_hold(Tracker *tracker, const Record *hold) {
 void tracker_end_hold(Tracker *tracker, const Record *restore, Usec now) {
     WorkloadMemory *memory = memory_of(tracker, uid_parse(restore->uid), restore->kind, restore->namespace);
     workload_memory_end_hold(memory, NULL, now);
+    note_write(memory, restore);
     save(tracker, memory);
 }
 

@@ -23,6 +23,8 @@ void workload_record_history(const Observation *seen, const WorkloadMemory *memo
         return;
     Record *record = record_about(&seen->workload->object, action, RESULT_DONE);
     record->message = xstrdup(message);
+    if (action == ACTION_CHANGED)
+        text_set(&record->actor, seen->workload->template_manager);
     record->reason = xstrdup(action == ACTION_CHANGED ? NULL : memory->failing_reason);
     json_set_string(json_set(record->detail, "evidence", json_new_object()), "images", seen->workload->images);
     if (memory->hold)
@@ -61,8 +63,11 @@ static bool note_template(WorkloadMemory *memory, const Observation *seen) {
 
 bool workload_memory_advance(WorkloadMemory *memory, const Observation *seen, Usec *ret_next) {
     *ret_next = NEVER;
-    bool changed = note_template(memory, seen);
+    bool went_back = workload_note_going_back(memory, seen);
+    bool changed = note_template(memory, seen) || went_back;
+    memory->changed_while_held &= !went_back;
     changed |= workload_note_hold(memory, seen);
+    changed |= workload_note_marks(memory, seen->workload);
     changed |= workload_note_health(memory, seen, ret_next);
     return changed;
 }
@@ -74,6 +79,7 @@ void workload_memory_free(WorkloadMemory *memory) {
     atom_unref(memory->failing_reason);
     atom_unref(memory->failing_registry);
     atom_unref(memory->comeback_manager);
+    marks_set(&memory->marks, NULL);
     record_free(memory->hold);
     free(memory);
 }

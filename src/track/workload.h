@@ -33,7 +33,12 @@ typedef struct WorkloadMemory {
 
     Record *hold; /* the scale-down or suspension that is in force */
     bool changed_while_held;
+    Marks marks;          /* the annotations of that hold, or of one that is known only from them; or zero */
     uint64_t spent_marks; /* a hash of annotations whose hold is over */
+
+    /* Not saved. The generation that reapd has just stopped or restored, while the view may still show it. */
+    int64_t written_over;
+    Usec written_at; /* on clock_boot() */
 
     Usec restored_at;
     Uid old_job;       /* its newest Job while it was suspended */
@@ -43,8 +48,17 @@ typedef struct WorkloadMemory {
 
 /* Whether it is known to have worked as it is now defined. */
 bool workload_worked_before(const WorkloadMemory *memory);
-/* Whether someone has set replicas or suspend since HOLD was written. */
+/* For a workload that is known to be current: whether someone has set replicas or suspend since HOLD was written, or
+ * the cluster has gone back to before that. */
 bool workload_left_hold(const Workload *workload, const Record *hold);
+bool workload_predates_hold(const Workload *workload, const Record *hold); /* only the latter */
+/* Its annotations, or those that it would have if nothing had wiped them. NULL if there are none. MEMORY may be NULL.
+ */
+const Marks *workload_marks(const Workload *workload, const WorkloadMemory *memory);
+/* The annotations that the record of a stop stands for. */
+void marks_set_from(Marks *marks, const Record *stop);
+void marks_set(Marks *marks, const Marks *source); /* NULL clears them */
+bool marks_are_of(const Marks *marks, const Record *stop);
 /* Held as far as its annotations tell: by another host, by crashloop-operator, or before the database was lost.
  * MEMORY may be NULL. */
 bool workload_is_adopted(const Workload *workload, const WorkloadMemory *memory);
@@ -69,7 +83,7 @@ typedef struct Observation {
 bool workload_memory_advance(WorkloadMemory *memory, const Observation *seen, Usec *ret_next);
 /* MARKS are the annotations that stay on it, if any. */
 void workload_memory_end_hold(WorkloadMemory *memory, const Marks *marks, Usec now);
-Record *workload_released_record(const Record *hold, const char *message);
+Record *workload_released_record(const Record *hold, const char *actor, const char *message); /* ACTOR may be NULL */
 void workload_memory_free(WorkloadMemory *memory);
 
 json_object *workload_memory_to_json(const WorkloadMemory *memory);

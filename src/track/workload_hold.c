@@ -15,37 +15,46 @@ static bool stopped_by_another(const Workload *workload) {
     return workload->replicas_manager && !workload->stopped_by_reapd;
 }
 
+bool workload_predates_hold(const Workload *workload, const Record *hold) {
+    return workload->generation <= json_get_integer(json_get_object(hold->detail, "intent"), "generation", -1);
+}
+
 bool workload_left_hold(const Workload *workload, const Record *hold) {
-    /* A view that lags behind the scale-down still shows the old replicas. */
-    if (workload->generation <= json_get_integer(json_get_object(hold->detail, "intent"), "generation", 0))
-        return false;
-    return !workload->stopped || stopped_by_another(workload);
+    return workload_predates_hold(workload, hold) || !workload->stopped || stopped_by_another(workload);
+}
+
+static bool is_held_by_record(const Workload *workload, const WorkloadMemory *memory) {
+    return memory && memory->hold && (view_lags(workload, memory) || !workload_left_hold(workload, memory->hold));
 }
 
 bool workload_is_adopted(const Workload *workload, const WorkloadMemory *memory) {
-    if (!workload->stopped || !workload->marks || (workload->marks->intent && stopped_by_another(workload)))
+    const Marks *marks = workload_marks(workload, memory);
+    if (!workload->stopped || !marks || (marks->intent && stopped_by_another(workload)) ||
+        is_held_by_record(workload, memory))
         return false;
-    return !memory || (!memory->hold && memory->spent_marks != hash_marks(workload->marks));
+    /* Whoever ends a hold takes the field over, so only a snapshot can show it as reapd's again. */
+    return !memory || memory->spent_marks != hash_marks(marks) || (marks->intent && workload->stopped_by_reapd);
 }
 
 bool workload_is_held(const Workload *workload, const WorkloadMemory *memory) {
-    return memory && memory->hold ? !workload_left_hold(workload, memory->hold) : workload_is_adopted(workload, memory);
+    return is_held_by_record(workload, memory) || workload_is_adopted(workload, memory);
 }
 
 const char *workload_holder(const Workload *workload, const WorkloadMemory *memory) {
-    if (!workload_is_held(workload, memory))
-        return NULL;
-    return memory && memory->hold ? memory->hold->policy : workload->marks->by;
+    if (is_held_by_record(workload, memory))
+        return memory->hold->policy;
+    return workload_is_adopted(workload, memory) ? workload_marks(workload, memory)->by : NULL;
 }
 
 void workload_memory_end_hold(WorkloadMemory *memory, const Marks *marks, Usec now) {
     record_free(MOVE(memory->hold));
     memory->changed_while_held = false;
+    marks_set(&memory->marks, NULL);
     memory->spent_marks = marks ? hash_marks(marks) : 0;
     memory->restored_at = now;
 }
 
-Record *workload_released_record(const Record *hold, const char *message) {
+Record *workload_released_record(const Record *hold, const char *actor, const char *message) {
     Record *record = record_new(ACTION_RELEASED, RESULT_DONE);
     record->kind = hold->kind;
     record->namespace = xstrdup(hold->namespace);
@@ -53,6 +62,7 @@ Record *workload_released_record(const Record *hold, const char *message) {
     record->uid = xstrdup(hold->uid);
     record->policy = xstrdup(hold->policy);
     record->message = xstrdup(message);
+    text_set(&record->actor, actor);
     record->releases = true;
     json_set_integer(record->detail, "hold", hold->id);
     return record;
@@ -73,7 +83,7 @@ static void note_release(WorkloadMemory *memory, const Observation *seen) {
         message = xasprintf("resumed by %s", manager);
     else
         message = xasprintf("scaled to %d replica%s by %s", workload->replicas, plural(workload->replicas), manager);
-    seen->sink(seen->userdata, workload_released_record(memory->hold, message));
+    seen->sink(seen->userdata, workload_released_record(memory->hold, workload->replicas_manager, message));
 
     if (!workload->stopped && !memory->changed_while_held && !is_operator(manager)) {
         memory->comebacks[1] = memory->comebacks[0];
@@ -83,9 +93,39 @@ static void note_release(WorkloadMemory *memory, const Observation *seen) {
     workload_memory_end_hold(memory, workload->marks, seen->now);
 }
 
+bool workload_note_going_back(WorkloadMemory *memory, const Observation *seen) {
+    const Workload *workload = seen->workload;
+    bool predates = memory->hold && workload_predates_hold(workload, memory->hold);
+    if (view_lags(workload, memory) || !(predates || workload->generation < memory->generation))
+        return false;
+    if (predates)
+        seen->sink(seen->userdata, workload_released_record(memory->hold, NULL,
+                                                            "the cluster went back to a state from before its stop"));
+    if (predates || !memory->hold)
+        workload_memory_end_hold(memory, NULL, 0);
+    memory->old_job = (Uid){ 0 };
+    return true;
+}
+
+bool workload_note_marks(WorkloadMemory *memory, const Workload *workload) {
+    static const Marks none;
+    const Marks *marks = workload_is_held(workload, memory) ? workload_marks(workload, memory) : &none;
+    const Marks *kept = &memory->marks;
+    if (!marks || view_lags(workload, memory) ||
+        (marks->reason == kept->reason && marks->at == kept->at && marks->by == kept->by &&
+         marks->intent == kept->intent && marks->previous_replicas == kept->previous_replicas))
+        return false;
+    marks_set(&memory->marks, marks);
+    return true;
+}
+
 bool workload_note_hold(WorkloadMemory *memory, const Observation *seen) {
     const Workload *workload = seen->workload;
-    if (memory->hold && workload_left_hold(workload, memory->hold)) {
+    if (view_lags(workload, memory))
+        return false;
+    const Marks *marks = workload_marks(workload, memory);
+    bool stopped_anew = memory->hold && memory->marks.intent && marks && !marks_are_of(marks, memory->hold);
+    if (memory->hold && (stopped_anew || workload_left_hold(workload, memory->hold))) {
         note_release(memory, seen);
         return true;
     }

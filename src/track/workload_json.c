@@ -23,6 +23,10 @@ static const struct {
     { "failing_reason", FIELD_ATOM, offsetof(WorkloadMemory, failing_reason) },
     { "failing_registry", FIELD_ATOM, offsetof(WorkloadMemory, failing_registry) },
     { "shared_until", FIELD_INTEGER, offsetof(WorkloadMemory, shared_until) },
+    { "marks_reason", FIELD_ATOM, offsetof(WorkloadMemory, marks.reason) },
+    { "marks_at", FIELD_ATOM, offsetof(WorkloadMemory, marks.at) },
+    { "marks_by", FIELD_ATOM, offsetof(WorkloadMemory, marks.by) },
+    { "marks_intent", FIELD_ATOM, offsetof(WorkloadMemory, marks.intent) },
     { "spent_marks", FIELD_INTEGER, offsetof(WorkloadMemory, spent_marks) },
     { "restored_at", FIELD_INTEGER, offsetof(WorkloadMemory, restored_at) },
     { "last_comeback", FIELD_INTEGER, offsetof(WorkloadMemory, comebacks[0]) },
@@ -41,6 +45,8 @@ json_object *workload_memory_to_json(const WorkloadMemory *memory) {
     }
     json_set_string(json, "kind", kind_info(memory->kind)->name);
     json_set_integer(json, "healthy_replicas", memory->healthy_replicas);
+    if (memory->marks.reason)
+        json_set_integer(json, "marks_replicas", memory->marks.previous_replicas);
     if (memory->changed_while_held)
         json_set_bool(json, "changed_while_held", true);
     if (!uid_equal(memory->old_job, (Uid){ 0 }))
@@ -60,6 +66,7 @@ WorkloadMemory *workload_memory_from_json(Uid uid, json_object *json) {
     memory->uid = uid;
     memory->kind = kind_parse(json_get_string(json, "kind"));
     memory->healthy_replicas = (int32_t)json_get_integer(json, "healthy_replicas", 0);
+    memory->marks.previous_replicas = (int32_t)json_get_integer(json, "marks_replicas", 0);
     memory->changed_while_held = json_get_bool(json, "changed_while_held");
     memory->old_job = uid_parse(json_get_string(json, "old_job"));
     return memory;

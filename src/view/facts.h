@@ -130,6 +130,7 @@ typedef struct Workload {
     uint64_t template;     /* a hash of the pod (or job) template as it was encoded */
     Atom images;           /* "app=web:2 proxy=envoy:1", init containers last */
     Atom selector;         /* of its pods, as a labelSelector; NULL for a CronJob */
+    Atom template_manager; /* the field manager that last wrote to its pod template, if that is clear */
     Atom replicas_manager; /* the field manager that last set replicas, or suspend */
     Marks *marks;          /* NULL unless it has a reason annotation */
     int32_t replicas;      /* 1 if unset, and for a CronJob */

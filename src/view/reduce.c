@@ -200,6 +200,7 @@ static void pod_done(const Pod *pod) {
 static void workload_done(const Workload *workload) {
     atom_unref(workload->images);
     atom_unref(workload->selector);
+    atom_unref(workload->template_manager);
     atom_unref(workload->replicas_manager);
     if (!workload->marks)
         return;

@@ -61,6 +61,20 @@ static void read_managers(Workload *workload, const Wire__Meta *meta) {
         workload->replicas_manager = atom_get(latest->manager);
 }
 
+/* Times have whole seconds, so of two in the same second neither is the last. */
+static Atom template_manager_of(Kind kind, const Wire__Meta *meta) {
+    const char *name = NULL;
+    int64_t latest = -1;
+    ARRAY_FOREACH(entry, meta->managed_fields, meta->n_managed_fields) {
+        int64_t time = seconds_of((*entry)->time);
+        if (time < latest || !manages_field(*entry, template_key_of(kind)))
+            continue;
+        name = time > latest ? (*entry)->manager : NULL;
+        latest = time;
+    }
+    return atom_get(name);
+}
+
 static Marks *marks_new(const Wire__Meta *meta) {
     if (!annotation_of(meta, MARK_REASON_KEY))
         return NULL;
@@ -145,6 +159,7 @@ static Workload *workload_new(const Source *source, const Wire__Meta *meta, cons
     workload->keda = label_of(meta, KEDA_KEY) || annotation_of(meta, KEDA_KEY);
     read_pod_template(workload, template);
     read_managers(workload, meta);
+    workload->template_manager = template_manager_of(source->kind, meta);
     return workload;
 }
 

@@ -266,6 +266,32 @@ def test_hosts_tell_a_pause_of_everything_from_a_colleagues_and_keep_the_longer(
     wait_until(lambda: paused(first) == ["prod/None"])
 
 
+def test_after_etcd_has_gone_back_the_holds_follow_it_and_no_pause_is_lost(private_cluster, make_reapd):
+    cluster = private_cluster("workload")
+    host = make_reapd(cluster.kubeconfig)
+    web = cluster.deployment("shop/web", replicas=3).crash_loop()
+    api = cluster.deployment("shop/api", replicas=2).crash_loop()
+    host.configure(ELECT)
+    host.ctl.run("pause", api)
+    host.once(ELECT, ini.crash_loop())
+    cluster.plane.snapshot()
+
+    host.start()
+    host.ctl.run("restore", web)
+    host.ctl.run("resume", api)
+    wait_until(lambda: host.ctl.history(api, "--held"))
+    host.ctl.run("pause", "-n", "shop")
+    cluster.plane.restore_snapshot()
+
+    wait_until(lambda: [each["name"] for each in host.ctl.history("--held")] == ["web"], timeout=60)
+    wait_until(lambda: leads(host))
+    assert '"kind":null' in cluster.api.get(LEDGER)["data"]["pauses"], "the pause of the namespace is lost"
+    host.ctl.run("restore", web)
+    host.ctl.run("resume", "--all")
+    wait_until(api.is_down)
+    assert web.replicas() == 3
+
+
 def test_a_pause_that_cannot_reach_the_cluster_says_so_and_is_shared_later(cluster, proxy, first):
     first.configure(ELECT, ini.stuck_pods())
     proxy.on(about("configmaps"), refuse(503), times=None)

@@ -76,7 +76,13 @@ def _write_of(record):
     return f"{verb} {record['kind'].lower()}s {'/'.join(filter(None, (record['namespace'], record['name'])))}"
 
 
+def _only_annotates(write):
+    """Setting a workload's annotations right has no record."""
+    return write.verb == "patch" and write.resource != "nodes" and "spec" not in (write.body or {})
+
+
 def audit_log_matches_history(history, writes, server_deaths):
+    writes = [write for write in writes if not _only_annotates(write)]
     landed = [str(write) for write in writes if write.code < 300]
     records = [record for record in _done(history) if record["action"] in VERBS]
     recorded = list(map(_write_of, records))

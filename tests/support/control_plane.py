@@ -132,6 +132,12 @@ class ControlPlane:
     def start_api(self):
         self._script("start-api")
 
+    def snapshot(self):
+        self._script("snapshot")
+
+    def restore_snapshot(self):
+        self._script("go-back")
+
     def close(self):
         self.log_server.close()
         self.api.close()
