@@ -188,8 +188,9 @@ def test_pages_that_are_too_slow_for_their_watch_are_never_current_and_give_way_
     site.reapd.start(fresh=False)
 
     wait_until(lambda: len(proxy.seen(watches("pods"))) == 2)
-    site.reapd.wait_fresh()
+    wait_until(lambda: "the view is current" in site.reapd.log())
     assert [from_cache(each) for each in proxy.seen(lists("pods"))[-2:]] == [False, True]
+    site.reapd.wait_fresh()
     assert site.reapd.log().count("the view is current") == 1
 
 

@@ -4,6 +4,7 @@ Names are "namespace/name", and a namespace is made when it is first named. The 
 those of pod_spec().
 """
 
+import time
 import uuid
 
 from support import accounts, audit
@@ -51,10 +52,14 @@ class Cluster:
     def forget_requests(self):
         log = self.plane.audit_log
         self._audit_offset = log.stat().st_size if log.exists() else 0
+        self._audit_since = time.time()
 
     def requests(self):
         """Every request of this test, reads too, as audit.Request."""
-        return audit.read_requests(self.plane.audit_log, self._audit_offset) if self.plane.audit_log.exists() else []
+        log = self.plane.audit_log
+        logged = audit.read_requests(log, self._audit_offset) if log.exists() else []
+        # The server logs a request after its reply, and a watch again when it ends, so earlier ones can come late.
+        return [each for each in logged if each.received >= self._audit_since]
 
     def writes(self, events=False):
         """The writes of this test, refused ones too, in order. Events only if asked for."""
