@@ -54,7 +54,7 @@ static void check_identity(Agenda *agenda) {
 static void take_census(Agenda *agenda) {
     Cluster *cluster = agenda->cluster;
     Usec now = cluster_now(cluster);
-    size_t limit = cluster_unhealthy_limit(cluster, view_all(cluster->view, KIND_NODE)->count);
+    UnhealthyLimit limit = cluster_unhealthy_limit(cluster);
 
     if (cluster_lacks_nodes(cluster))
         cluster->census = (Census){ 0 };
@@ -64,7 +64,7 @@ static void take_census(Agenda *agenda) {
         cluster->census = tracker_count_nodes(cluster->tracker, cluster->view, limit, now);
 
     agenda->census_changed = false;
-    agenda->guards_to_review |= BIT(GUARD_MASS_FAILURE) | BIT(GUARD_CONTROL_PLANE_FENCE);
+    agenda->guards_to_review |= BIT(GUARD_MASS_FAILURE) | BIT(GUARD_CONTROL_PLANE_FENCE) | BIT(GUARD_SAME_MACHINE);
 }
 
 static void add_open_cases(Agenda *agenda, Mask guards) {
@@ -83,6 +83,8 @@ static void begin_review(Agenda *agenda) {
     tracker_sweep(cluster->tracker, cluster_now(cluster), cluster_sees, report_history, cluster);
     episodes_sweep(cluster->episodes, cluster->view, cluster_sees, cluster);
 
+    lookups_sweep(cluster->lookups);
+    agenda->review_began = clock_boot();
     witness_configure(cluster->witness);
     add_open_cases(agenda, ~0U);
     ARRAY_FOREACH(kind, kinds, ELEMENTSOF(kinds)) {
@@ -218,6 +220,10 @@ static void on_testimony(void *userdata) {
         agenda_add(agenda, KIND_NODE, node->uid);
 }
 
+static void on_looked_up(void *agenda, Kind kind, Uid uid) {
+    agenda_add(agenda, kind, uid);
+}
+
 Agenda *agenda_new(Cluster *cluster) {
     Agenda *agenda = NEW(Agenda);
     *agenda = (Agenda){
@@ -227,6 +233,7 @@ Agenda *agenda_new(Cluster *cluster) {
         .review_asked = true,
     };
     cluster->witness = witness_new(cluster, on_testimony, agenda);
+    cluster->lookups = lookups_new(cluster, on_looked_up, agenda);
     return agenda;
 }
 
@@ -239,6 +246,7 @@ void agenda_stop(Agenda *agenda) {
 void agenda_free(Agenda *agenda) {
     agenda_stop(agenda);
     witness_free(MOVE(agenda->cluster->witness));
+    lookups_free(MOVE(agenda->cluster->lookups));
     heap_done(&agenda->wakes);
     set_done(&agenda->cases, case_free);
     free(agenda);
@@ -253,6 +261,6 @@ AgendaStats agenda_stats(const Agenda *agenda) {
 }
 
 bool agenda_idle(const Agenda *agenda) {
-    return agenda->stopped ||
-           (!agenda->reviewing && !witness_awaited(agenda->cluster->witness) && next_wake(agenda) > WAKE_AFTER_CHANGES);
+    return agenda->stopped || (!agenda->reviewing && !witness_awaited(agenda->cluster->witness) &&
+                               lookups_idle(agenda->cluster->lookups) && next_wake(agenda) > WAKE_AFTER_CHANGES);
 }

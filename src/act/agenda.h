@@ -21,7 +21,8 @@ typedef struct Case {
     /* The agenda's own. */
     Deadline wake;
     bool queued, second_look;
-    ActionType last_action; /* it is not taken or recorded again before retry_at */
+    Usec due_since, turn_began; /* on clock_boot(), or 0; a turn lasts while it waits for lookups */
+    ActionType last_action;     /* it is not taken or recorded again before retry_at */
     Usec retry_at;
     unsigned setbacks;
     unsigned annotations; /* how often they were set right of late */

@@ -19,15 +19,22 @@ static void add_node_of(Agenda *agenda, const Pod *pod) {
         add_object(agenda, view_find(agenda->cluster->view, KIND_NODE, NULL, pod->node));
 }
 
+/* All that the verdict on its node rests on. */
 static bool same_place(const Pod *before, const Pod *after) {
     return before && after && before->node == after->node && before->finished == after->finished &&
-           before->object.owner == after->object.owner && before->object.damaged == after->object.damaged;
+           before->object.owner == after->object.owner && before->object.damaged == after->object.damaged &&
+           before->object.ignored == after->object.ignored && before->roles == after->roles &&
+           before->csi_controller == after->csi_controller &&
+           pod_extras(before)->storage_system == pod_extras(after)->storage_system &&
+           pod_extras(before)->foreign.protection == pod_extras(after)->foreign.protection;
 }
 
 static void note_pod(Agenda *agenda, const Pod *before, const Pod *after) {
     bool moved = !same_place(before, after);
+    if (before && !before->node && before->extras && (moved || after->object.deleted))
+        agenda_review_guard(agenda, GUARD_LOCAL_VOLUMES);
     /* Most changes are to a healthy pod that stays healthy. */
-    if (!moved && !before->detail && !after->detail && before->object.ignored == after->object.ignored)
+    if (!moved && !before->detail && !after->detail)
         return;
 
     const Pod *pod = after ? after : before;
@@ -38,6 +45,7 @@ static void note_pod(Agenda *agenda, const Pod *before, const Pod *after) {
         return;
 
     add_node_of(agenda, pod);
+    agenda->census_changed |= pod->roles != 0;
     if (before && after)
         add_workload_of(agenda, &before->object);
 }
@@ -46,7 +54,9 @@ static void note_node(Agenda *agenda, const Node *before, const Node *after) {
     const Node *node = after ? after : before;
     add_object(agenda, &node->object);
     if (before && after && before->ready == after->ready && before->n_taints == after->n_taints &&
-        before->annotations == after->annotations)
+        before->annotations == after->annotations && before->object.labels == after->object.labels &&
+        before->system_uuid == after->system_uuid && before->machine_id == after->machine_id &&
+        strv_equal(before->addresses, after->addresses))
         return;
 
     agenda->census_changed = true;
@@ -77,6 +87,10 @@ void agenda_note(Agenda *agenda, const Object *before, const Object *after) {
     tracker_note(agenda->cluster->tracker, before, after, cluster_now(agenda->cluster));
     if (agenda->review_asked)
         return;
+
+    /* That covers its pods, and so their nodes. */
+    if ((BIT(object->kind) & OWNER_KINDS) && before && before->ignored != (after && after->ignored))
+        agenda_review(agenda);
 
     switch (object->kind) {
     case KIND_POD:

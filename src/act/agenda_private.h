@@ -20,6 +20,7 @@ struct Agenda {
     bool review_asked, reviewing, told_current;
     bool identity_changed, census_changed;
     Mask guards_to_review;
+    Usec review_began; /* on clock_boot() */
 };
 
 /* Makes sure that the object is judged soon. */

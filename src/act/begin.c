@@ -11,7 +11,7 @@ void act_on_verdict(Cluster *cluster, const Object *object, const Verdict *verdi
     action->charge = limit_spend(cluster, object, verdict);
 
     /* A pod's own version guards all that its verdict rests on, unless its node's state matters too. */
-    if (object->kind == KIND_POD && !as_pod(object)->persistent) {
+    if (object->kind == KIND_POD && !pod_is_stateful(as_pod(object))) {
         action_plan(action, cluster->view);
         return;
     }

@@ -14,6 +14,8 @@
 #define SHORTEST_FENCE_RETRY (30 * SECOND)
 #define LONGEST_RETRY (30 * MINUTE)
 #define LONGEST_SECOND_TRY (10 * SECOND)
+#define SHORTEST_LOOKUP_INTERVAL (2 * SECOND)
+#define LONGEST_LOOKUP_INTERVAL (10 * MINUTE)
 
 void case_free(void *item) {
     atom_unref(((Case *)item)->policy);
@@ -24,7 +26,7 @@ void case_free(void *item) {
 
 bool case_is_open(const Case *item) {
     return item->outcome == OUTCOME_WAITING || item->outcome == OUTCOME_WITHHELD || item->outcome == OUTCOME_DUE ||
-           item->annotations || item->last_action != ACTION_NONE;
+           item->annotations || item->last_action != ACTION_NONE || item->turn_began;
 }
 
 void report_history(void *cluster, Record *record) {
@@ -53,11 +55,14 @@ static Usec observe_workload(Agenda *agenda, const Workload *workload) {
     tracker_replicas(cluster->tracker, cluster->view, workload, seen.now, &replicas);
 
     const WorkloadMemory *was_failing = set_get(tracker_failing(cluster->tracker), &object->uid);
-    Atom registry = was_failing ? was_failing->failing_registry : NULL;
+    /* Only compared, since its pointers may dangle. */
+    const WorkloadMemory before = was_failing ? *was_failing : (WorkloadMemory){ 0 };
+    bool worked = was_failing && workload_worked_before(was_failing);
     Usec next = tracker_observe_workload(cluster->tracker, &seen);
     const WorkloadMemory *memory = tracker_workload(cluster->tracker, object->uid);
     if (was_failing &&
-        (!memory->failing_since || !workload_worked_before(memory) || memory->failing_registry != registry))
+        (!memory->failing_since || worked != workload_worked_before(memory) ||
+         memory->failing_registry != before.failing_registry || memory->pull_failure != before.pull_failure))
         agenda_review_guard(agenda, GUARD_SHARED_FAILURE);
     return next;
 }
@@ -130,8 +135,40 @@ static Usec handle_gone(Agenda *agenda, Case *item) {
     tracker_forget_workload(cluster->tracker, item->uid, cluster_sees, report_history, cluster);
     item->annotations = 0;
     item->outcome = OUTCOME_IGNORED;
+    item->turn_began = 0;
     close_case(cluster, item, cluster_sees(cluster, item->kind, NULL));
     return NEVER;
+}
+
+/* No watch tells when what was looked up changes. The longer a case has stood, the less often that is read again. */
+static Usec lookup_interval(const Case *item) {
+    return item->due_since ? MIN(item->turn_began - item->due_since, LONGEST_LOOKUP_INTERVAL) : 0;
+}
+
+static bool is_put_off(const Case *item, const Verdict *verdict, Usec now) {
+    return verdict->action == item->last_action && now < item->retry_at;
+}
+
+/* False while it waits for a lookup, whose answer puts it on the agenda again. */
+static bool judge_case(const Agenda *agenda, Case *item, const Object *object, Verdict *ret) {
+    const Cluster *cluster = agenda->cluster;
+    if (!item->turn_began)
+        item->turn_began = clock_boot();
+
+    Reads reads = { .since = MAX(item->turn_began - lookup_interval(item) / 2, agenda->review_began) };
+    const JudgeOptions options = { .reads = cluster->mode == MODE_MANUAL ? NULL : &reads };
+    *ret = judge(cluster, object, options);
+
+    /* A write rests only on what was read for it. */
+    bool writes = ret->outcome == OUTCOME_DUE && !ret->dry_run && isempty(ret->obstacle) &&
+                  !is_put_off(item, ret, cluster_now(cluster));
+    if (writes && reads.oldest && reads.oldest < item->turn_began) {
+        reads = (Reads){ .since = item->turn_began };
+        *ret = judge(cluster, object, options);
+    }
+    if (reads.oldest && ret->outcome == OUTCOME_WITHHELD)
+        ret->recheck = MIN(ret->recheck, cluster_now(cluster) + MAX(lookup_interval(item), SHORTEST_LOOKUP_INTERVAL));
+    return !reads.awaited;
 }
 
 Usec case_handle(Agenda *agenda, Case *item) {
@@ -144,7 +181,9 @@ Usec case_handle(Agenda *agenda, Case *item) {
         return now + LOCKED_RECHECK;
 
     Usec next = observe(agenda, object);
-    Verdict verdict = judge(cluster, object, (JudgeOptions){ 0 });
+    Verdict verdict;
+    if (!judge_case(agenda, item, object, &verdict))
+        return next;
     next = MIN(next, verdict.recheck);
     tally_verdict(cluster, object, &verdict);
     if (as_node(object) && as_node(object)->ready == READY_TRUE && verdict.outcome == OUTCOME_HEALTHY &&
@@ -157,7 +196,11 @@ Usec case_handle(Agenda *agenda, Case *item) {
     if (item->second_look)
         return WAKE_AFTER_CHANGES;
 
-    if (due && verdict.action == item->last_action && now < item->retry_at)
+    if (!due || !item->due_since)
+        item->due_since = due ? item->turn_began : 0;
+    item->turn_began = 0;
+
+    if (due && is_put_off(item, &verdict, now))
         return MIN(next, item->retry_at);
     if (!due && verdict.outcome != OUTCOME_WAITING)
         close_case(cluster, item, is_in_full_view(cluster, object));

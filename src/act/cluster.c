@@ -70,7 +70,9 @@ Mask cluster_kinds(const Cluster *cluster) {
         const Policy *policy = *each;
         if (policy->type == POLICY_CRASH_LOOP)
             kinds |= workload_kinds(policy->crash_loop.targets, policy->allow);
-        else if (policy->type == POLICY_NODES && !(policy->allow & BIT(GUARD_LOCAL_VOLUMES)))
+        else /* A pause or an opt-out on a workload covers its pods. */
+            kinds |= OWNER_KINDS;
+        if (policy->type == POLICY_NODES && !(policy->allow & BIT(GUARD_LOCAL_VOLUMES)))
             kinds |= BIT(KIND_VOLUME);
     }
     return kinds;
@@ -140,9 +142,9 @@ char *cluster_mismatch(const Cluster *cluster, const View *view) {
                      cluster->name, difference, cluster->name);
 }
 
-size_t cluster_unhealthy_limit(const Cluster *cluster, size_t nodes) {
+UnhealthyLimit cluster_unhealthy_limit(const Cluster *cluster) {
     Share share = cluster->config->max_unhealthy;
-    return share.percent ? (nodes * (size_t)share.value + 99) / 100 : (size_t)share.value;
+    return (UnhealthyLimit){ (size_t)share.value, share.percent };
 }
 
 void cluster_report(Cluster *cluster, Record *record) {

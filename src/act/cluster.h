@@ -19,6 +19,7 @@ typedef enum RunMode {
 typedef struct Agenda Agenda;
 typedef struct Actions Actions;
 typedef struct Fleet Fleet;
+typedef struct Lookups Lookups;
 typedef struct Witness Witness;
 
 #define POLICY_COLLECTION "/apis/" POLICY_API_VERSION "/" POLICY_RESOURCE
@@ -62,7 +63,8 @@ typedef struct Cluster {
     Identity *identity;
     Agenda *agenda;
     Actions *actions;
-    Witness *witness; /* the agenda makes and ends it */
+    Witness *witness; /* the agenda makes and ends these two */
+    Lookups *lookups;
 
     Census census;       /* zero while the nodes cannot be read */
     char *wrong_cluster; /* why the name is refused: it points to another cluster, or is a second one */
@@ -99,7 +101,7 @@ Mask cluster_needs(const Cluster *cluster, Mask kinds); /* KINDS, but for nodes 
 /* The view would show an object of that kind and namespace, if it existed. A TrackerSees. */
 bool cluster_sees(void *cluster, Kind kind, const char *namespace);
 char *cluster_mismatch(const Cluster *cluster, const View *view); /* the wrong-cluster message, or NULL */
-size_t cluster_unhealthy_limit(const Cluster *cluster, size_t nodes);
+UnhealthyLimit cluster_unhealthy_limit(const Cluster *cluster);
 
 /* Names the cluster and the time in RECORD, and reports it. */
 void cluster_report(Cluster *cluster, Record *record);

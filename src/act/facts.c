@@ -1,7 +1,9 @@
 #include "act/facts.h"
 
+#include "act/device.h"
 #include "act/fence_facts.h"
 #include "act/restored.h"
+#include "base/text.h"
 
 static void gather_workload(const Cluster *cluster, const View *source, Facts *facts) {
     static const WorkloadMemory never_seen = { 0 };
@@ -28,7 +30,8 @@ static void gather_node(const Cluster *cluster, const View *source, Facts *facts
         return;
 
     facts->pods = view_pods_on(source, facts->object->name);
-    facts->pods_awaited = view_pods_on(cluster->view, facts->object->name);
+    facts->watched_pods = view_pods_on(cluster->view, facts->object->name);
+    facts->waiting_pods = view_waiting_pods(cluster->view);
     facts->nodes = view_all(source, KIND_NODE);
     facts->attachments = source == cluster->view ? NULL : view_all(source, KIND_ATTACHMENT);
     facts->volumes = view_all(cluster->view, KIND_VOLUME);
@@ -37,7 +40,7 @@ static void gather_node(const Cluster *cluster, const View *source, Facts *facts
 }
 
 Facts gather_facts(const Cluster *cluster, const View *source, const Object *object) {
-    Facts facts = { .now = cluster_now(cluster), .object = object, .census = cluster->census };
+    Facts facts = { .now = cluster_now(cluster), .object = object, .view = cluster->view, .census = cluster->census };
     if (object->namespace)
         facts.namespace = view_find(source, KIND_NAMESPACE, NULL, object->namespace);
     if (kind_is_workload(object->kind))
@@ -79,10 +82,86 @@ static const char *undecoded(const Cluster *cluster, Kind kind, const char *name
     return stale || !view_damaged(cluster->view, kind) ? stale : "one of them could not be decoded";
 }
 
+/* Machines move between clusters too. */
+static const Node *find_same_machine(const Cluster *cluster, const View *source, const Node *node,
+                                     const char **ret_cluster) {
+    const Node *found = node_alive_as(node, view_all(source, KIND_NODE), true);
+    const Cluster *other;
+    for (size_t index = 0; !found && (other = cluster->sibling(cluster, index)); index++)
+        if (other != cluster && !identity_same(cluster->identity, other->identity) &&
+            (found = node_alive_as(node, view_all(other->view, KIND_NODE), false)))
+            *ret_cluster = other->name;
+    return found;
+}
+
+static void gather_node_guards(const Cluster *cluster, const View *source, Facts *facts) {
+    const Node *node = facts->node;
+    facts->roles = tracker_node_roles(cluster->tracker, source, node);
+    facts->held_data = tracker_node_data(cluster->tracker, node);
+    if (source != cluster->view)
+        facts->census = tracker_count_nodes(cluster->tracker, source, cluster_unhealthy_limit(cluster), facts->now);
+    if (!fence_device(cluster->settings, cluster->name, node->object.name))
+        return;
+    facts->same_machine = find_same_machine(cluster, source, node, &facts->same_machine_cluster);
+    if (facts->roles)
+        tracker_count_control_plane(cluster->tracker, source, node, NULL, facts->control_plane);
+}
+
+static const Pause *pause_on(const Cluster *cluster, const Object *object, Usec at) {
+    if (!object)
+        return NULL;
+    const PauseScope scope = { cluster->name, object->namespace, object->kind, object->name };
+    return pauses_find(cluster->pauses, &scope, at);
+}
+
+static const Pause *pause_on_pod(const Cluster *cluster, const Pod *pod, Usec at) {
+    const Pause *pause = pause_on(cluster, (const Object *)view_workload_of(cluster->view, &pod->object), at);
+    return pause ? pause : pause_on(cluster, &pod->object, at);
+}
+
+/* A pause of a pod holds back what would take that pod away, and a pause of a workload covers its pods. */
+static void gather_pause(const Cluster *cluster, Facts *facts) {
+    Usec at = cluster_wall(cluster) + MAX(facts->now - cluster_now(cluster), 0);
+    const Pod *own = as_pod(facts->object);
+    facts->paused_pod = NULL;
+    facts->pause = own ? pause_on_pod(cluster, own, at) : pause_on(cluster, facts->object, at);
+    if (facts->pause || pauses_count(cluster->pauses) == 0)
+        return;
+
+    ARRAY_FOREACH(replica, facts->replicas.items, facts->replicas.count)
+        if ((facts->pause = pause_on(cluster, &replica->pod->object, at))) {
+            facts->paused_pod = replica->pod;
+            return;
+        }
+    const Pod *const lists[] = { facts->pods, facts->watched_pods };
+    ARRAY_FOREACH(list, lists, ELEMENTSOF(lists))
+        for (const Pod *pod = *list; pod; pod = LIST_NEXT(pod, neighbours)) {
+            const Pause *pause = pause_on_pod(cluster, pod, at);
+            /* Every node has a pod of each DaemonSet, so the pause of its namespace would stop all node actions. */
+            if (pause && (pause->scope.name || pod_uses_node(pod))) {
+                facts->pause = pause;
+                facts->paused_pod = pod;
+                return;
+            }
+        }
+}
+
+/* Those that tell whether a pause or an opt-out covers the pod, or a pod on the node. */
+static Mask owner_kinds(const Object *object) {
+    if (object->kind == KIND_NODE)
+        return OWNER_KINDS;
+    const char *owner = object->kind == KIND_POD && object->owner ? object->owner->kind : NULL;
+    if (streq(owner, "ReplicaSet"))
+        return kinds_behind(KIND_DEPLOYMENT);
+    if (streq(owner, "Job"))
+        return kinds_behind(KIND_CRON_JOB);
+    return streq(owner, "StatefulSet") ? BIT(KIND_STATEFUL_SET) : 0;
+}
+
 void gather_for_guards(const Cluster *cluster, const View *source, Facts *facts) {
     const Object *object = facts->object;
 
-    Mask kinds = kinds_behind(object->kind);
+    Mask kinds = kinds_behind(object->kind) | (owner_kinds(object) & cluster_kinds(cluster));
     if (kind_is_workload(object->kind) && !cluster_lacks_nodes(cluster))
         kinds |= BIT(KIND_NODE);
     facts->stale = cluster_stale(cluster, kinds, object->namespace);
@@ -97,10 +176,7 @@ void gather_for_guards(const Cluster *cluster, const View *source, Facts *facts)
     facts->volumes_unknown = undecoded(cluster, KIND_VOLUME, NULL);
     facts->autoscalers_unknown = undecoded(cluster, KIND_AUTOSCALER, object->namespace);
 
-    if (object->kind == KIND_NODE && source != cluster->view)
-        facts->census = tracker_count_nodes(cluster->tracker, source,
-                                            cluster_unhealthy_limit(cluster, facts->nodes->count), facts->now);
-
-    const PauseScope scope = { cluster->name, object->namespace, object->kind, object->name };
-    facts->pause = pauses_find(cluster->pauses, &scope, cluster_wall(cluster));
+    if (object->kind == KIND_NODE)
+        gather_node_guards(cluster, source, facts);
+    gather_pause(cluster, facts);
 }

@@ -2,9 +2,9 @@
  * second one's intent is stored in the same commit as the first one's outcome. */
 #include <inttypes.h>
 
+#include "act/facts.h"
 #include "act/fence_facts.h"
 #include "act/power.h"
-#include "rules/fence.h"
 
 #define SILENCE_POLL (2 * SECOND)
 /* The control plane takes up to 50 s to notice, and longer if it ran on that machine. */
@@ -16,6 +16,13 @@
 static void read_nodes_and_lease(const Action *action, Survey *survey) {
     survey_list(survey, KIND_NODE, NULL, NULL, NULL);
     survey_get(survey, KIND_LEASE, NODE_LEASE_NAMESPACE, action->record->name);
+}
+
+/* Without the daemon, no watch has shown the control plane's static pods. */
+static void read_for_fence(const Action *action, Survey *survey) {
+    read_nodes_and_lease(action, survey);
+    if (action->ordered && !action->uncertain)
+        survey_list(survey, KIND_POD, "kube-system", NULL, NULL);
 }
 
 /* The agent would power off one machine, and reapd would release the volumes of another. */
@@ -41,9 +48,6 @@ static char *guard_order(const Action *action, const View *fresh, const Node *no
     ARRAY_FOREACH(policy, cluster->policies, cluster->n_policies)
         if ((*policy)->type == POLICY_NODES && !cluster_dry_run(cluster, *policy) && nodes_covers(*policy, node))
             allow |= (*policy)->allow;
-    char *obstacle = guard_ordered_fence(node, allow);
-    if (obstacle)
-        return obstacle;
 
     /* The rest of a rack is on its way down too, and still shows as Ready. */
     CLEANUP_STRV char **leaving = NULL;
@@ -51,7 +55,11 @@ static char *guard_order(const Action *action, const View *fresh, const Node *no
     SET_FOREACH(other, view_all(fresh, KIND_NODE))
         if (actions_lock(cluster->actions, other))
             strv_add(&leaving, other->name);
-    return control_plane_shortfall(view_all(fresh, KIND_NODE), node, leaving);
+
+    Facts facts = gather_facts(cluster, fresh, &node->object);
+    gather_for_guards(cluster, fresh, &facts);
+    tracker_count_control_plane(cluster->tracker, fresh, node, leaving, facts.control_plane);
+    return guard_ordered_fence(&facts, allow);
 }
 
 static char *refusal(Action *action, const View *fresh, const Object *object, Verdict *ret) {
@@ -181,7 +189,7 @@ static bool taint_landed(const Action *action, const Object *object) {
 }
 
 const Operation operation_fence = {
-    .read = read_nodes_and_lease,
+    .read = read_for_fence,
     .intercept = intercept_fence,
     .plan = plan_fence,
     .send = power_switch,

@@ -15,9 +15,16 @@ typedef struct Hearing {
     Facts facts;
 } Hearing;
 
+static Lookup look_up(void *userdata, LookupQuery query) {
+    const Hearing *hearing = userdata;
+    return lookups_get(hearing->cluster->lookups, query, hearing->facts.object, hearing->options.reads);
+}
+
 static void guard(Hearing *hearing, Verdict *verdict, Checks *checks) {
     Facts *facts = &hearing->facts;
     gather_for_guards(hearing->cluster, hearing->source, facts);
+    facts->look_up = look_up;
+    facts->look_up_userdata = hearing;
     facts->testimony = witness_testimony(hearing->cluster->witness, verdict->policy);
     if (!facts->stale && verdict->policy && verdict->policy->object_uid)
         facts->stale = cluster_stale_policies(hearing->cluster);
@@ -113,6 +120,16 @@ static void doubt_health(const Cluster *cluster, const Object *object, Verdict *
         snprintf(verdict->finding, sizeof verdict->finding, "nothing is known to be wrong, but %s", stale);
 }
 
+static void guard_ahead(Hearing *hearing, Verdict *verdict) {
+    Verdict then = *verdict;
+    then.outcome = OUTCOME_DUE;
+    hearing->facts.now = verdict->due;
+    guard(hearing, &then, NULL);
+    /* A view that is stale now says nothing about then. */
+    if (then.outcome == OUTCOME_WITHHELD && then.guard != GUARD_STALE_VIEW)
+        *verdict = then;
+}
+
 Verdict judge(const Cluster *cluster, const Object *object, JudgeOptions options) {
     const View *source = options.fresh ? options.fresh : cluster->view;
     Hearing hearing = { cluster, source, options, gather_facts(cluster, source, object) };
@@ -120,12 +137,24 @@ Verdict judge(const Cluster *cluster, const Object *object, JudgeOptions options
     Verdict verdict = hear(&hearing);
     if (verdict.outcome == OUTCOME_DUE)
         guard(&hearing, &verdict, NULL);
+    else if (options.ahead && verdict.outcome == OUTCOME_WAITING && verdict.due != NEVER)
+        guard_ahead(&hearing, &verdict);
     if (verdict.outcome == OUTCOME_DUE && !verdict.dry_run)
         note_hindrance(cluster, &verdict);
     if (verdict.outcome == OUTCOME_HEALTHY && options.checks && !options.fresh)
         doubt_health(cluster, object, &verdict);
     replicas_done(&hearing.facts.replicas);
     return verdict;
+}
+
+Kubelet judge_kubelet(const Cluster *cluster, const Node *node, Reads *reads) {
+    Hearing hearing = {
+        cluster, cluster->view, { .reads = reads }, gather_facts(cluster, cluster->view, &node->object)
+    };
+    hearing.facts.stale = cluster_stale(cluster, BIT(KIND_NODE), NULL);
+    hearing.facts.look_up = look_up;
+    hearing.facts.look_up_userdata = &hearing;
+    return look_up_kubelet(&hearing.facts);
 }
 
 bool judge_covers(const Cluster *cluster, const Policy *policy, const Object *workload) {

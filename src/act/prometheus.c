@@ -12,6 +12,7 @@
 #define QUOTE_LIMIT 200
 
 /* The label of the series in an answer that speak of the data as a whole. */
+#define UNLESS "unless on (namespace, pod, uid)"
 #define REMARK "reapd"
 
 struct Question {
@@ -40,15 +41,22 @@ static char *build_query(const char *selector, Usec span) {
     CLEANUP_FREE char *present = xasprintf("count(%s)", any);
     int64_t seconds = (span + SECOND - 1) / SECOND;
 
+    /* A pod that has finished does not use its node. */
+    CLEANUP_FREE char *finished =
+        xasprintf("kube_pod_status_phase{phase=~\"Succeeded|Failed\"%s%s}", comma, or_else(selector, ""));
+    CLEANUP_FREE char *in_use = xasprintf("count by (node) (%s " UNLESS " %s == 1)", tenants, finished);
+
     Buffer query = { 0 };
-    buffer_printf(&query, "count by (node) (%s)", tenants);
+    buffer_add_text(&query, in_use);
     add_remark(&query, "present", present);
     if (seconds == 0)
         return buffer_take(&query);
 
     /* NodeReaper's query looks once in each evaluation interval. The second finds pods that ran between looks. */
-    buffer_printf(&query, " or max_over_time((count by (node) (%s))[%" PRId64 "s:])", tenants, seconds);
-    buffer_printf(&query, " or count by (node) (max_over_time(%s[%" PRId64 "s]))", tenants, seconds);
+    buffer_printf(&query, " or max_over_time((%s)[%" PRId64 "s:])", in_use, seconds);
+    buffer_printf(&query,
+                  " or count by (node) (max_over_time(%s[%" PRId64 "s]) " UNLESS " %s offset %" PRId64 "s == 1)",
+                  tenants, seconds, finished, seconds);
     CLEANUP_FREE char *gap =
         xasprintf("count(absent(%s offset %" PRId64 "s) or max_over_time(absent(%s)[%" PRId64 "s:%" PRId64 "s]))", any,
                   seconds, any, seconds, MAX(seconds / 10, 1));

@@ -1,6 +1,8 @@
 /* What is read anew before a write: its CrashLoopPolicy or Prometheus, and then the cluster. */
 #include "act/action.h"
 
+#define LOOKUP_WAIT (200 * MSEC)
+
 void survey_pods_on(Survey *survey, const Cluster *cluster, const char *node) {
     CLEANUP_FREE char *on_node = xasprintf("spec.nodeName=%s", node);
     if (!cluster->config->namespaces)
@@ -21,6 +23,17 @@ static void withhold_unread(Action *action, Guard guard, const char *why) {
     cluster_report(cluster, record);
 }
 
+/* The write of an earlier process can be sent again only once this one has made the guards' lookups. */
+static bool awaits_lookups(const Action *action, const View *fresh) {
+    const Record *record = action->record;
+    const Object *object = view_find(fresh, record->kind, record->namespace, record->name);
+    Reads reads = { 0 };
+    if (action->uncertain && !action->ordered && action->cluster->mode != MODE_MANUAL &&
+        action_concerns(action, object))
+        judge(action->cluster, object, (JudgeOptions){ .fresh = fresh, .quota_paid = true, .reads = &reads });
+    return reads.awaited;
+}
+
 static void on_read(void *userdata, const View *fresh, const char *error) {
     Action *action = userdata;
     Survey *survey = MOVE(action->survey);
@@ -32,6 +45,8 @@ static void on_read(void *userdata, const View *fresh, const char *error) {
         withhold_unread(action, error ? GUARD_STALE_VIEW : GUARD_WRONG_CLUSTER, why);
     if (why)
         action_give_up(action, ENDING_FAILED, why);
+    else if (awaits_lookups(action, fresh))
+        action_read_after(action, LOOKUP_WAIT);
     else
         action_plan(action, fresh);
     survey_free(survey);

@@ -3,7 +3,7 @@
 
 static void read_pods_node(const Action *action, Survey *survey) {
     const Pod *known = as_pod(action_object(action));
-    if (known && known->persistent && known->node && !cluster_lacks_nodes(action->cluster))
+    if (known && pod_is_stateful(known) && known->node && !cluster_lacks_nodes(action->cluster))
         survey_get(survey, KIND_NODE, NULL, known->node);
 }
 
@@ -17,6 +17,16 @@ static char *plan_delete(Action *action, const View *fresh, const Object *object
     char *why_not = action_confirm(action, fresh, object, NULL);
     if (!why_not)
         write_delete(action, object);
+    return why_not;
+}
+
+/* Counted before the write leaves. The census passes over a node that is still there. */
+static char *plan_delete_node(Action *action, const View *fresh, const Object *object) {
+    Cluster *cluster = action->cluster;
+    char *why_not = plan_delete(action, fresh, object);
+    if (!why_not && !streq(action->record->reason, reap_name(REAP_EMPTY)))
+        census_note_removal(cluster->quotas, object->name,
+                            !tracker_node_roles(cluster->tracker, fresh, as_node(object)), cluster_now(cluster));
     return why_not;
 }
 
@@ -56,7 +66,7 @@ static bool finalizers_are_gone(const Action *action, const Object *object) {
 }
 
 const Operation operation_force_delete = { .read = read_pods_node, .plan = plan_delete, .landed = pod_is_gone };
-const Operation operation_delete_node = { .read = read_nodes, .plan = plan_delete, .landed = node_is_going };
+const Operation operation_delete_node = { .read = read_nodes, .plan = plan_delete_node, .landed = node_is_going };
 const Operation operation_remove_finalizers = { .read = read_nodes,
                                                 .plan = plan_finalizers,
                                                 .landed = finalizers_are_gone };

@@ -22,6 +22,19 @@ static const struct {
     [KIND_ATTACHMENT] = { { "VolumeAttachment", "volumeattachment", "volumeattachments", "storage.k8s.io",
                             "storage.k8s.io/v1", false } },
     [KIND_LEASE] = { { "Lease", "lease", "leases", "coordination.k8s.io", "coordination.k8s.io/v1", true } },
+    [KIND_SERVICE] = { { "Service", "svc", "services", "", "v1", true } },
+    [KIND_CLAIM] = { { "PersistentVolumeClaim", "pvc", "persistentvolumeclaims", "", "v1", true } },
+    [KIND_EVENT] = { { "Event", "event", "events", "", "v1", true } },
+    [KIND_VALIDATING_WEBHOOKS] = { { "ValidatingWebhookConfiguration", "validatingwebhookconfiguration",
+                                     "validatingwebhookconfigurations", "admissionregistration.k8s.io",
+                                     "admissionregistration.k8s.io/v1", false } },
+    [KIND_MUTATING_WEBHOOKS] = { { "MutatingWebhookConfiguration", "mutatingwebhookconfiguration",
+                                   "mutatingwebhookconfigurations", "admissionregistration.k8s.io",
+                                   "admissionregistration.k8s.io/v1", false } },
+    [KIND_API_SERVICE] = { { "APIService", "apiservice", "apiservices", "apiregistration.k8s.io",
+                             "apiregistration.k8s.io/v1", false } },
+    [KIND_RESOURCE_DEFINITION] = { { "CustomResourceDefinition", "crd", "customresourcedefinitions",
+                                     "apiextensions.k8s.io", "apiextensions.k8s.io/v1", false } },
 };
 
 const KindInfo *kind_info(Kind kind) {

@@ -17,6 +17,14 @@ typedef enum Kind {
     KIND_VOLUME,
     KIND_ATTACHMENT,
     KIND_LEASE,
+    /* These are never watched. They are read when an action is due. */
+    KIND_SERVICE,
+    KIND_CLAIM,
+    KIND_EVENT,
+    KIND_VALIDATING_WEBHOOKS,
+    KIND_MUTATING_WEBHOOKS,
+    KIND_API_SERVICE,
+    KIND_RESOURCE_DEFINITION,
     KIND_COUNT,
 } Kind;
 
@@ -26,6 +34,12 @@ typedef unsigned Mask;
 #define ALL_BITS (~0U)
 
 #define WORKLOAD_KINDS (BIT(KIND_DEPLOYMENT) | BIT(KIND_STATEFUL_SET) | BIT(KIND_CRON_JOB))
+#define OWNER_KINDS (WORKLOAD_KINDS | BIT(KIND_REPLICA_SET) | BIT(KIND_JOB))
+/* What can make the API server call a Service. */
+#define CALLER_KINDS                                                                                                   \
+    (BIT(KIND_VALIDATING_WEBHOOKS) | BIT(KIND_MUTATING_WEBHOOKS) | BIT(KIND_API_SERVICE) |                             \
+     BIT(KIND_RESOURCE_DEFINITION))
+#define UNWATCHED_KINDS (CALLER_KINDS | BIT(KIND_SERVICE) | BIT(KIND_CLAIM) | BIT(KIND_EVENT))
 
 typedef struct KindInfo {
     const char *name;        /* Deployment */

@@ -64,9 +64,20 @@ int parse_integer(const char *text, int64_t *ret) {
     return 0;
 }
 
+void text_keep_first(char **first, char *text) {
+    if (text && (!*first || strcmp(text, *first) < 0)) {
+        free(*first);
+        *first = text;
+    } else
+        free(text);
+}
+
 bool word_in(const char *word, const char *words) {
-    CLEANUP_STRV char **list = strv_split(words, " ");
-    return strv_contains(list, word);
+    size_t length = word ? strlen(word) : 0;
+    for (const char *at = words; length > 0 && at && (at = strstr(at, word)); at++)
+        if ((at == words || at[-1] == ' ') && (at[length] == ' ' || !at[length]) && !strchr(word, ' '))
+            return true;
+    return false;
 }
 
 char *text_trim(char *text) {

@@ -53,6 +53,8 @@ char *xvasprintf(const char *format, va_list arguments) PRINTF(1, 0);
 /* Replaces a heap string. The arguments may refer to the old one. */
 void text_set(char **text, const char *value);
 void text_setf(char **text, const char *format, ...) PRINTF(2, 3);
+/* Takes TEXT over, which may be NULL, and keeps whichever sorts first: a message must not depend on a set's order. */
+void text_keep_first(char **first, char *text);
 
 /* Returns CODE, a negative errno, and replaces *error (if asked for) with a sentence for the operator. */
 int fail(char **error, int code, const char *format, ...) PRINTF(3, 4);

@@ -41,10 +41,13 @@ typedef enum Result {
     RESULT_COUNT,
 } Result;
 
-/* Each guard: its constant, its name, and the kind of rule whose Allow= can lift it. */
+/* Each guard: its constant, its name, and the kinds of rule whose Allow= can lift it. */
 #define GUARDS(X)                                                                                                      \
     X(GUARD_DELETES_VOLUMES, "deletes-volumes", ALLOW_NEVER)                                                           \
-    X(GUARD_OPERATOR_OWNED, "operator-owned", ALLOW_WORKLOADS)                                                         \
+    X(GUARD_ORDERED_READY, "ordered-ready", ALLOW_NEVER)                                                               \
+    X(GUARD_INFRASTRUCTURE, "infrastructure", ALLOW_WORKLOADS | ALLOW_PODS)                                            \
+    X(GUARD_DO_NOT_DISRUPT, "do-not-disrupt", ALLOW_WORKLOADS | ALLOW_PODS | ALLOW_NODES)                              \
+    X(GUARD_OPERATOR_OWNED, "operator-owned", ALLOW_WORKLOADS | ALLOW_NODES)                                           \
     X(GUARD_CRITICAL, "critical", ALLOW_WORKLOADS)                                                                     \
     X(GUARD_CONTESTED, "contested", ALLOW_WORKLOADS)                                                                   \
     X(GUARD_SHARED_FAILURE, "shared-failure", ALLOW_WORKLOADS)                                                         \
@@ -56,6 +59,8 @@ typedef enum Result {
     X(GUARD_CORDONED, "cordoned", ALLOW_NODES)                                                                         \
     X(GUARD_LOCAL_VOLUMES, "local-volumes", ALLOW_NODES)                                                               \
     X(GUARD_UNFENCED, "unfenced", ALLOW_NODES)                                                                         \
+    X(GUARD_KUBELET_ALIVE, "kubelet-alive", ALLOW_NODES)                                                               \
+    X(GUARD_SAME_MACHINE, "same-machine", ALLOW_NODES)                                                                 \
     X(GUARD_PROMETHEUS, "prometheus", ALLOW_NEVER)                                                                     \
     X(GUARD_MASS_FAILURE, "mass-failure", ALLOW_NEVER)                                                                 \
     X(GUARD_STALE_VIEW, "stale-view", ALLOW_NEVER)                                                                     \
@@ -71,14 +76,14 @@ typedef enum Guard {
 _Static_assert(GUARD_COUNT <= 8 * sizeof(Mask), "a Mask has one bit for each guard");
 
 enum {
-    ALLOW_NEVER,
-    ALLOW_WORKLOADS,
-    ALLOW_PODS,
-    ALLOW_NODES
+    ALLOW_NEVER = 0,
+    ALLOW_WORKLOADS = 1,
+    ALLOW_PODS = 2,
+    ALLOW_NODES = 4
 };
-#define BIT_FOR_WORKLOADS(guard, name, allow) | ((allow) == ALLOW_WORKLOADS ? BIT(guard) : 0)
-#define BIT_FOR_PODS(guard, name, allow) | ((allow) == ALLOW_PODS ? BIT(guard) : 0)
-#define BIT_FOR_NODES(guard, name, allow) | ((allow) == ALLOW_NODES ? BIT(guard) : 0)
+#define BIT_FOR_WORKLOADS(guard, name, allow) | ((allow)&ALLOW_WORKLOADS ? BIT(guard) : 0)
+#define BIT_FOR_PODS(guard, name, allow) | ((allow)&ALLOW_PODS ? BIT(guard) : 0)
+#define BIT_FOR_NODES(guard, name, allow) | ((allow)&ALLOW_NODES ? BIT(guard) : 0)
 enum {
     LIFTABLE_FOR_WORKLOADS = 0 GUARDS(BIT_FOR_WORKLOADS),
     LIFTABLE_FOR_PODS = 0 GUARDS(BIT_FOR_PODS),

@@ -65,7 +65,10 @@ static void on_timer(void *userdata) {
 Call *call_start(Fleet *fleet, json_object *request, Caller caller, CallReplied replied, void *userdata) {
     RunningCall *running = NEW(RunningCall);
     *running = (RunningCall){
-        .call = { .fleet = fleet, .request = json_object_get(request), .actor = xstrdup(actor_of(request, caller)) },
+        .call = { .fleet = fleet,
+                  .request = json_object_get(request),
+                  .actor = xstrdup(actor_of(request, caller)),
+                  .began = clock_boot() },
         .replied = replied,
         .userdata = userdata,
         .timer = { .fire = on_timer, .userdata = running },
@@ -207,6 +210,7 @@ typedef struct Wait {
     char *cluster;
     void (*next)(Call *call, Cluster *cluster);
     Timer timer;
+    bool for_view;
 } Wait;
 
 static void wait_free(void *pointer) {
@@ -223,19 +227,27 @@ static void poll_view(void *userdata) {
         return;
     /* A busy daemon's agenda may never be idle; its first pass is enough. */
     bool passed = cluster->mode == MODE_DAEMON && agenda_stats(cluster->agenda).last_full_pass > 0;
-    if (cluster_settled(cluster) && (agenda_idle(cluster->agenda) || passed))
+    if (!wait->for_view || (cluster_settled(cluster) && (agenda_idle(cluster->agenda) || passed)))
         wait->next(wait->call, cluster);
     else
         timer_start(&wait->timer, VIEW_POLL);
 }
 
-void call_await_view(Call *call, const char *cluster, void (*next)(Call *call, Cluster *cluster)) {
+static void await(Call *call, const char *cluster, void (*next)(Call *call, Cluster *cluster), bool for_view) {
     Cluster *found = call_cluster(call, cluster);
     if (!found)
         return;
     fleet_follow(found);
 
     Wait *wait = call_defer(call, wait_free, NEW(Wait));
-    *wait = (Wait){ call, xstrdup(cluster), next, { .fire = poll_view, .userdata = wait } };
-    timer_start(&wait->timer, 0);
+    *wait = (Wait){ call, xstrdup(cluster), next, { .fire = poll_view, .userdata = wait }, for_view };
+    timer_start(&wait->timer, for_view ? 0 : 2 * VIEW_POLL);
+}
+
+void call_await_view(Call *call, const char *cluster, void (*next)(Call *call, Cluster *cluster)) {
+    await(call, cluster, next, true);
+}
+
+void call_await_lookups(Call *call, const char *cluster, void (*next)(Call *call, Cluster *cluster)) {
+    await(call, cluster, next, false);
 }

@@ -15,6 +15,7 @@ typedef struct Call {
     Fleet *fleet;
     json_object *request;
     char *actor; /* the user, or the one behind sudo */
+    Usec began;  /* on clock_boot() */
     void *state; /* the handler's own; see call_defer */
 } Call;
 
@@ -69,6 +70,8 @@ KubeClient *call_client(Call *call, const ClusterConfig *config);
 Cluster *call_cluster(Call *call, const char *name);
 /* Runs NEXT once the cluster has been read and judged, or has failed to be. */
 void call_await_view(Call *call, const char *cluster, void (*next)(Call *call, Cluster *cluster));
+/* Runs NEXT a moment later, for a verdict that has to wait for a lookup. */
+void call_await_lookups(Call *call, const char *cluster, void (*next)(Call *call, Cluster *cluster));
 
 /* "there is no cluster NAME; did you mean ...?" */
 char *no_such_cluster(const Config *config, const char *name);

@@ -6,7 +6,7 @@
 #include "control/target.h"
 #include "rules/trial.h"
 
-static void answer(Call *call, const Target *target, const Verdict *verdict, const Checks *checks, const char *stale) {
+static json_object *describe(const Target *target, const Verdict *verdict, const Checks *checks, const char *stale) {
     bool acts = verdict->outcome == OUTCOME_WAITING || verdict->outcome >= OUTCOME_WITHHELD;
     json_object *json = target_to_json(target);
     json_set_string(json, "verdict", outcome_name(verdict->outcome));
@@ -28,7 +28,19 @@ static void answer(Call *call, const Target *target, const Verdict *verdict, con
         json_set_string(entry, "observed", check->observed);
         json_set_string(entry, "limit", check->limit);
     }
-    call_answer(call, json);
+    return json;
+}
+
+static json_object *describe_node(const Node *node, Kubelet kubelet) {
+    static const char *const states[] = { [READY_TRUE] = "True", [READY_FALSE] = "False", [READY_UNKNOWN] = "Unknown" };
+    json_object *json = json_new_object();
+    json_set_string(json, "ready", states[node->ready]);
+    json_set_string(json, "reason", node->ready_reason);
+    json_set_string(json, "message", node->ready_message);
+    json_set(json, "kubelet_alive", kubelet.error ? NULL : must(json_object_new_boolean(kubelet.alive)));
+    json_set_string(json, "kubelet_error", kubelet.error);
+    json_set_time(json, "lease_renewed", kubelet.heard);
+    return json;
 }
 
 static char *target_names(Mask targets) {
@@ -62,7 +74,7 @@ static bool explain_unread(Call *call, const Cluster *cluster, const Target *tar
     } else {
         return false;
     }
-    answer(call, target, &verdict, &checks, NULL);
+    call_answer(call, describe(target, &verdict, &checks, NULL));
     return true;
 }
 
@@ -81,8 +93,16 @@ static void explain_in(Call *call, Cluster *cluster) {
     target = target_from_json(found);
     CLEANUP(checks_done) Checks checks = { 0 };
     const Object *object = view_find(cluster->view, target.kind, target.namespace, target.name);
-    Verdict verdict = judge(cluster, object, (JudgeOptions){ .checks = &checks });
-    answer(call, &target, &verdict, &checks, cluster_stale(cluster, kinds_behind(target.kind), target.namespace));
+    Reads reads = { .since = call->began };
+    Verdict verdict = judge(cluster, object, (JudgeOptions){ .checks = &checks, .reads = &reads });
+    CLEANUP_JSON json_object *json =
+        describe(&target, &verdict, &checks, cluster_stale(cluster, kinds_behind(target.kind), target.namespace));
+    if (as_node(object))
+        json_set(json, "node", describe_node(as_node(object), judge_kubelet(cluster, as_node(object), &reads)));
+    if (reads.awaited)
+        call_await_lookups(call, cluster->name, explain_in);
+    else
+        call_answer(call, MOVE(json));
 }
 
 static void on_searched(Call *call, json_object *sightings, const char *unread) {

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "control/handlers.h"
 #include "control/target.h"
+#include "track/contents.h"
 #include "view/survey.h"
 
 /* The request's cluster, or NULL with the call failed. */
@@ -44,7 +45,7 @@ static json_object *describe_node(const Call *call, const View *fresh, const cha
     const FenceConfig *device = fence_device(call->fleet->config, json_get_string(call->request, "cluster"), name);
     json_object *json = json_new_object();
     json_set_string(json, "device", device ? device->name : NULL);
-    json_set_bool(json, "control_plane", node && node_is_control_plane(node));
+    json_set_bool(json, "control_plane", node && (declared_roles(node, NULL) || view_roles_on(fresh, name)));
     json_set_bool(json, "cordoned", node && node->cordoned);
     json_set_bool(json, "ignored", node && node->object.ignored);
     json_set(json, "pods", describe_pods(view_pods_on(fresh, name)));

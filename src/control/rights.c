@@ -66,6 +66,28 @@ static void add_reading(Builder *builder, Mask kinds) {
         add(builder, (Right){ "", "namespaces", "get", *name, *name, "tell which cluster it is", NEED_TO_READ });
 }
 
+/* What the guards read when an action is due. A dry run needs it too. */
+static void add_lookups(Builder *builder, PolicyType type, Mask allow) {
+    if (type == POLICY_NODES) {
+        Right lease = on_kind(KIND_LEASE, "get", allow & BIT(GUARD_KUBELET_ALIVE) ? NEED_SOMETIMES : NEED_TO_READ,
+                              "tell whether a kubelet is alive");
+        lease.namespace = NODE_LEASE_NAMESPACE;
+        add(builder, lease);
+        return;
+    }
+    if (!(allow & BIT(GUARD_INFRASTRUCTURE))) {
+        const char *purpose = "tell what the API server calls";
+        add_where_watched(builder, on_kind(KIND_SERVICE, "list", NEED_TO_READ, purpose));
+        KIND_FOREACH(kind, builder->cluster->namespaces ? 0 : CALLER_KINDS)
+            add(builder, on_kind(kind, "list", NEED_TO_READ, purpose));
+    }
+    if (type != POLICY_CRASH_LOOP)
+        return;
+    add_where_watched(builder, on_kind(KIND_CLAIM, "list", NEED_TO_READ, "tell whether a claim goes with a pod"));
+    if (!(allow & BIT(GUARD_SHARED_FAILURE)))
+        add_where_watched(builder, on_kind(KIND_EVENT, "list", NEED_TO_READ, "tell why a pull failed"));
+}
+
 static void add_workloads(Builder *builder, Mask targets, Need need, bool capture_logs) {
     KIND_FOREACH(kind, targets)
         add_where_watched(builder, on_kind(kind, "patch", need, "stop and restore workloads"));
@@ -95,6 +117,7 @@ static void add_nodes(Builder *builder, const NodesSettings *settings, Need need
 
 static void add_policy(Builder *builder, const Config *config, const Policy *policy) {
     Need need = policy->dry_run || builder->cluster->dry_run ? NEED_WHEN_LIVE : NEED_NOW;
+    add_lookups(builder, policy->type, policy->allow);
     if (policy->type == POLICY_CRASH_LOOP)
         add_workloads(builder, policy->crash_loop.targets, need, config->daemon.capture_logs);
     else if (policy->type == POLICY_STUCK_PODS)
@@ -111,6 +134,7 @@ static void add_policy_objects(Builder *builder, const Config *config) {
     add(builder, (Right){ POLICY_GROUP, POLICY_RESOURCE, READ, .purpose = "obey CrashLoopPolicies" });
     add(builder, (Right){ POLICY_GROUP, POLICY_RESOURCE "/status", "patch", .purpose = "write their status",
                           .need = NEED_SOMETIMES });
+    add_lookups(builder, POLICY_CRASH_LOOP, 0);
     add_workloads(builder, WORKLOAD_KINDS, builder->cluster->dry_run ? NEED_WHEN_LIVE : NEED_NOW,
                   config->daemon.capture_logs);
 }

@@ -1,4 +1,5 @@
 /* status: how every cluster stands, from what the daemon already knows. */
+#include "act/act.h"
 #include "base/text.h"
 #include "config/crd.h"
 #include "control/handlers.h"
@@ -8,6 +9,9 @@
 
 /* A failed zone has thousands of pods, and the loop waits while the answer is built. */
 #define LIST_LIMIT 1000
+/* What the guards have looked up may be this old, and the answer waits this long for what they have not. */
+#define LOOKUP_AGE MINUTE
+#define LOOKUP_PATIENCE (2 * SECOND)
 
 /* One list of a cluster's status. What does not fit is counted under `omitted`. */
 typedef struct Listing {
@@ -65,50 +69,74 @@ static void add_stranded(void *userdata, const Pod *pod) {
     json_set_string(entry, "node", pod->node);
 }
 
+static void add_absent_node(void *userdata, const AbsentNode *node) {
+    json_object *list = listing_admit(userdata, NULL);
+    if (!list)
+        return;
+    json_object *entry = json_append(list, json_new_object());
+    json_set_string(entry, "name", node->name);
+    json_set_string(entry, "state", node->state);
+    json_set_time(entry, "time", node->since);
+    json_set_count(entry, "id", node->record ? node->record->id : -1);
+    json_set_string(entry, "message", node->record ? node->record->message : NULL);
+}
+
 typedef struct OpenCase {
-    const Case *item;
     const Object *object;
+    Verdict verdict;
 } OpenCase;
 
 static int compare_cases(const void *left, const void *right) {
     const OpenCase *a = left, *b = right;
-    if (a->item->due != b->item->due)
-        return a->item->due < b->item->due ? -1 : 1;
+    if (a->verdict.due != b->verdict.due)
+        return a->verdict.due < b->verdict.due ? -1 : 1;
     return strcmp(a->object->name, b->object->name);
 }
 
 static json_object *case_to_json(const OpenCase *open) {
+    const Verdict *verdict = &open->verdict;
     json_object *entry = json_new_object();
-    json_set_string(entry, "kind", kind_info(open->item->kind)->name);
+    json_set_string(entry, "kind", kind_info(open->object->kind)->name);
     json_set_string(entry, "namespace", open->object->namespace);
     json_set_string(entry, "name", open->object->name);
-    json_set_string(entry, "action", action_name(open->item->action));
-    json_set_string(entry, "policy", open->item->policy);
-    json_set_string(entry, "guard", guard_name(open->item->guard));
-    json_set_string(entry, "message", open->item->message);
-    json_set_bool(entry, "dry_run", open->item->dry_run);
-    json_set_time(entry, "due", open->item->due);
+    json_set_string(entry, "action", action_name(verdict->action));
+    json_set_string(entry, "policy", verdict->policy ? verdict->policy->name : NULL);
+    json_set_string(entry, "guard", guard_name(verdict->guard));
+    json_set_string(entry, "message", or_else(verdict->obstacle, verdict->finding));
+    json_set_bool(entry, "dry_run", verdict->dry_run);
+    json_set_time(entry, "due", verdict->due);
     return entry;
 }
 
-static void add_cases(const Call *call, const Cluster *cluster, json_object *status) {
+static bool is_listed(Outcome outcome, Usec due) {
+    return outcome >= OUTCOME_WITHHELD || (outcome == OUTCOME_WAITING && due != NEVER);
+}
+
+/* Each is judged anew, so that its text is current. */
+static void add_cases(const Call *call, const Cluster *cluster, json_object *status, Reads *reads) {
     Listing withheld = listing_new(call, status, "withheld"), due = listing_new(call, status, "due");
     CLEANUP_FREE OpenCase *cases = NULL;
     size_t count = 0;
 
     const Case *item = NULL;
     SET_FOREACH(item, agenda_cases(cluster->agenda)) {
-        bool open = item->outcome >= OUTCOME_WITHHELD || (item->outcome == OUTCOME_WAITING && item->due != NEVER);
+        bool open = is_listed(item->outcome, item->due) || item->turn_began;
         const Object *object = open ? view_get(cluster->view, item->kind, item->uid) : NULL;
-        if (object)
-            *APPEND(cases, count) = (OpenCase){ item, object };
+        if (!object || (due.namespace && !streq(due.namespace, object->namespace)))
+            continue;
+        const JudgeOptions options = { .reads = reads,
+                                       .ahead = true,
+                                       .quota_paid = actions_lock(cluster->actions, object) };
+        Verdict verdict = judge(cluster, object, options);
+        if (is_listed(verdict.outcome, verdict.due))
+            *APPEND(cases, count) = (OpenCase){ object, verdict };
     }
     if (cases)
         qsort(cases, count, sizeof *cases, compare_cases);
 
     ARRAY_FOREACH(open, cases, count) {
         json_object *list =
-            listing_admit(open->item->outcome == OUTCOME_WITHHELD ? &withheld : &due, open->object->namespace);
+            listing_admit(open->verdict.outcome == OUTCOME_WITHHELD ? &withheld : &due, open->object->namespace);
         if (list)
             json_append(list, case_to_json(open));
     }
@@ -146,7 +174,7 @@ static json_object *pauses_in_force(const Fleet *fleet, const char *cluster) {
     return list;
 }
 
-static json_object *cluster_status(const Call *call, const Cluster *cluster) {
+static json_object *cluster_status(const Call *call, const Cluster *cluster, Reads *reads) {
     CLEANUP(health_done) Health health = cluster_health(cluster);
     json_object *status = json_new_object();
     json_set_string(status, "name", cluster->name);
@@ -171,10 +199,18 @@ static json_object *cluster_status(const Call *call, const Cluster *cluster) {
         0)
         json_append(warnings, json_new_string("the database cannot be read, so what is held is not listed"));
     add_adopted(call, cluster, status);
-    add_cases(call, cluster, status);
+    Listing absent = listing_new(call, status, "absent_nodes");
+    if (cluster_absent_nodes(cluster, add_absent_node, &absent) < 0)
+        json_append(warnings,
+                    json_new_string("the database cannot be read, so nodes that were removed are not listed"));
+    add_cases(call, cluster, status, reads);
     Listing stranded = listing_new(call, status, "stranded");
     cluster_stranded(cluster, add_stranded, &stranded);
     return status;
+}
+
+static void try_again(Call *call, UNUSED Cluster *cluster) {
+    handle_status(call);
 }
 
 void handle_status(Call *call) {
@@ -182,14 +218,22 @@ void handle_status(Call *call) {
     if (named && !call_cluster(call, named))
         return;
 
-    json_object *answer = json_new_object();
+    CLEANUP_JSON json_object *answer = json_new_object();
     json_object *clusters = json_set(answer, "clusters", json_new_array());
-    ARRAY_FOREACH(cluster, call->fleet->clusters, call->fleet->n_clusters)
+    const Cluster *awaited = NULL;
+    ARRAY_FOREACH(cluster, call->fleet->clusters, call->fleet->n_clusters) {
+        Reads reads = { .since = call->began - LOOKUP_AGE };
         if (!named || streq(named, (*cluster)->name))
-            json_append(clusters, cluster_status(call, *cluster));
+            json_append(clusters, cluster_status(call, *cluster, &reads));
+        awaited = reads.awaited ? *cluster : awaited;
+    }
+    if (awaited && clock_boot() - call->began < LOOKUP_PATIENCE) {
+        call_await_lookups(call, awaited->name, try_again);
+        return;
+    }
 
     CLEANUP_STRV char **warnings = fleet_warnings(call->fleet);
     json_set(answer, "pauses", pauses_in_force(call->fleet, NULL));
     json_set(answer, "warnings", json_new_strv(warnings));
-    call_answer(call, answer);
+    call_answer(call, MOVE(answer));
 }

@@ -91,23 +91,23 @@ typedef struct RunningSearch {
     size_t open;
 } RunningSearch;
 
-typedef struct Lookup {
+typedef struct ClusterRead {
     RunningSearch *running;
     char *cluster;
     Mask kinds;
     Survey *survey;
-} Lookup;
+} ClusterRead;
 
 static void running_search_free(void *pointer) {
     free(((RunningSearch *)pointer)->unread);
     free(pointer);
 }
 
-static void lookup_free(void *pointer) {
-    Lookup *lookup = pointer;
-    survey_free(lookup->survey);
-    free(lookup->cluster);
-    free(lookup);
+static void read_free(void *pointer) {
+    ClusterRead *read = pointer;
+    survey_free(read->survey);
+    free(read->cluster);
+    free(read);
 }
 
 static void note_unread(RunningSearch *running, const char *cluster, const char *why) {
@@ -119,7 +119,7 @@ static int compare_sightings(const void *a, const void *b) {
     return strverscmp(json_text(*(json_object *const *)a), json_text(*(json_object *const *)b));
 }
 
-static void close_lookup(RunningSearch *running) {
+static void close_read(RunningSearch *running) {
     if (--running->open > 0)
         return;
     json_object_array_sort(running->sightings, compare_sightings);
@@ -127,33 +127,33 @@ static void close_lookup(RunningSearch *running) {
 }
 
 static void on_surveyed(void *userdata, const View *fresh, const char *error) {
-    Lookup *lookup = userdata;
-    RunningSearch *running = lookup->running;
-    const Cluster *cluster = fleet_find(running->call->fleet, lookup->cluster);
+    ClusterRead *read = userdata;
+    RunningSearch *running = read->running;
+    const Cluster *cluster = fleet_find(running->call->fleet, read->cluster);
 
-    note_unread(running, lookup->cluster, error);
+    note_unread(running, read->cluster, error);
     if (cluster && !error)
-        KIND_FOREACH(kind, lookup->kinds)
+        KIND_FOREACH(kind, read->kinds)
             collect_sightings(running->call, &running->search, cluster, fresh, kind, running->sightings);
-    survey_free(MOVE(lookup->survey));
-    close_lookup(running);
+    survey_free(MOVE(read->survey));
+    close_read(running);
 }
 
-static void start_lookup(RunningSearch *running, const Cluster *cluster, Mask kinds) {
+static void start_read(RunningSearch *running, const Cluster *cluster, Mask kinds) {
     Target target = call_target(running->call);
     CLEANUP_FREE char *by_name = target.name ? xasprintf("metadata.name=%s", target.name) : NULL;
     KubeClient *client = call_client(running->call, cluster->config);
 
-    Lookup *lookup = call_defer(running->call, lookup_free, NEW(Lookup));
-    *lookup = (Lookup){ running, xstrdup(cluster->name), kinds, survey_new(client, on_surveyed, lookup) };
+    ClusterRead *read = call_defer(running->call, read_free, NEW(ClusterRead));
+    *read = (ClusterRead){ running, xstrdup(cluster->name), kinds, survey_new(client, on_surveyed, read) };
     running->open++;
 
     KIND_FOREACH(kind, kinds) {
         if (target.namespace || !cluster->config->namespaces || !kind_info(kind)->namespaced)
-            survey_list(lookup->survey, kind, target.namespace, NULL, by_name);
+            survey_list(read->survey, kind, target.namespace, NULL, by_name);
         else
             STRV_FOREACH(namespace, cluster->config->namespaces)
-                survey_list(lookup->survey, kind, *namespace, NULL, by_name);
+                survey_list(read->survey, kind, *namespace, NULL, by_name);
     }
 }
 
@@ -167,9 +167,9 @@ static void search_cluster(RunningSearch *running, const Cluster *cluster) {
 
     /* Its account may have no right to what no rule needs, so only a cluster that was named is asked for that. */
     if (!kinds && target.cluster)
-        start_lookup(running, cluster, running->search.kinds);
+        start_read(running, cluster, running->search.kinds);
     else if (kinds && (cluster->mode == MODE_MANUAL || (target.cluster && !cluster_settled(cluster))))
-        start_lookup(running, cluster, kinds);
+        start_read(running, cluster, kinds);
     else if (kinds) {
         note_unread(running, cluster->name, cluster_stale(cluster, kinds, target.namespace));
         KIND_FOREACH(kind, kinds)
@@ -187,5 +187,5 @@ void call_search(Call *call, Search search) {
     ARRAY_FOREACH(cluster, call->fleet->clusters, call->fleet->n_clusters)
         if (!named || streq(named, (*cluster)->name))
             search_cluster(running, *cluster);
-    close_lookup(running);
+    close_read(running);
 }

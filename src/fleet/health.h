@@ -29,3 +29,13 @@ size_t node_stranded(const Cluster *cluster, const Node *node, void (*visit)(voi
 
 char **fleet_warnings(const Fleet *fleet); /* about the daemon as a whole */
 char *fleet_summary(const Fleet *fleet);   /* one line, for the service manager */
+
+typedef struct AbsentNode {
+    const char *name;
+    const char *state; /* "off", "may be off" or "removed" */
+    Usec since;
+    const Record *record; /* NULL if this host has none */
+} AbsentNode;
+
+/* Negative if the history could not be read. */
+int cluster_absent_nodes(const Cluster *cluster, void (*visit)(void *userdata, const AbsentNode *node), void *userdata);

@@ -146,11 +146,11 @@ static void connect_cluster(Cluster *cluster) {
 }
 
 static int load_memory(Cluster *cluster) {
-    int r = tracker_new(cluster->store, cluster->name, cluster->view, &cluster->tracker);
+    int r = quotas_new(cluster->store, cluster->name, &cluster->quotas);
+    if (r >= 0)
+        r = tracker_new(cluster->store, cluster->name, cluster->view, cluster->quotas, &cluster->tracker);
     if (r >= 0)
         r = episodes_new(cluster->store, cluster->name, &cluster->episodes);
-    if (r >= 0)
-        r = quotas_new(cluster->store, cluster->name, &cluster->quotas);
     if (r >= 0)
         r = identity_new(cluster->store, cluster->name, cluster->fleet->configured_at, &cluster->identity);
     if (r >= 0)
@@ -208,10 +208,10 @@ void member_free(Cluster *cluster) {
     }
     reporter_set_events(cluster->reporter, cluster->name, NULL);
     feed_free(cluster->feed);
+    agenda_free(cluster->agenda);
     if (cluster->client)
         kube_client_free(cluster->client);
 
-    agenda_free(cluster->agenda);
     tracker_free(cluster->tracker);
     episodes_free(cluster->episodes);
     quotas_free(cluster->quotas);

@@ -43,16 +43,8 @@ void preview_free(void *pointer) {
     free(preview);
 }
 
-bool preview_is_ready(void *pointer) {
-    const Preview *preview = pointer;
-    ARRAY_FOREACH(cluster, preview->clusters, preview->n_clusters)
-        if (!cluster_settled(*cluster) || !agenda_idle((*cluster)->agenda))
-            return false;
-    return true;
-}
-
-static void describe_object(const Cluster *cluster, const Object *object, json_object *answer) {
-    Verdict verdict = judge(cluster, object, (JudgeOptions){ 0 });
+static void describe_object(const Cluster *cluster, const Object *object, Reads *reads, json_object *answer) {
+    Verdict verdict = judge(cluster, object, (JudgeOptions){ .reads = reads, .ahead = true });
     bool later = verdict.outcome == OUTCOME_WAITING ? verdict.due != NEVER : verdict.guard == GUARD_RATE_LIMIT;
     if (verdict.dry_run || (verdict.outcome != OUTCOME_DUE && !later))
         return;
@@ -86,7 +78,7 @@ static void borrow_memory(Cluster *cluster, const Fleet *running) {
         cluster->census = known->census;
 }
 
-static void describe_cluster(Cluster *cluster, const Fleet *running, json_object *answer) {
+static void describe_cluster(Cluster *cluster, const Fleet *running, Reads *reads, json_object *answer) {
     CLEANUP(health_done) Health health = cluster_health(cluster);
     CLEANUP_FREE char *unread =
         xasprintf("cannot tell all that would be done in %s: %s", cluster->name, or_else(health.error, "no answer"));
@@ -101,7 +93,7 @@ static void describe_cluster(Cluster *cluster, const Fleet *running, json_object
     KIND_FOREACH(kind, WORKLOAD_KINDS | BIT(KIND_POD) | BIT(KIND_NODE))
         SET_FOREACH(object, view_all(cluster->view, kind))
             if (kind != KIND_POD || object->deleted)
-                describe_object(cluster, object, answer);
+                describe_object(cluster, object, reads, answer);
     *cluster = own;
 }
 
@@ -109,12 +101,28 @@ static int compare_entries(const void *a, const void *b) {
     return strcmp(json_text(*(json_object *const *)a), json_text(*(json_object *const *)b));
 }
 
-void preview_describe(Preview *preview, json_object *answer) {
+static void describe(const Preview *preview, Reads *reads, json_object *answer) {
     json_object *at_once = json_set(answer, "at_once", json_new_array());
     json_object *later = json_set(answer, "later", json_new_array());
     json_set(answer, "unread", json_new_array());
     ARRAY_FOREACH(cluster, preview->clusters, preview->n_clusters)
-        describe_cluster(*cluster, preview->running, answer);
+        describe_cluster(*cluster, preview->running, reads, answer);
     json_object_array_sort(at_once, compare_entries);
     json_object_array_sort(later, compare_entries);
+}
+
+bool preview_is_ready(void *pointer) {
+    const Preview *preview = pointer;
+    ARRAY_FOREACH(cluster, preview->clusters, preview->n_clusters)
+        if (!cluster_settled(*cluster) || !agenda_idle((*cluster)->agenda))
+            return false;
+    /* Only the verdicts tell what the guards have to look up. */
+    CLEANUP_JSON json_object *draft = json_new_object();
+    Reads reads = { 0 };
+    describe(preview, &reads, draft);
+    return !reads.awaited;
+}
+
+void preview_describe(Preview *preview, json_object *answer) {
+    describe(preview, NULL, answer);
 }

@@ -133,7 +133,7 @@ static void note_guards(Conversion *conversion, PolicyType type) {
         Mask liftable, firm;
     } rules[] = {
         [POLICY_CRASH_LOOP] = { "workloads", LIFTABLE_FOR_WORKLOADS,
-                                BIT(GUARD_DELETES_VOLUMES) | BIT(GUARD_MASS_FAILURE) },
+                                BIT(GUARD_DELETES_VOLUMES) | BIT(GUARD_ORDERED_READY) | BIT(GUARD_MASS_FAILURE) },
         [POLICY_STUCK_PODS] = { "pods", LIFTABLE_FOR_PODS, BIT(GUARD_MIRROR_POD) },
         [POLICY_NODES] = { "nodes", LIFTABLE_FOR_NODES, BIT(GUARD_MASS_FAILURE) },
     };

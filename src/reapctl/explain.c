@@ -20,6 +20,21 @@ static void print_next_step(json_object *explanation) {
         print_text(0, "Time alone will not make the %s due.", action);
 }
 
+static void print_node(json_object *node) {
+    const char *reason = json_get_string(node, "reason"), *message = json_get_string(node, "message");
+    print_text(2, "Ready is %s%s%s%s%s", or_else(json_get_string(node, "ready"), "not reported"), reason ? ": " : "",
+               or_else(reason, ""), message ? ": " : "", or_else(message, ""));
+
+    Usec renewed = json_get_time(node, "lease_renewed");
+    if (json_get_string(node, "kubelet_error"))
+        print_text(2, "Whether its kubelet is alive is not known: %s", json_get_string(node, "kubelet_error"));
+    else if (!renewed)
+        print_text(2, "Its kubelet has no Lease, so nothing shows that it is alive");
+    else
+        print_text(2, "Its kubelet is %s: it last renewed its Lease at %s",
+                   json_get_bool(node, "kubelet_alive") ? "alive" : "silent", format_local_full(renewed).text);
+}
+
 static void print_verdict(json_object *explanation) {
     CLEANUP_FREE char *object = object_text(explanation);
     const char *guard = json_get_string(explanation, "guard"), *policy = json_get_string(explanation, "policy");
@@ -32,6 +47,8 @@ static void print_verdict(json_object *explanation) {
         print_text(2, "%s", finding);
     if (!isempty(message) && !streq(message, finding))
         print_text(2, "%s", message);
+    if (json_get_object(explanation, "node"))
+        print_node(json_get_object(explanation, "node"));
     print_next_step(explanation);
     if (json_get_string(explanation, "stale"))
         print_text(0, "This may be out of date: %s", json_get_string(explanation, "stale"));

@@ -7,8 +7,10 @@
 static int parse_allow(const Invocation *invocation, json_object *request) {
     CLEANUP_STRV char **names = strv_split(or_else(flag_value(invocation, "allow"), ""), ", ");
     STRV_FOREACH(name, names)
-        if (guard_parse(*name) != GUARD_CORDONED && guard_parse(*name) != GUARD_CONTROL_PLANE_FENCE)
-            return usage_error(invocation, "--allow takes cordoned and control-plane-fence, not \"%s\"", *name);
+        if (!(BIT(guard_parse(*name)) &
+              (BIT(GUARD_CORDONED) | BIT(GUARD_CONTROL_PLANE_FENCE) | BIT(GUARD_SAME_MACHINE))))
+            return usage_error(invocation, "--allow takes cordoned, control-plane-fence and same-machine, not \"%s\"",
+                               *name);
     json_set(request, "allow", json_new_strv(names));
     return 0;
 }
@@ -99,7 +101,7 @@ const Command command_fence = {
     .flags =
         (const Flag[]){
             NODE_ORDER_FLAGS,
-            { "allow", "GUARDS", "Lift cordoned, control-plane-fence, or both" },
+            { "allow", "GUARDS", "Lift cordoned, control-plane-fence or same-machine" },
             { 0 },
         },
     .max_words = SIZE_MAX,

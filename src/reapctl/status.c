@@ -66,9 +66,18 @@ static void add_hold(Table *table, json_object *hold) {
               member_text(hold, "message"));
 }
 
+static void add_absent_node(Table *table, json_object *node) {
+    CLEANUP_FREE char *object = object_spelling(KIND_NODE, NULL, member_text(node, "name"));
+    TABLE_ROW(table, member_text(node, "id"), format_local(json_get_time(node, "time")).text, object,
+              member_text(node, "state"), member_text(node, "message"));
+}
+
 static void add_withheld(Table *table, json_object *item) {
     CLEANUP_FREE char *object = object_text(item);
-    TABLE_ROW(table, object, member_text(item, "action"), member_text(item, "guard"), member_text(item, "message"));
+    Usec due = json_get_time(item, "due"), now = clock_wall();
+    CLEANUP_FREE char *action = xasprintf("%s%s%s", member_text(item, "action"), due > now ? " " : "",
+                                          due > now ? format_relative(due, now).text : "");
+    TABLE_ROW(table, object, action, member_text(item, "guard"), member_text(item, "message"));
 }
 
 static void add_due(Table *table, json_object *item) {
@@ -137,6 +146,8 @@ static void print_cluster(json_object *cluster) {
             print_pause(2, pause);
     print_list(cluster, "held", "Held (to bring one back: reapctl restore ID):", add_hold);
     print_list(cluster, "adopted", "Held according to annotations (reapctl restore OBJECT):", add_hold);
+    print_list(cluster, "absent_nodes",
+               "Nodes that are off or removed (to bring one back: reapctl restore node/NAME):", add_absent_node);
     print_list(cluster, "withheld", "Withheld:", add_withheld);
     print_list(cluster, "due", "Due:", add_due);
     print_list(cluster, "stranded", "Stateful pods stranded on dead nodes:", add_stranded);
@@ -167,7 +178,7 @@ static const char *first_trouble(json_object *cluster) {
 
 static void print_overview(json_object *clusters) {
     CLEANUP(table_done) Table table = { 0 };
-    TABLE_ROW(&table, "CLUSTER", "VIEW", "LIVE RULES", "HELD", "WITHHELD", "DUE", "NOTE");
+    TABLE_ROW(&table, "CLUSTER", "VIEW", "LIVE RULES", "HELD", "NODES AWAY", "WITHHELD", "DUE", "NOTE");
     json_object *cluster = NULL, *rule = NULL;
     JSON_FOREACH(cluster, clusters) {
         size_t live = 0;
@@ -175,9 +186,11 @@ static void print_overview(json_object *clusters) {
             live += !json_get_bool(rule, "dry_run");
         CLEANUP_FREE char *rules = xasprintf("%zu of %zu", live, json_length(json_get_array(cluster, "rules")));
         CLEANUP_FREE char *view = describe_view(cluster), *held = count_listed(cluster, "held", "adopted");
+        CLEANUP_FREE char *absent = count_listed(cluster, "absent_nodes", NULL);
         CLEANUP_FREE char *withheld = count_listed(cluster, "withheld", NULL),
                           *due = count_listed(cluster, "due", NULL);
-        TABLE_ROW(&table, member_text(cluster, "name"), view, rules, held, withheld, due, first_trouble(cluster));
+        TABLE_ROW(&table, member_text(cluster, "name"), view, rules, held, absent, withheld, due,
+                  first_trouble(cluster));
     }
     table_print(&table);
     print_heading("For more about one: reapctl status --cluster NAME");

@@ -5,10 +5,6 @@
 #include "base/set.h"
 #include "view/reduce.h"
 
-static bool is_empty_object(json_object *value) {
-    return json_object_is_type(value, json_type_object) && json_object_object_length(value) == 0;
-}
-
 static char *text_of(const ProtobufCBinaryData *bytes) {
     return bytes->len > 0 ? text_utf8(bytes->data, bytes->len, 3 * bytes->len) : xstrdup("");
 }
@@ -53,13 +49,8 @@ static json_object *write_repeated(const ProtobufCFieldDescriptor *field, const 
         return write_pairs(values, count);
 
     json_object *array = json_new_array();
-    for (size_t i = 0; i < count; i++) {
-        json_object *value = write_value(field, (const char *)values + i * field_size(field));
-        if (field->descriptor == &wire__pod_volume__descriptor && is_empty_object(value))
-            json_object_put(value);
-        else
-            json_append(array, value);
-    }
+    for (size_t i = 0; i < count; i++)
+        json_append(array, write_value(field, (const char *)values + i * field_size(field)));
     return array;
 }
 
@@ -81,6 +72,10 @@ static json_object *write_message(json_object *json, const void *message) {
         if (value)
             json_set(json, key.text, value);
     }
+    /* Of a message that is left out, a replay needs only why the pull failed. */
+    const Wire__Waiting *waiting = message;
+    if (type == &wire__waiting__descriptor && is_pull_failure(waiting->reason) && pull_failure_of(&waiting->message))
+        json_set_string(json, "message", pull_failure_words(pull_failure_of(&waiting->message)));
     return json;
 }
 /* NOLINTEND(misc-no-recursion) */
@@ -103,7 +98,7 @@ static bool is_read(const Wire__Pair *annotation, char *const *further) {
 static void prune_metadata(Wire__Meta *meta, Kind kind, char *const *node_annotations) {
     size_t kept = 0;
     ARRAY_FOREACH(annotation, meta->annotations, meta->n_annotations)
-        if (is_read(*annotation, kind == KIND_NODE ? node_annotations : NULL))
+        if (is_read(*annotation, kind == KIND_NODE ? node_annotations : NULL) || is_foreign_mark(kind, *annotation))
             meta->annotations[kept++] = *annotation;
     meta->n_annotations = kept;
 

@@ -50,7 +50,9 @@ static Usec min_failing(const CrashLoopSettings *settings) {
 
 /* A restore or a new pod template starts the clock over, for the pods that are left from before too. */
 static Usec clock_start(const Facts *facts, Usec since) {
-    return MAX(since ? since : facts->now, MAX(facts->memory->restored_at, facts->memory->template_since));
+    Usec start = MAX(since ? since : facts->now, MAX(facts->memory->restored_at, facts->memory->template_since));
+    /* The process that stored these times may have put the server's clock a little later than this one does. */
+    return MIN(start, facts->now);
 }
 
 static Failure waiting_failure(const Facts *facts, const CrashLoopSettings *settings, const Replica *replica) {
@@ -214,13 +216,16 @@ static void describe_exits(Trial *trial, const Facts *facts, const CrashLoopSett
             const char *reason = container_exit_reason(container);
             if (!reason)
                 continue;
+            Usec finished = usec_of(container->last.finished);
+            CLEANUP_FREE char *when =
+                finished ? xasprintf(" %s ago", format_age(finished, facts->now).text) : xstrdup("");
             CLEANUP_FREE char *reasons = strv_join(settings->watch_termination_reasons, " ");
             CLEANUP_FREE char *limit =
                 xasprintf("%s, %" PRId64 " restarts, within %s", or_else(reasons, "none listed"),
                           settings->restart_threshold, format_duration(settings->restart_window).text);
             trial_check(trial, false, OUTCOME_DUE, "WatchTerminationReasons", limit,
-                        "container %s exited with %s %s ago, %d restarts", container->name, reason,
-                        format_age(usec_of(container->last.finished), facts->now).text, container->restarts);
+                        "container %s exited with %s%s, %d restarts", container->name, reason, when,
+                        container->restarts);
             return;
         }
 }
@@ -241,6 +246,11 @@ static void check_replicas(Trial *trial, const Facts *facts, const Policy *polic
     if (tally->sound)
         trial_check(trial, false, OUTCOME_WAITING, "AllReplicasFailing", "yes",
                     "%zu of %zu pods are failing, but not %s", tally->failing, tally->pods, tally->sound->object.name);
+    else if (facts->replicas.cut_off)
+        trial_check(trial, false, OUTCOME_WAITING, "AllReplicasFailing", "yes",
+                    "%zu pod%s failing, but %s may still serve on the unreachable node %s", tally->failing,
+                    tally->failing == 1 ? " is" : "s are", facts->replicas.cut_off->object.name,
+                    facts->replicas.cut_off->node);
     else if (!tally->pods)
         trial_check(trial, false, OUTCOME_WAITING, "AllReplicasFailing", "yes",
                     "its newest Job has no pod that counts");

@@ -22,9 +22,8 @@ static Usec check_lease(Trial *trial, const Facts *facts, Usec fence_after) {
     /* Unknown is the control plane's own word for silence. False is the kubelet's last word. */
     bool own_word = facts->node->ready == READY_FALSE;
     bool alive = own_word && facts->now - lease->heard < lifetime;
-    /* A kubelet whose clock is behind looks silent until it is seen to renew: allow one and a half of its turns. */
     if (own_word)
-        due = MAX(due, lease->watched_since + lifetime * 3 / 8);
+        due = MAX(due, lease_watched_enough(lease));
     if (alive)
         trial->verdict.recheck = lease->heard + lifetime;
     trial_check(trial, facts->now >= due, alive ? OUTCOME_IGNORED : OUTCOME_DUE, "kubelet Lease",
@@ -41,6 +40,8 @@ static Verdict rule_fence(Trial *trial, const Facts *facts) {
     trial_check(trial, facts->fence_device, OUTCOME_IGNORED, "[Fence]", NULL, "%s%s",
                 facts->fence_device ? "its device is in the section " : "no [Fence] section names it",
                 or_else(facts->fence_device, ""));
+
+    trial_opt_out_of_pods(trial, facts);
 
     const char *event;
     Usec since = unhealthy_since(facts, &event);
@@ -62,25 +63,4 @@ Verdict fence_or(Trial *trial, const Facts *facts, Verdict other) {
     Verdict verdict = first ? fence : other;
     verdict.recheck = MIN(fence.recheck, other.recheck);
     return verdict;
-}
-
-char *control_plane_shortfall(const Set *nodes, const Node *node, char *const *leaving) {
-    if (!node_is_control_plane(node))
-        return NULL;
-
-    size_t total = 0, ready = 0;
-    const Node *each;
-    SET_FOREACH(each, nodes) {
-        /* One that cannot be read may be of the control plane, and down. */
-        if (!node_is_control_plane(each) && !each->object.damaged)
-            continue;
-        total++;
-        ready += each->ready == READY_TRUE && !uid_equal(each->object.uid, node->object.uid) &&
-                 !strv_contains(leaving, each->object.name);
-    }
-    if (2 * ready > total)
-        return NULL;
-    return xasprintf("only %zu of %zu control-plane nodes would be Ready without it, so powering it off could take "
-                     "the cluster down",
-                     ready, total);
 }

@@ -8,6 +8,3 @@ bool fence_is_in_question(const Facts *facts, const Policy *policy);
 /* TRIAL has passed the policy's filters and protections, or failed them. Returns the fence or OTHER, the policy's
  * verdict without it, whichever comes first. */
 Verdict fence_or(Trial *trial, const Facts *facts, Verdict other);
-
-/* NULL if NODE is not of the control plane, or most of that stays Ready without it and the nodes named LEAVING. */
-char *control_plane_shortfall(const Set *nodes, const Node *node, char *const *leaving);

@@ -3,11 +3,27 @@
 
 #include <stdio.h>
 
+/* A guard may have several rows. It shows as passed once, and only if all of them pass. */
+static void add_check(Checks *checks, const Policy *policy, const char *name, bool passed, const char *observed) {
+    if (!checks)
+        return;
+    ARRAY_FOREACH(check, checks->items, checks->count) {
+        if (check->policy != policy || check->name != name || !(passed || check->passed))
+            continue;
+        if (!passed) {
+            check->passed = false;
+            text_set(&check->observed, observed);
+        }
+        return;
+    }
+    checks_add(checks, policy, name, passed, observed, NULL);
+}
+
 static void apply_guard(const GuardRow *row, const Facts *facts, Verdict *verdict, Checks *checks) {
     const char *name = guard_name(row->guard);
     bool liftable = guard_liftable(row->guard) && !row->despite_allow;
     if (liftable && (verdict->policy->allow & BIT(row->guard))) {
-        checks_add(checks, verdict->policy, name, true, "lifted by Allow", NULL);
+        add_check(checks, verdict->policy, name, true, "lifted by Allow");
         return;
     }
 
@@ -16,7 +32,7 @@ static void apply_guard(const GuardRow *row, const Facts *facts, Verdict *verdic
     if (obstacle && liftable)
         text_setf(&obstacle, "%s. %s=%s lifts this guard", obstacle,
                   verdict->policy->object_uid ? "The policy's annotation reapd/allow" : "Allow", name);
-    checks_add(checks, verdict->policy, name, !obstacle, or_else(obstacle, "does not apply"), NULL);
+    add_check(checks, verdict->policy, name, !obstacle, or_else(obstacle, "does not apply"));
 
     if (obstacle && verdict->outcome == OUTCOME_DUE) {
         verdict->outcome = OUTCOME_WITHHELD;
@@ -26,21 +42,48 @@ static void apply_guard(const GuardRow *row, const Facts *facts, Verdict *verdic
     }
 }
 
+Lookup guard_look_up(const Facts *facts, LookupQuery query) {
+    return facts->look_up && !facts->stale && !facts->wrong_cluster ? facts->look_up(facts->look_up_userdata, query)
+                                                                    : (Lookup){ 0 };
+}
+
+const Pod *find_pod_on_node(const Facts *facts, bool (*wanted)(const Pod *pod)) {
+    const Pod *const lists[] = { facts->pods, facts->watched_pods }, *first = NULL;
+    ARRAY_FOREACH(list, lists, ELEMENTSOF(lists))
+        for (const Pod *pod = *list; pod; pod = LIST_NEXT(pod, neighbours))
+            if (wanted(pod) && (!first || strcmp(pod->object.name, first->object.name) < 0))
+                first = pod;
+    return first;
+}
+
+/* These cost requests, so they come after all that would withhold the action for long. */
+const GuardRow lookup_guards[] = {
+    { GUARD_SHARED_FAILURE, STOP_ACTIONS, guard_registry },
+    { GUARD_DELETES_VOLUMES, BIT(ACTION_SCALE_DOWN), guard_deletes_claims },
+    { GUARD_INFRASTRUCTURE, STOP_ACTIONS | BIT(ACTION_FORCE_DELETE), guard_called_by_api_server },
+    { GUARD_KUBELET_ALIVE, BIT(ACTION_DELETE_NODE), guard_kubelet_alive },
+    { GUARD_NONE },
+};
+
 void apply_guards(const Facts *facts, Verdict *verdict, Checks *checks) {
-    static const GuardRow *const tables[] = { identity_guards, workload_guards, pod_guards, node_guards,
-                                              cluster_guards };
+    static const GuardRow *const tables[] = { identity_guards, infrastructure_guards, pod_guards,
+                                              node_guards,     foreign_guards,        workload_guards,
+                                              cluster_guards,  lookup_guards,         operator_guards };
     for (size_t index = 0; index < ELEMENTSOF(tables); index++)
         for (const GuardRow *row = tables[index]; row->guard && (verdict->outcome == OUTCOME_DUE || checks); row++)
             if (row->actions & BIT(verdict->action))
                 apply_guard(row, facts, verdict, checks);
 }
 
-char *guard_ordered_fence(const Node *node, Mask allow) {
-    const Facts facts = { .object = &node->object, .node = node };
+char *guard_ordered_fence(const Facts *facts, Mask allow) {
+    Usec recheck = NEVER;
     for (const GuardRow *row = node_guards; row->guard; row++) {
-        CLEANUP_FREE char *obstacle = row->binds_orders && !(allow & BIT(row->guard)) ? row->test(&facts, NULL) : NULL;
+        bool lifted = !row->despite_allow && (allow & BIT(row->guard));
+        char *obstacle = row->binds_orders && !lifted ? row->test(facts, &recheck) : NULL;
+        if (obstacle && !row->despite_allow)
+            text_setf(&obstacle, "%s. To go ahead, add --allow %s", obstacle, guard_name(row->guard));
         if (obstacle)
-            return xasprintf("%s. To go ahead, add --allow %s", obstacle, guard_name(row->guard));
+            return obstacle;
     }
     return NULL;
 }

@@ -11,11 +11,18 @@ static char *guard_wrong_cluster(const Facts *facts, UNUSED Usec *recheck) {
 
 static char *guard_nodes_down(const Facts *facts, UNUSED Usec *recheck) {
     const Census *census = &facts->census;
-    if (census->unhealthy <= census->limit)
+    if (!census->too_many_down)
         return NULL;
-    return xasprintf("%zu of %zu nodes are not Ready, which may be a network fault. No node is touched until %zu or "
-                     "fewer are (MaxUnhealthy)",
-                     census->unhealthy, census->total, census->limit);
+
+    CLEANUP_FREE char *removed =
+        census->removed ? xasprintf(", counting %zu that reapd removed within a day", census->removed) : xstrdup("");
+    if (census->unhealthy > census->limit)
+        return xasprintf(
+            "%zu of %zu nodes are not Ready%s, which may be a network fault. No node is touched until %zu or "
+            "fewer are (MaxUnhealthy)",
+            census->unhealthy, census->total, removed, census->limit);
+    return xasprintf("%zu of %zu workers are not Ready%s. No node is touched while more than half of them are down",
+                     census->workers_down, census->workers, removed);
 }
 
 static char *guard_nodes_were_down(const Facts *facts, Usec *recheck) {
@@ -56,6 +63,8 @@ static char *guard_paused(const Facts *facts, UNUSED Usec *recheck) {
         return NULL;
 
     Buffer text = { 0 };
+    if (facts->paused_pod)
+        buffer_printf(&text, "its pod %s/%s is ", facts->paused_pod->object.namespace, facts->paused_pod->object.name);
     buffer_printf(&text, "paused by %s", or_else(pause->actor, "an operator"));
     if (pause->until != NEVER)
         buffer_printf(&text, " until %s", format_time(pause->until).text);
@@ -93,6 +102,10 @@ const GuardRow cluster_guards[] = {
     { GUARD_MASS_FAILURE, STOP_ACTIONS, guard_nodes_were_down },
     { GUARD_STALE_VIEW, EVERYTHING, guard_stale_view },
     { GUARD_STALE_VIEW, BIT(ACTION_FENCE), guard_stale_leases },
+    { GUARD_NONE },
+};
+
+const GuardRow operator_guards[] = {
     { GUARD_PAUSED, EVERYTHING, guard_paused },
     { GUARD_RATE_LIMIT, EVERYTHING, guard_rate_limit },
     { GUARD_NONE },

@@ -1,19 +1,43 @@
 /* The guards on removing or fencing a node. */
-#include "rules/fence.h"
 #include "rules/guards.h"
 
+#include "track/contents.h"
+
 static char *guard_control_plane(const Facts *facts, UNUSED Usec *recheck) {
-    const char *sign = control_plane_sign(facts->node);
-    return sign ? xasprintf("it belongs to the control plane (%s), and removing it can remove an etcd member", sign)
-                : NULL;
+    const char *sign = facts->roles & BIT(ROLE_ETCD) ? "it runs etcd" : "it runs one of its static pods";
+    declared_roles(facts->node, &sign);
+    return facts->roles
+               ? xasprintf("it belongs to the control plane (%s), and removing it can remove an etcd member", sign)
+               : NULL;
 }
 
 static char *guard_control_plane_fence(const Facts *facts, UNUSED Usec *recheck) {
-    return node_is_control_plane(facts->node) ? xstrdup("it belongs to the control plane, and may run etcd") : NULL;
+    return facts->roles ? xstrdup("it belongs to the control plane, and may run etcd") : NULL;
 }
 
 static char *guard_control_plane_majority(const Facts *facts, UNUSED Usec *recheck) {
-    return control_plane_shortfall(facts->nodes, facts->node, NULL);
+    static const char *const names[] = {
+        [ROLE_ETCD] = "etcd", [ROLE_API_SERVER] = "control-plane", [ROLE_CONTROLLERS] = "control-plane"
+    };
+    Mask roles = facts->roles == BIT(ROLE_CONTROLLERS) ? facts->roles : facts->roles & ~BIT(ROLE_CONTROLLERS);
+    for (Role role = 0; role < ROLE_COUNT; role++) {
+        Members members = facts->control_plane[role];
+        if ((roles & BIT(role)) && members.total > 0 && 2 * members.staying <= members.total)
+            return xasprintf("only %zu of %zu %s nodes would be Ready without it, so powering it off could take the "
+                             "cluster down",
+                             members.staying, members.total, names[role]);
+    }
+    return NULL;
+}
+
+static char *guard_same_machine(const Facts *facts, UNUSED Usec *recheck) {
+    const Node *other = facts->same_machine;
+    if (!other)
+        return NULL;
+    return xasprintf("node %s%s%s is alive and has the same %s, so it may be the same machine under another name",
+                     other->object.name, facts->same_machine_cluster ? " of cluster " : "",
+                     or_else(facts->same_machine_cluster, ""),
+                     or_else(node_shared_identity(facts->node, other), "address"));
 }
 
 static char *guard_cordoned(const Facts *facts, UNUSED Usec *recheck) {
@@ -23,85 +47,43 @@ static char *guard_cordoned(const Facts *facts, UNUSED Usec *recheck) {
                      facts->object->name);
 }
 
-static bool volume_fits(const Volume *volume, const Node *node) {
-    ARRAY_FOREACH(term, volume->terms, volume->n_terms)
-        if (selector_matches(*term, node->object.labels))
-            return true;
-    return false;
-}
-
-/* Pinned by name, by host name, or by any label that no other node has; a zone with other nodes in it is not. */
-static bool volume_is_pinned(const Volume *volume, const Facts *facts) {
-    if (strv_contains(volume->node_names, facts->object->name))
-        return true;
-    if (!volume_fits(volume, facts->node))
-        return false;
-
-    ARRAY_FOREACH(term, volume->terms, volume->n_terms)
-        if (strstr(selector_text(*term), "hostname in") && selector_matches(*term, facts->object->labels))
-            return true;
-    const Node *other;
-    SET_FOREACH(other, facts->nodes)
-        if (!uid_equal(other->object.uid, facts->object->uid) && volume_fits(volume, other))
-            return false;
-    return true;
-}
-
-static const char *longhorn_mark(Labels labels) {
-    const char *key;
-    const char *value;
-    for (const char *cursor = labels; labels_next(&cursor, &key, &value);)
-        if (startswith(key, "node.longhorn.io/") && !streq(value, "false"))
-            return key;
-    return NULL;
-}
-
-/* The first by name, so that the message does not depend on the order of arrival. */
-static const Pod *find_pod(const Pod *pods, bool (*wanted)(const Pod *pod)) {
-    const Pod *first = NULL;
-    for (const Pod *pod = pods; pod; pod = LIST_NEXT(pod, neighbours))
-        if (wanted(pod) && (!first || strcmp(pod->object.name, first->object.name) < 0))
-            first = pod;
-    return first;
-}
-
-static bool stores_data(const Pod *pod) {
-    return pod->stores_data;
-}
-
 static char *guard_local_volumes(const Facts *facts, UNUSED Usec *recheck) {
-    const Volume *pinned = NULL;
-    const Volume *volume;
-    SET_FOREACH(volume, facts->volumes)
-        if (volume->bound && (!pinned || strcmp(volume->object.name, pinned->object.name) < 0) &&
-            volume_is_pinned(volume, facts))
-            pinned = volume;
-    if (pinned)
-        return xasprintf("holds the local volume %s", pinned->object.name);
-
-    const Pod *storage = find_pod(facts->pods, stores_data);
-    if (!storage)
-        storage = find_pod(facts->pods_awaited, stores_data);
-    if (storage)
-        return xasprintf("stores data for Longhorn or Rook (pod %s/%s)", storage->object.namespace,
-                         storage->object.name);
-
-    const char *mark = or_else(longhorn_mark(facts->object->labels), longhorn_mark(facts->node->annotations));
-    if (mark)
-        return xasprintf("stores data for Longhorn (%s)", mark);
-    if (facts->volumes_unknown)
+    char *data = data_of_pods(facts->pods, facts->view);
+    if (!data)
+        data = xstrdup(facts->held_data);
+    if (!data)
+        data = data_pinned(facts->node, facts->volumes, facts->waiting_pods, facts->nodes);
+    if (!data)
+        data = data_declared(facts->node);
+    if (!data && facts->volumes_unknown)
         return xasprintf("cannot tell whether it holds local volumes: %s", facts->volumes_unknown);
-    return NULL;
+    return data;
 }
 
 static char *guard_unfenced(const Facts *facts, UNUSED Usec *recheck) {
-    const Pod *pod = find_pod(facts->pods, pod_is_stateful);
+    const Pod *pod = find_pod_on_node(facts, pod_is_stateful);
     if (!pod || node_is_off(facts->node, &facts->node_memory))
         return NULL;
-    return xasprintf(
-        "it is not known to be off, and its stateful pod %s/%s would start a second time elsewhere. If the "
-        "machine is off: reapctl confirm-off %s",
-        pod->object.namespace, pod->object.name, facts->object->name);
+    /* confirm-off is refused while the kubelet still reports. */
+    const char *advice = facts->node->ready == READY_UNKNOWN
+                             ? "If the machine is off"
+                             : "Its kubelet still reports, so repair the node. Or power it off, and a minute later";
+    return xasprintf("it is not known to be off, and its stateful pod %s/%s would start a second time elsewhere. %s: "
+                     "reapctl confirm-off %s",
+                     pod->object.namespace, pod->object.name, advice, facts->object->name);
+}
+
+char *guard_kubelet_alive(const Facts *facts, UNUSED Usec *recheck) {
+    if (!node_is_unhealthy(facts->node) || facts->stale)
+        return NULL;
+    Kubelet kubelet = look_up_kubelet(facts);
+    if (kubelet.error)
+        return xasprintf(
+            "cannot tell whether its kubelet is alive: %s. If a permission is missing, run reapctl enroll again",
+            kubelet.error);
+    return kubelet.alive
+               ? xstrdup("its kubelet still renews its Lease, so the machine is alive, and its pods may be serving")
+               : NULL;
 }
 
 static char *guard_prometheus(const Facts *facts, UNUSED Usec *recheck) {
@@ -114,15 +96,17 @@ static char *guard_prometheus(const Facts *facts, UNUSED Usec *recheck) {
         return xasprintf("%s. No node is removed until Prometheus can tell which are in use", testimony->error);
     if (!strv_contains(testimony->used, facts->object->name))
         return NULL;
-    return xasprintf("Prometheus saw a pod on it within the last %s (MinEmptyDuration), DaemonSet and static pods "
-                     "aside. A pod counts for as long as its object exists",
+    return xasprintf("Prometheus saw a pod on it within the last %s (MinEmptyDuration), DaemonSet, static and finished "
+                     "pods aside",
                      format_duration(testimony->span).text);
 }
 
 const GuardRow node_guards[] = {
     { GUARD_CONTROL_PLANE, NODE_REMOVALS, guard_control_plane },
     { GUARD_CONTROL_PLANE_FENCE, BIT(ACTION_FENCE), guard_control_plane_fence, .binds_orders = true },
-    { GUARD_CONTROL_PLANE_FENCE, BIT(ACTION_FENCE), guard_control_plane_majority, .despite_allow = true },
+    { GUARD_CONTROL_PLANE_FENCE, BIT(ACTION_FENCE), guard_control_plane_majority, .despite_allow = true,
+      .binds_orders = true },
+    { GUARD_SAME_MACHINE, BIT(ACTION_FENCE), guard_same_machine, .binds_orders = true },
     { GUARD_CORDONED, BIT(ACTION_DELETE_NODE) | BIT(ACTION_FENCE), guard_cordoned, .binds_orders = true },
     { GUARD_LOCAL_VOLUMES, BIT(ACTION_DELETE_NODE), guard_local_volumes },
     { GUARD_UNFENCED, NODE_REMOVALS, guard_unfenced },

@@ -10,12 +10,46 @@ static char *guard_deletes_volumes(const Facts *facts, UNUSED Usec *recheck) {
                    "persistentVolumeClaimRetentionPolicy.whenScaled to Retain lifts this guard");
 }
 
-static char *guard_operator_owned(const Facts *facts, UNUSED Usec *recheck) {
-    const Owner *owner = facts->object->owner;
-    if (!owner)
+static char *guard_ephemeral_claims(const Facts *facts, UNUSED Usec *recheck) {
+    const Pod *pod = facts->replicas.with_ephemeral_claim;
+    return pod ? xasprintf("its pod %s has a generic ephemeral volume, whose claim and data would go with the pod",
+                           pod->object.name)
+               : NULL;
+}
+
+char *guard_deletes_claims(const Facts *facts, UNUSED Usec *recheck) {
+    if (!facts->replicas.have_claims)
         return NULL;
-    return xasprintf("%s %s controls it, and may count on its pods", or_else(owner->kind, "the object"),
-                     or_else(owner->name, format_uid(owner->uid).text));
+    Lookup lookup = guard_look_up(facts, (LookupQuery){ KIND_CLAIM, facts->object->namespace });
+    if (!lookup.view)
+        return lookup.error ? xasprintf("cannot tell whether a claim would go with its pods: %s. If a permission is "
+                                        "missing, run reapctl enroll again",
+                                        lookup.error)
+                            : NULL;
+
+    char *first = NULL;
+    const Claim *claim;
+    SET_FOREACH(claim, view_all(lookup.view, KIND_CLAIM)) {
+        const Object *pod = view_get(facts->view, KIND_POD, claim->pod);
+        const Workload *workload = pod ? view_workload_of(facts->view, pod) : NULL;
+        if (workload && uid_equal(workload->object.uid, facts->object->uid))
+            text_keep_first(&first, xasprintf("its pod %s owns the claim %s, which would be deleted with it", pod->name,
+                                              claim->object.name));
+    }
+    return first;
+}
+
+/* The controller removes the last pod first, and removes one that is not Ready only if all before it are. */
+static char *guard_ordered_ready(const Facts *facts, UNUSED Usec *recheck) {
+    size_t unready = facts->replicas.left_out;
+    ARRAY_FOREACH(replica, facts->replicas.items, facts->replicas.count)
+        unready += !replica->pod->ready || replica->memory.unready_since || replica->memory.exits_since;
+    if (!as_workload(facts->object)->ordered_ready || unready < 2)
+        return NULL;
+    return xasprintf(
+        "%zu of its pods are failing, and its podManagementPolicy is OrderedReady. At 0 replicas Kubernetes "
+        "would keep them, and delete them once they have recovered",
+        unready);
 }
 
 static char *guard_critical(const Facts *facts, UNUSED Usec *recheck) {
@@ -32,11 +66,14 @@ static bool keda_scales(const Facts *facts) {
     return as_workload(object)->keda;
 }
 
+/* Never to drop the field from the manifest: the next sync would shrink the workload to one replica. */
 static const char *remedy_for(const char *manager) {
     if (strstr(manager, "argocd"))
         return "In Argo CD, list the field under ignoreDifferences and set RespectIgnoreDifferences=true";
-    if (strstr(manager, "kustomize-controller") || strstr(manager, "helm-controller") || strstr(manager, "flux"))
-        return "In Flux, leave the field out of the manifest, or run flux suspend";
+    if (strstr(manager, "helm-controller"))
+        return "In Flux, list the field under driftDetection.ignore of the HelmRelease";
+    if (strstr(manager, "kustomize-controller") || strstr(manager, "flux"))
+        return "With Flux, fix or stop it in Git, or run flux suspend kustomization";
     return "Fix or stop it where it is defined";
 }
 
@@ -44,7 +81,8 @@ static char *guard_contested(const Facts *facts, Usec *recheck) {
     const WorkloadMemory *memory = facts->memory;
     if (memory->comebacks[1] && facts->now < memory->comebacks[1] + DAY) {
         *recheck = MIN(*recheck, memory->comebacks[1] + DAY);
-        return xasprintf("%s has brought it back unchanged twice in a day. %s", memory->comeback_manager,
+        return xasprintf("%s has brought it back unchanged twice in a day, so reapd leaves it alone until %s. %s",
+                         memory->comeback_manager, format_time(memory->comebacks[1] + DAY).text,
                          remedy_for(memory->comeback_manager));
     }
 
@@ -78,11 +116,55 @@ static char *guard_shared_failure(const Facts *facts, Usec *recheck) {
                      own->shared_until == NEVER ? "" : format_time(own->shared_until).text);
 }
 
+/* The latest that a kubelet gave for one of its pods. An Event that cannot be read explains nothing. */
+static PullFailure pull_failure_in_events(const Facts *facts, const Pod *pod) {
+    Lookup lookup = guard_look_up(facts, (LookupQuery){ KIND_EVENT, facts->object->namespace });
+    if (!lookup.view)
+        return PULL_UNEXPLAINED;
+    const Event *event, *latest = NULL;
+    SET_FOREACH(event, view_all(lookup.view, KIND_EVENT))
+        if (uid_equal(event->about, pod->object.uid) && event->pull_failure &&
+            (!latest || event->time > latest->time ||
+             (event->time == latest->time && event->pull_failure > latest->pull_failure)))
+            latest = event;
+    return latest ? latest->pull_failure : PULL_UNEXPLAINED;
+}
+
+/* Only the registry's own word that there is no such image puts the blame on the workload. */
+char *guard_registry(const Facts *facts, UNUSED Usec *recheck) {
+    Unpullable unpullable = find_unpullable(&facts->replicas, facts->memory);
+    if (unpullable.image && unpullable.failure == PULL_UNEXPLAINED)
+        unpullable.failure = pull_failure_in_events(facts, unpullable.pod);
+    if (!unpullable.image || unpullable.failure == PULL_NO_SUCH_IMAGE)
+        return NULL;
+
+    Atom registry = registry_of(unpullable.image);
+    size_t others = others_refused_by(registry, facts->memory, facts->failing);
+    char *why = NULL;
+    if (unpullable.failure == PULL_NO_ANSWER)
+        why = xasprintf("the registry %s does not answer, or the node cannot pull from it, which is not the workload's "
+                        "fault: check that registry",
+                        registry);
+    else if (others > 0)
+        why = xasprintf(
+            "%zu other workload%s cannot pull from %s either, and nothing says that the image does not exist: "
+            "check that registry and its credentials",
+            others, plural((int64_t)others), registry);
+    else if (workload_worked_before(facts->memory))
+        why =
+            xasprintf("it ran before as it is, and nothing says that its image is gone: check the registry %s and its "
+                      "credentials",
+                      registry);
+    atom_unref(registry);
+    return why;
+}
+
 const GuardRow workload_guards[] = {
     { GUARD_DELETES_VOLUMES, STOP_ACTIONS, guard_deletes_volumes },
-    { GUARD_OPERATOR_OWNED, STOP_ACTIONS, guard_operator_owned },
+    { GUARD_DELETES_VOLUMES, BIT(ACTION_SCALE_DOWN), guard_ephemeral_claims },
     { GUARD_CRITICAL, STOP_ACTIONS, guard_critical },
     { GUARD_CONTESTED, STOP_ACTIONS, guard_contested },
     { GUARD_SHARED_FAILURE, STOP_ACTIONS, guard_shared_failure },
+    { GUARD_ORDERED_READY, BIT(ACTION_SCALE_DOWN), guard_ordered_ready },
     { GUARD_NONE },
 };

@@ -32,6 +32,8 @@ static Verdict clean_up(Trial *trial, const Facts *facts, const Policy *policy) 
                 "it is terminating, held by %s%s", or_else(held_by, "no finalizer"),
                 removable ? "" : ", which RemovableFinalizers does not list");
 
+    trial_opt_out_of_pods(trial, facts);
+
     Usec since = usec_of(facts->object->deleted);
     Usec due = usec_add(since, settings->deletion_timeout);
     trial_check(trial, facts->now >= due, OUTCOME_DUE, "DeletionTimeout",
@@ -169,6 +171,9 @@ static Verdict remove_node(Trial *trial, const Facts *facts, const NodesSettings
     else
         trial_check(trial, false, OUTCOME_HEALTHY, "Reap", NULL, "%s",
                     facts->node->ready == READY_TRUE ? "it is Ready" : "it has no Ready condition yet");
+
+    if (ground)
+        trial_opt_out_of_pods(trial, facts);
 
     Usec created = facts->object->created ? usec_of(facts->object->created) : facts->now;
     Usec of_age = usec_add(created, settings->node_min_age);

@@ -9,6 +9,22 @@
 #include "track/pause.h"
 #include "track/quota.h"
 #include "track/workload.h"
+#include "view/view.h"
+
+/* Something that is not watched, and that a guard reads when an action is due. */
+typedef struct LookupQuery {
+    Kind kind;
+    const char *namespace, *name; /* without a name, it is a list */
+    Usec after;                   /* the read may not begin earlier */
+} LookupQuery;
+
+/* A replay has no server to ask, and gets neither a view nor an error. */
+typedef struct Lookup {
+    const View *view;
+    const char *error;
+    Usec at;
+    LeaseMemory lease; /* for a Lease: what the reads so far have shown */
+} Lookup;
 
 #define RESTORED_AT_KEY "reapd/restored-at" /* on a node; RFC 3339 */
 #define RESTORED_NODE_WAIT DAY
@@ -18,6 +34,7 @@ typedef struct Facts {
     Usec now;
     const Object *object;
     const Object *namespace; /* NULL for a node, or if it is not in the view */
+    const View *view;        /* the one that the watches keep */
 
     /* For a workload. */
     const WorkloadMemory *memory;
@@ -31,11 +48,19 @@ typedef struct Facts {
     NodeMemory node_memory;
     const char *nodes_unknown;
     const Pod *pods;         /* on the node */
-    const Pod *pods_awaited; /* the same in the long-lived view, which also has unbound pods that name it */
+    const Pod *watched_pods; /* the same by the watch, since not every fresh read has pods */
+    const Pod *waiting_pods; /* unbound, and limited to certain nodes */
+    const char *held_data;   /* by pods that may have been evicted since */
+    Mask roles;              /* of Role */
     const Set *nodes, *volumes;
     const Set *attachments; /* NULL but in a fresh read */
     const char *volumes_unknown;
     const Testimony *testimony; /* for the policy at hand; NULL without Prometheus */
+
+    /* For a node that has a fence device. */
+    Members control_plane[ROLE_COUNT];
+    const Node *same_machine;         /* and alive */
+    const char *same_machine_cluster; /* if that is another */
 
     /* For a node that is not Ready, if a policy fences. */
     const char *fence_device; /* the name of its [Fence] section, or NULL */
@@ -50,8 +75,11 @@ typedef struct Facts {
     Census census;
     const char *stale, *wrong_cluster;
     const Pause *pause;
-    Rate rate; /* of the verdict's policy and action */
+    const Pod *paused_pod; /* if the pause covers only a pod that the action would take away */
+    Rate rate;             /* of the verdict's policy and action */
     Quota quota;
+    Lookup (*look_up)(void *userdata, LookupQuery query);
+    void *look_up_userdata;
 } Facts;
 
 Verdict rule_crash_loop(const Facts *facts, const Policy *policy, Checks *checks);
@@ -68,8 +96,16 @@ Verdict rule_returned_node(const Facts *facts, Checks *checks);
 
 /* Withholds a verdict that is due, if a guard applies. */
 void apply_guards(const Facts *facts, Verdict *verdict, Checks *checks);
-/* Why the operator may not fence NODE unless ALLOW lifts more guards, or NULL. */
-char *guard_ordered_fence(const Node *node, Mask allow);
+/* Why the operator may not fence the node, with the guards in ALLOW lifted; or NULL. */
+char *guard_ordered_fence(const Facts *facts, Mask allow);
+
+typedef struct Kubelet {
+    const char *error; /* why nothing can be told */
+    bool alive;
+    Usec heard; /* when it last renewed its Lease; 0 if there is none */
+} Kubelet;
+
+Kubelet look_up_kubelet(const Facts *facts);
 
 /* Whether A stands rather than B, before the guards. The order is total, so the order of policies does not matter. */
 bool verdict_outranks(const Verdict *a, const Verdict *b);

@@ -52,27 +52,6 @@ void trial_selector(Trial *trial, const char *name, const Selector *selector, bo
                 kind_info(object->kind)->name, object->name, matches ? "matches" : "does not match", name);
 }
 
-static const Object *opted_out(const Facts *facts) {
-    if (facts->object->ignored)
-        return facts->object;
-    if (facts->namespace && facts->namespace->ignored)
-        return facts->namespace;
-    /* Scaling down would remove that pod. */
-    ARRAY_FOREACH(replica, facts->replicas.items, facts->replicas.count)
-        if (replica->pod->object.ignored)
-            return &replica->pod->object;
-    return NULL;
-}
-
-void trial_opt_out(Trial *trial, const Facts *facts) {
-    const Object *marked = opted_out(facts);
-    if (marked)
-        trial_check(trial, false, OUTCOME_IGNORED, IGNORE_KEY, NULL, "%s %s has " IGNORE_KEY "=true",
-                    kind_info(marked->kind)->name, marked->name);
-    else
-        trial_check(trial, true, OUTCOME_IGNORED, IGNORE_KEY, NULL, "not set");
-}
-
 Verdict trial_end(Trial *trial, Usec due, Usec now, const char *format, ...) {
     Verdict *verdict = &trial->verdict;
     if (verdict->outcome != OUTCOME_DUE)

@@ -19,6 +19,7 @@ bool trial_check(Trial *trial, bool passed, Outcome otherwise, const char *name,
 /* A selector that is unset is no check. */
 void trial_selector(Trial *trial, const char *name, const Selector *selector, bool must_match, const Object *object);
 void trial_opt_out(Trial *trial, const Facts *facts);
+void trial_opt_out_of_pods(Trial *trial, const Facts *facts); /* those on the node */
 /* Ends the trial: its action is due at DUE, for the reason that FORMAT gives. */
 Verdict trial_end(Trial *trial, Usec due, Usec now, const char *format, ...) PRINTF(4, 5);
 

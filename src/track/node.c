@@ -1,5 +1,7 @@
 #include "track/node.h"
 
+#include <strings.h>
+
 #include "base/text.h"
 #include "track/pod.h"
 
@@ -53,6 +55,17 @@ NodeMemory node_memory_advance(NodeMemory old, const Node *node, Usec now) {
     return memory;
 }
 
+/* The time in a Lease is from the node's own clock, so a renewal that was seen to happen counts from when it was seen.
+ */
+LeaseMemory lease_memory_advance(LeaseMemory old, const Lease *lease, Usec now) {
+    if (old.heard && lease->renewed == old.renewed)
+        return old;
+    if (old.heard && lease->renewed > old.renewed)
+        return (LeaseMemory){ lease->renewed, now, old.watched_since, lease->duration };
+    Usec heard = lease->renewed ? MIN(usec_of(lease->renewed), now) : now;
+    return (LeaseMemory){ lease->renewed, heard, now, lease->duration };
+}
+
 bool node_is_off(const Node *node, const NodeMemory *memory) {
     if (!node_taint(node, OUT_OF_SERVICE_TAINT) || memory->came_back)
         return false;
@@ -60,37 +73,53 @@ bool node_is_off(const Node *node, const NodeMemory *memory) {
     return !memory->declared_off || usec_of(node->ready_changed) <= memory->declared_off + OFF_SLACK;
 }
 
+static bool same_id(const char *a, const char *b) {
+    return !isempty(a) && b && strcasecmp(a, b) == 0;
+}
+
+static bool same_address(const Node *a, const Node *b) {
+    STRV_FOREACH(address, a->addresses)
+        STRV_FOREACH(other, b->addresses)
+            if (same_id(*address, *other) && !word_in(*address, "127.0.0.1 ::1 0.0.0.0 localhost"))
+                return true;
+    return false;
+}
+
+const char *node_shared_identity(const Node *a, const Node *b) {
+    if (same_id(a->system_uuid, b->system_uuid))
+        return "system UUID";
+    return same_id(a->machine_id, b->machine_id) ? "machine ID" : NULL;
+}
+
+const Node *node_alive_as(const Node *node, const Set *nodes, bool same_network) {
+    const Node *other, *first = NULL;
+    SET_FOREACH(other, nodes)
+        /* Only a kubelet reports False. */
+        if ((other->ready == READY_TRUE || other->ready == READY_FALSE) &&
+            !uid_equal(other->object.uid, node->object.uid) &&
+            (node_shared_identity(node, other) || (same_network && same_address(node, other))) &&
+            (!first || strcmp(other->object.name, first->object.name) < 0))
+            first = other;
+    return first;
+}
+
 bool pod_is_workload(const Pod *pod) {
     return !pod->daemon && !pod->mirror;
 }
 
+bool pod_uses_node(const Pod *pod) {
+    return pod_is_workload(pod) && !pod->finished;
+}
+
 const Pod *first_workload_pod(const Pod *pods) {
-    while (pods && !pod_is_workload(pods))
+    while (pods && !pod_uses_node(pods))
         pods = LIST_NEXT(pods, neighbours);
     return pods;
 }
 
 bool pod_is_stateful(const Pod *pod) {
     const Owner *owner = pod->object.owner;
-    return !pod->finished && (pod->persistent || (owner && streq(owner->kind, "StatefulSet")));
-}
-
-const char *control_plane_sign(const Node *node) {
-    static const char *const signs[] = {
-        "node-role.kubernetes.io/control-plane",
-        "node-role.kubernetes.io/master",
-        "node-role.kubernetes.io/etcd",
-        "node-role.kubernetes.io/controlplane", /* RKE */
-        "node.kubernetes.io/microk8s-controlplane",
-        "etcd.k3s.cattle.io/node-name", /* k3s and RKE2 remove the etcd member with the node */
-        "etcd.rke2.cattle.io/node-name",
-    };
-    ARRAY_FOREACH(sign, signs, ELEMENTSOF(signs))
-        if (labels_get(node->object.labels, *sign) || labels_get(node->annotations, *sign) || node_taint(node, *sign))
-            return *sign;
-    return NULL;
-}
-
-bool node_is_control_plane(const Node *node) {
-    return control_plane_sign(node);
+    /* A host path may be a share that every host mounts. */
+    return !pod->finished && (pod->persistent || (owner && streq(owner->kind, "StatefulSet")) ||
+                              (pod_extras(pod)->host_data && pod_is_workload(pod)));
 }

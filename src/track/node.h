@@ -1,6 +1,7 @@
 /* node.h: what a node is, how long it has been as it is, and whether it is known to be off. Pure functions. */
 #pragma once
 
+#include "base/set.h"
 #include "view/facts.h"
 
 typedef struct NodeMemory {
@@ -30,26 +31,42 @@ static inline Usec lease_lifetime(Seconds stated) {
     return MAX(usec_of(stated), NODE_LEASE_DURATION);
 }
 
+/* A kubelet whose clock is behind looks silent until it is seen to renew: allow one and a half of its turns. */
+static inline Usec lease_watched_enough(const LeaseMemory *lease) {
+    return lease->watched_since + lease_lifetime(lease->duration) * 3 / 8;
+}
+
 /* OLD is zero at first sight. */
+LeaseMemory lease_memory_advance(LeaseMemory old, const Lease *lease, Usec now);
 NodeMemory node_memory_advance(NodeMemory old, const Node *node, Usec now);
 
 const Taint *node_taint(const Node *node, const char *key);
 bool node_is_unhealthy(const Node *node); /* a missing Ready condition is not */
 bool node_is_fenced(const Node *node);
-bool node_is_control_plane(const Node *node);
-const char *control_plane_sign(const Node *node); /* the label, annotation or taint that shows it, or NULL */
 /* The out-of-service taint says so, whoever added it, and the kubelet has been silent ever since. */
 bool node_is_off(const Node *node, const NodeMemory *memory);
 
-bool pod_is_workload(const Pod *pod);           /* it makes its node used */
-const Pod *first_workload_pod(const Pod *pods); /* among a node's pods */
-bool pod_is_stateful(const Pod *pod);           /* two running copies of it can corrupt data */
+/* Another of NODES whose kubelet is alive, on the same machine as NODE. Addresses repeat between networks. */
+const Node *node_alive_as(const Node *node, const Set *nodes, bool same_network);
+const char *node_shared_identity(const Node *a, const Node *b); /* what shows that, such as "system UUID" */
 
-/* All the nodes at a glance. */
+bool pod_is_workload(const Pod *pod);           /* it is neither a DaemonSet's nor static */
+bool pod_uses_node(const Pod *pod);             /* that, and it has not finished */
+const Pod *first_workload_pod(const Pod *pods); /* that uses the node, among a node's pods */
+bool pod_is_stateful(const Pod *pod);           /* a second copy of it on another node can corrupt data */
+
+/* The nodes that have one Role. */
+typedef struct Members {
+    size_t total, staying; /* the second are Ready, and not about to be powered off */
+} Members;
+
+/* All the nodes at a glance. One that reapd removed within a day still counts, as unhealthy. */
 typedef struct Census {
-    size_t total, unhealthy;
-    size_t recent;    /* the unhealthy ones that turned so within a day */
-    size_t limit;     /* MaxUnhealthy, as a count */
-    Usec quiet_until; /* the end of the wait after a mass failure; NEVER during one */
-    Usec calm_since;  /* when the unhealthy ones were last brought back within the limit, or 0 */
+    size_t total, unhealthy, removed;
+    size_t workers, workers_down; /* the same without the control plane */
+    size_t recent;                /* the unhealthy ones that turned so within a day */
+    size_t limit;                 /* MaxUnhealthy, as a count */
+    bool too_many_down;           /* by that limit, or because most workers are */
+    Usec quiet_until;             /* the end of the wait after a mass failure; NEVER during one */
+    Usec calm_since;              /* when too many last ceased to be down, or 0 */
 } Census;

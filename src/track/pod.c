@@ -33,7 +33,17 @@ static bool will_restart(const Pod *pod, const Container *container) {
     return container->now.exit_code != 0 || (!container->init && policy == RESTART_ALWAYS);
 }
 
+/* A kubelet that has lost track of an init container can run it again, under containers that go on serving. */
+static bool has_outlived(const Pod *pod, const Container *init) {
+    CONTAINER_FOREACH(container, pod)
+        if (init->init && !init->sidecar && !container->init && container->now.state == RUN_RUNNING)
+            return true;
+    return false;
+}
+
 const char *container_wait_reason(const Pod *pod, const Container *container) {
+    if (pod->ready || has_outlived(pod, container))
+        return NULL;
     if (container->now.state == RUN_WAITING)
         return container->now.reason;
     if (container->now.state == RUN_TERMINATED && container->restarts > 0 && will_restart(pod, container) &&
@@ -51,6 +61,13 @@ const char *container_exit_reason(const Container *container) {
     if ((container->init && !container->sidecar) || container->starting || container->now.state == RUN_TERMINATED)
         return NULL;
     return container->last.state == RUN_TERMINATED ? container->last.reason : NULL;
+}
+
+bool pod_is_in_trouble(const Pod *pod) {
+    CONTAINER_FOREACH(container, pod)
+        if (container_trouble(pod, container))
+            return true;
+    return false;
 }
 
 bool pod_is_active(const Pod *pod) {
@@ -102,9 +119,8 @@ static Usec failure_start(const PodMemory *old, const Pod *before, const Pod *po
 
 /* Its kubelet has reported on it, and nothing but readiness is amiss: it may be loading data for an hour. */
 static bool is_merely_unready(const Pod *pod, Usec now) {
-    CONTAINER_FOREACH(container, pod)
-        if (container_trouble(pod, container))
-            return false;
+    if (pod_is_in_trouble(pod))
+        return false;
     const Run *last = pod_last_exit(pod);
     return pod->detail && pod->detail->n_containers && (!last || now - usec_of(last->finished) >= BACK_OFF_RESET);
 }

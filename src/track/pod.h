@@ -26,14 +26,16 @@ bool pod_memory_needed(const PodMemory *memory, Usec now, Usec exit_gap);
 /* A kubelet's timestamp, kept between the object's creation and now. A missing one is now. */
 Usec believable_time(Seconds reported, const Object *object, Usec now);
 
-/* Why the container is not running, or NULL. The pause between an exit and its back-off counts as the back-off. */
+/* Why the container keeps its pod from serving, or NULL. The pause between an exit and its back-off counts as the
+ * back-off. */
 const char *container_wait_reason(const Pod *pod, const Container *container);
 /* The same, unless it is only starting. */
 const char *container_trouble(const Pod *pod, const Container *container);
 /* How the last run ended, if this is a container that restarts and is past its start-up probe; or NULL. */
 const char *container_exit_reason(const Container *container);
-bool pod_is_active(const Pod *pod);   /* neither finished nor terminating */
-int32_t pod_restarts(const Pod *pod); /* of its most restarted container */
+bool pod_is_in_trouble(const Pod *pod); /* one of its containers is */
+bool pod_is_active(const Pod *pod);     /* neither finished nor terminating */
+int32_t pod_restarts(const Pod *pod);   /* of its most restarted container */
 
 #define CONTAINER_FOREACH(container, pod)                                                                              \
     for (const Container *container = (pod)->detail ? (pod)->detail->containers : NULL;                                \

@@ -65,6 +65,15 @@ void quotas_refund(Quotas *quotas, const char *key, Usec opened) {
     put(quotas, key, quota);
 }
 
+char **quotas_open(const Quotas *quotas, const char *prefix, Usec window, Usec now) {
+    char **found = NULL;
+    json_object_iter entry;
+    json_object_object_foreachC(quotas->by_key, entry)
+        if (startswith(entry.key, prefix) && quotas_get(quotas, entry.key, window, now).spent > 0)
+            strv_add(&found, startswith(entry.key, prefix));
+    return found;
+}
+
 json_object *quotas_to_json(const Quotas *quotas) {
     json_object *copy = NULL;
     json_object_deep_copy(quotas->by_key, &copy, NULL);

@@ -19,6 +19,8 @@ Quota quotas_get(const Quotas *quotas, const char *key, Usec window, Usec now);
 /* Returns when the window opened, which a refund needs. */
 Usec quotas_spend(Quotas *quotas, const char *key, Usec window, Usec now);
 void quotas_refund(Quotas *quotas, const char *key, Usec opened);
+/* What follows PREFIX in each key that has it, and whose window is open. */
+char **quotas_open(const Quotas *quotas, const char *prefix, Usec window, Usec now);
 
 /* For sharing with a standby. A merge keeps the later window, and the higher count of the same one. */
 json_object *quotas_to_json(const Quotas *quotas);

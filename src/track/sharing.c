@@ -1,5 +1,7 @@
 #include "track/sharing.h"
 
+#include "base/text.h"
+
 #define SPAN (15 * MINUTE)
 #define OTHERS 2
 /* When an outage ends, each victim finds out only at its next try, and a kubelet's back-off is up to five minutes. */
@@ -33,4 +35,32 @@ bool note_sharing(WorkloadMemory *own, const Set *failing, Usec now) {
     else if (before == NEVER)
         own->shared_until = now + TIME_TO_RECOVER;
     return own->shared_until != before;
+}
+
+Unpullable find_unpullable(const Replicas *replicas, const WorkloadMemory *memory) {
+    Unpullable found = { 0 };
+    ARRAY_FOREACH(replica, replicas->items, replicas->count)
+        CONTAINER_FOREACH(container, replica->pod)
+            if (is_pull_failure(container_wait_reason(replica->pod, container)) &&
+                (!found.image || container->pull_failure > found.failure))
+                found = (Unpullable){ or_else(container->image, "its image"), replica->pod, container->pull_failure };
+    if (found.image && found.failure == PULL_UNEXPLAINED)
+        found.failure = (PullFailure)memory->pull_failure;
+    return found;
+}
+
+/* By Docker's rule for a first part that is no host name. */
+Atom registry_of(const char *image) {
+    size_t length = strcspn(image, "/");
+    bool named = image[length] && (strcspn(image, ".:") < length || startswith(image, "localhost/"));
+    return named ? atom_get_bytes(image, length) : atom_get("docker.io");
+}
+
+size_t others_refused_by(Atom registry, const WorkloadMemory *own, const Set *failing) {
+    size_t count = 0;
+    const WorkloadMemory *other;
+    SET_FOREACH(other, failing)
+        count += other != own && !other->hold && other->failing_registry == registry &&
+                 other->pull_failure != PULL_NO_SUCH_IMAGE;
+    return count;
 }

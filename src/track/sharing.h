@@ -19,3 +19,15 @@ typedef struct Sharing {
 Sharing failure_sharing(const WorkloadMemory *own, const Set *failing, Usec now);
 /* Brings shared_until up to date, and returns whether it changed. */
 bool note_sharing(WorkloadMemory *own, const Set *failing, Usec now);
+
+/* Of the images that its pods cannot pull, the one that says least against the workload. */
+typedef struct Unpullable {
+    const char *image; /* NULL if there is none */
+    const Pod *pod;
+    PullFailure failure; /* from MEMORY while no kubelet explains it */
+} Unpullable;
+
+Unpullable find_unpullable(const Replicas *replicas, const WorkloadMemory *memory);
+Atom registry_of(const char *image); /* a new reference */
+/* How many other workloads cannot pull from REGISTRY, without being told that there is no such image. */
+size_t others_refused_by(Atom registry, const WorkloadMemory *own, const Set *failing);

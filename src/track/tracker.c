@@ -1,14 +1,16 @@
 #include "track/tracker_private.h"
 
-int tracker_new(Store *store, const char *cluster, const View *view, Tracker **ret) {
+int tracker_new(Store *store, const char *cluster, const View *view, const Quotas *quotas, Tracker **ret) {
     Tracker *tracker = NEW(Tracker);
-    *tracker = (Tracker){ .store = store, .cluster = xstrdup(cluster), .view = view };
+    *tracker = (Tracker){ .store = store, .cluster = xstrdup(cluster), .view = view, .quotas = quotas };
 
     int r = tracker_load_workloads(tracker);
     if (r >= 0)
         r = tracker_load_pods(tracker);
     if (r >= 0)
         r = tracker_load_census(tracker);
+    if (r >= 0)
+        r = tracker_load_contents(tracker);
     if (r < 0) {
         tracker_free(tracker);
         return r;
@@ -25,6 +27,7 @@ void tracker_free(Tracker *tracker) {
     set_done(&tracker->pods, free);
     set_done(&tracker->nodes, free);
     set_done(&tracker->leases, free);
+    tracker_close_contents(tracker);
     free(tracker->cluster);
     free(tracker);
 }
@@ -44,13 +47,15 @@ void tracker_note(Tracker *tracker, const Object *before, const Object *after, U
         tracker_note_pod(tracker, as_pod(before), as_pod(after), now);
         if (after && (!before || as_pod(before)->node != as_pod(after)->node))
             tracker_note_tenant(tracker, as_pod(after), now);
-        if (!after)
+        if (before && (!after || as_pod(after)->finished))
             tracker_note_tenant(tracker, as_pod(before), now);
     }
 }
 
 void tracker_sweep(Tracker *tracker, Usec now, TrackerSees sees, HistorySink sink, void *userdata) {
     tracker_sweep_pods(tracker, now, sees, userdata);
+    if (sees(userdata, KIND_NODE, NULL))
+        tracker_sweep_contents(tracker);
 
     const WorkloadMemory *memory;
     SET_FOREACH(memory, &tracker->workloads)

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "track/node.h"
+#include "track/quota.h"
 #include "track/workload.h"
 #include "view/view.h"
 
 typedef struct Tracker Tracker;
 
-/* Loads what was saved. VIEW is the cluster's own. */
-int tracker_new(Store *store, const char *cluster, const View *view, Tracker **ret);
+/* Loads what was saved. VIEW and QUOTAS are the cluster's own. */
+int tracker_new(Store *store, const char *cluster, const View *view, const Quotas *quotas, Tracker **ret);
 void tracker_free(Tracker *tracker);
 void tracker_set_signs(Tracker *tracker, FailureSigns signs); /* takes the lists over */
 
@@ -28,6 +29,13 @@ void tracker_sweep(Tracker *tracker, Usec now, TrackerSees sees, HistorySink sin
 void tracker_replicas(const Tracker *tracker, const View *source, const Workload *workload, Usec now, Replicas *ret);
 NodeMemory tracker_node(const Tracker *tracker, const Node *node, Usec now);
 LeaseMemory tracker_lease(const Tracker *tracker, const Lease *lease, Usec now);
+/* Its part in the control plane: by its labels, by what it runs, and by what it ran before it failed. Of Role. */
+Mask tracker_node_roles(const Tracker *tracker, const View *source, const Node *node);
+/* For each Role, without NODE and those named LEAVING. */
+void tracker_count_control_plane(const Tracker *tracker, const View *source, const Node *node, char *const *leaving,
+                                 Members ret[ROLE_COUNT]);
+/* The data that its pods kept on it, although they may have been evicted since; or NULL. */
+const char *tracker_node_data(const Tracker *tracker, const Node *node);
 
 /* Both need a view that is current. The first returns when to call it again, and fills in seen->signs. */
 Usec tracker_observe_workload(Tracker *tracker, Observation *seen);
@@ -39,7 +47,15 @@ const Set *tracker_workloads(const Tracker *tracker);                    /* of W
 void tracker_begin_hold(Tracker *tracker, const Record *hold);
 void tracker_end_hold(Tracker *tracker, const Record *restore, Usec now);
 
-/* LIMIT is MaxUnhealthy as a count. Needs a current view of the nodes. */
-Census tracker_take_census(Tracker *tracker, size_t limit, Usec now);
+/* MaxUnhealthy. */
+typedef struct UnhealthyLimit {
+    size_t value;
+    bool percent;
+} UnhealthyLimit;
+
+/* Needs a current view of the nodes. */
+Census tracker_take_census(Tracker *tracker, UnhealthyLimit limit, Usec now);
 /* The same for nodes that were read anew; remembers nothing. */
-Census tracker_count_nodes(const Tracker *tracker, const View *source, size_t limit, Usec now);
+Census tracker_count_nodes(const Tracker *tracker, const View *source, UnhealthyLimit limit, Usec now);
+/* The census counts that node for a day. It is kept among the quotas, which a standby shares. */
+void census_note_removal(Quotas *quotas, const char *node, bool worker, Usec now);

@@ -1,5 +1,4 @@
-/* When each kubelet was last heard. The time in a Lease is from the node's own clock, so a renewal that was seen to
- * happen counts from when it was seen. */
+/* When each kubelet was last heard. */
 #include "track/tracker_private.h"
 
 typedef struct LeaseEntry {
@@ -9,12 +8,7 @@ typedef struct LeaseEntry {
 
 LeaseMemory tracker_lease(const Tracker *tracker, const Lease *lease, Usec now) {
     const LeaseEntry *entry = set_get(&tracker->leases, &lease->object.uid);
-    if (entry && lease->renewed == entry->memory.renewed)
-        return entry->memory;
-    if (entry && lease->renewed > entry->memory.renewed)
-        return (LeaseMemory){ lease->renewed, now, entry->memory.watched_since, lease->duration };
-    Usec heard = lease->renewed ? MIN(usec_of(lease->renewed), now) : now;
-    return (LeaseMemory){ lease->renewed, heard, now, lease->duration };
+    return lease_memory_advance(entry ? entry->memory : (LeaseMemory){ 0 }, lease, now);
 }
 
 void tracker_note_lease(Tracker *tracker, const Lease *before, const Lease *after, Usec now) {

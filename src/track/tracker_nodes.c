@@ -18,7 +18,7 @@ void tracker_note_node(Tracker *tracker, const Node *before, const Node *after, 
 
 /* Even a pod that is gone again before the node is next judged ends its emptiness. */
 void tracker_note_tenant(Tracker *tracker, const Pod *pod, Usec now) {
-    if (!pod->node || !pod_is_workload(pod))
+    if (!pod->node || !pod_uses_node(pod))
         return;
     const Object *node = view_find(tracker->view, KIND_NODE, NULL, pod->node);
     NodeMemory *memory = node ? set_get(&tracker->nodes, &node->uid) : NULL;
@@ -40,4 +40,5 @@ void tracker_observe_node(Tracker *tracker, const Node *node, Usec now) {
         memory->empty_since = 0;
     else if (!memory->empty_since)
         memory->empty_since = now;
+    tracker_observe_contents(tracker, node, now);
 }

@@ -9,9 +9,10 @@ struct Tracker {
     Store *store;
     char *cluster;
     const View *view;
+    const Quotas *quotas;
     FailureSigns signs;
 
-    Set pods, nodes, leases, workloads;
+    Set pods, nodes, leases, workloads, contents;
     Set failing, unsaved; /* parts of workloads */
     StoreJob save;
     bool changed_since_write;
@@ -31,6 +32,11 @@ int tracker_load_census(Tracker *tracker);
 
 void tracker_note_node(Tracker *tracker, const Node *before, const Node *after, Usec now);
 void tracker_note_tenant(Tracker *tracker, const Pod *pod, Usec now);
+
+int tracker_load_contents(Tracker *tracker);
+void tracker_observe_contents(Tracker *tracker, const Node *node, Usec now);
+void tracker_sweep_contents(Tracker *tracker);
+void tracker_close_contents(Tracker *tracker);
 
 void tracker_note_lease(Tracker *tracker, const Lease *before, const Lease *after, Usec now);
 

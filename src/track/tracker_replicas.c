@@ -9,6 +9,14 @@ typedef struct Gathering {
     Replicas *replicas;
 } Gathering;
 
+static void note_cut_off(const Gathering *gathering, const Pod *pod, const Node *node) {
+    const Pod **first = &gathering->replicas->cut_off;
+    NodeMemory memory = tracker_node(gathering->tracker, node, gathering->now);
+    if (!pod_is_in_trouble(pod) && !node_is_off(node, &memory) &&
+        (!*first || strcmp(pod->object.name, (*first)->object.name) < 0))
+        *first = pod;
+}
+
 static void gather_pods(const Gathering *gathering, Uid owner, bool current) {
     const Tracker *tracker = gathering->tracker;
     Replicas *replicas = gathering->replicas;
@@ -19,8 +27,13 @@ static void gather_pods(const Gathering *gathering, Uid owner, bool current) {
             continue;
         const Node *node = as_node(view_find(tracker->view, KIND_NODE, NULL, pod->node));
         replicas->damaged |= child->damaged || (node && node->object.damaged);
+        replicas->have_claims |= pod_extras(pod)->claims != NULL;
+        if (pod->ephemeral_claim && !child->deleted)
+            replicas->with_ephemeral_claim = pod;
         if (!pod_is_active(pod) || (node && node->ready == READY_UNKNOWN)) {
             replicas->left_out++;
+            if (pod_is_active(pod) && current)
+                note_cut_off(gathering, pod, node);
             continue;
         }
         const Pod *known =

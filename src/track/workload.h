@@ -29,6 +29,7 @@ typedef struct WorkloadMemory {
     Usec failing_since;
     Atom failing_reason;
     Atom failing_registry; /* if it cannot pull */
+    int64_t pull_failure;  /* the last PullFailure that a kubelet explained */
     Usec shared_until;     /* NEVER while others share its failure; then the end of its time to recover */
 
     Record *hold; /* the scale-down or suspension that is in force */

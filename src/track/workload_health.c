@@ -1,16 +1,10 @@
 /* When a workload began to fail, and when it has proved healthy. */
+#include "track/sharing.h"
 #include "track/workload_private.h"
-
-/* The host that an image is pulled from, by Docker's rule for a first part that is no host name. */
-static Atom registry_of(const char *image) {
-    size_t length = strcspn(image, "/");
-    bool named = image[length] && (strcspn(image, ".:") < length || startswith(image, "localhost/"));
-    return named ? atom_get_bytes(image, length) : atom_get("docker.io");
-}
 
 typedef struct Trouble {
     size_t pods, failing;
-    const char *reason, *unpullable;
+    const char *reason;
     Usec since, until;
 } Trouble;
 
@@ -27,8 +21,6 @@ static void find_trouble_in(Trouble *trouble, const Replica *replica, const Obse
             since = replica->memory.exits_since;
             trouble->until = MIN(trouble->until, until);
         }
-        if (streq(reason, "ErrImagePull") || streq(reason, "ImagePullBackOff") || streq(reason, "RegistryUnavailable"))
-            trouble->unpullable = container->image;
         trouble->reason = reason;
         trouble->since = MIN(trouble->since, since ? since : seen->now);
         trouble->failing++;
@@ -47,10 +39,13 @@ static Trouble find_trouble(const Observation *seen) {
 }
 
 static bool note_failing(WorkloadMemory *memory, const Observation *seen, const Trouble *trouble) {
-    Atom registry = trouble->unpullable ? registry_of(trouble->unpullable) : NULL;
-    bool changed = registry != memory->failing_registry || !memory->failing_since;
+    Unpullable unpullable = find_unpullable(seen->replicas, memory);
+    Atom registry = unpullable.image ? registry_of(unpullable.image) : NULL;
+    bool changed =
+        registry != memory->failing_registry || unpullable.failure != memory->pull_failure || !memory->failing_since;
     atom_unref(memory->failing_registry);
     memory->failing_registry = registry;
+    memory->pull_failure = unpullable.failure;
 
     if (!memory->failing_since) {
         memory->failing_since = trouble->since;
@@ -65,6 +60,7 @@ static bool note_failing(WorkloadMemory *memory, const Observation *seen, const 
 static bool forget_failing(WorkloadMemory *memory) {
     bool was_failing = memory->failing_since;
     memory->failing_since = 0;
+    memory->pull_failure = PULL_UNEXPLAINED;
     atom_set(&memory->failing_reason, NULL);
     atom_set(&memory->failing_registry, NULL);
     return was_failing;

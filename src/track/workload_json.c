@@ -22,6 +22,7 @@ static const struct {
     { "failing_since", FIELD_INTEGER, offsetof(WorkloadMemory, failing_since) },
     { "failing_reason", FIELD_ATOM, offsetof(WorkloadMemory, failing_reason) },
     { "failing_registry", FIELD_ATOM, offsetof(WorkloadMemory, failing_registry) },
+    { "pull_failure", FIELD_INTEGER, offsetof(WorkloadMemory, pull_failure) },
     { "shared_until", FIELD_INTEGER, offsetof(WorkloadMemory, shared_until) },
     { "marks_reason", FIELD_ATOM, offsetof(WorkloadMemory, marks.reason) },
     { "marks_at", FIELD_ATOM, offsetof(WorkloadMemory, marks.at) },

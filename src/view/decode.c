@@ -58,6 +58,12 @@ const ProtobufCMessageDescriptor *message_type_of(Kind kind) {
         [KIND_VOLUME] = &wire__volume__descriptor,
         [KIND_ATTACHMENT] = &wire__attachment__descriptor,
         [KIND_LEASE] = &wire__lease__descriptor,
+        [KIND_SERVICE] = &wire__service__descriptor,
+        [KIND_EVENT] = &wire__event__descriptor,
+        [KIND_VALIDATING_WEBHOOKS] = &wire__webhooks__descriptor,
+        [KIND_MUTATING_WEBHOOKS] = &wire__webhooks__descriptor,
+        [KIND_API_SERVICE] = &wire__api_service__descriptor,
+        [KIND_RESOURCE_DEFINITION] = &wire__resource_definition__descriptor,
     };
     return types[kind] ? types[kind] : &wire__head__descriptor;
 }

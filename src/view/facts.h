@@ -45,7 +45,7 @@ struct Object {
     Uid uid;
     Atom namespace;
     const char *name; /* followed by the version */
-    Labels labels;    /* kept for namespaces, nodes, workloads, and pods that are terminating */
+    Labels labels;    /* kept for namespaces, nodes, workloads, and pods that have detail */
     Owner *owner;
     LIST_ENTRY(Object) siblings;
     Seconds created, deleted; /* deleted is deletionTimestamp */
@@ -63,6 +63,41 @@ static inline const char *object_version(const Object *object) {
 }
 
 /* Each struct below starts with its Object. A Namespace or ReplicaSet is a bare Object. */
+
+/* What other tools have written on an object, in words for a message. */
+typedef struct ForeignMarks {
+    Atom owner;      /* shows that another controller owns or manages it */
+    Atom protection; /* is against eviction, disruption or remediation */
+    bool offline;    /* that protection is for running on while cut off */
+} ForeignMarks;
+
+/* The nodes that a volume or a pod is limited to: those that match a term, or have one of the names. */
+typedef struct Placement {
+    Selector **terms;
+    size_t n_terms;
+    char **node_names;
+} Placement;
+
+/* What a pod, and so its node, does for the control plane. */
+typedef enum Role {
+    ROLE_ETCD,
+    ROLE_API_SERVER,
+    ROLE_CONTROLLERS, /* the scheduler or the controller manager */
+    ROLE_COUNT,
+} Role;
+
+/* Why an image could not be pulled. Each says less against the workload than the one before. */
+typedef enum PullFailure {
+    PULL_UNEXPLAINED, /* before 1.32, a kubelet leaves the cause out of a back-off's message */
+    PULL_NO_SUCH_IMAGE,
+    PULL_DENIED,
+    PULL_NO_ANSWER, /* or any other fault of the registry, the network or the node */
+} PullFailure;
+
+static inline bool is_pull_failure(const char *wait_reason) {
+    return wait_reason && (strcmp(wait_reason, "ErrImagePull") == 0 || strcmp(wait_reason, "ImagePullBackOff") == 0 ||
+                           strcmp(wait_reason, "RegistryUnavailable") == 0);
+}
 
 typedef enum RunState {
     RUN_NONE,
@@ -89,6 +124,7 @@ typedef struct Container {
     Run now, last;
     int32_t restarts;
     RestartPolicy restart_policy; /* only if has_policy; else the pod's applies */
+    PullFailure pull_failure;
     bool has_policy;
     bool init, sidecar; /* a sidecar is also init */
     bool starting;      /* `started` is present and false */
@@ -102,20 +138,39 @@ typedef struct PodDetail {
     char **finalizers;
 } PodDetail;
 
+/* What most pods have none of. */
+typedef struct PodExtras {
+    char **claims;              /* the names of its PersistentVolumeClaims */
+    Atom host_data;             /* a host path to which it writes, and which may hold data */
+    const char *storage_system; /* that it keeps data for on its node, such as "Longhorn" */
+    ForeignMarks foreign;
+    Placement placement; /* only while it is unbound */
+} PodExtras;
+
 typedef struct Pod {
     Object object;
-    Atom node; /* where it is bound; for an unbound pod that stores_data, the host that its nodeSelector names */
+    Atom node; /* where it is bound */
     LIST_ENTRY(Pod) neighbours;
     PodDetail *detail;
+    PodExtras *extras; /* read it through pod_extras() */
     /* From ContainersReady if that is False, else Ready if that is False, else whichever is True. */
     Seconds ready_changed;
+    uint8_t roles; /* of Role */
     bool ready : 1;
-    bool finished : 1;    /* phase Succeeded or Failed, so evicted too */
-    bool mirror : 1;      /* of a static pod */
-    bool daemon : 1;      /* any owner reference is a DaemonSet */
-    bool persistent : 1;  /* has a claim, a generic ephemeral volume or an inline network disk */
-    bool stores_data : 1; /* a part of Longhorn or Rook that keeps data on its node */
+    bool finished : 1;                 /* phase Succeeded or Failed, so evicted too */
+    bool exited : 1;                   /* its kubelet reports that each of its containers has ended */
+    bool mirror : 1;                   /* of a static pod */
+    bool daemon : 1;                   /* any owner reference is a DaemonSet */
+    bool persistent : 1;               /* has a claim, or an inline volume on the network */
+    bool ephemeral_claim : 1;          /* has a generic ephemeral volume, whose claim goes with the pod */
+    bool csi_controller : 1;           /* provisions or attaches volumes */
+    bool tolerates_out_of_service : 1; /* for ever, so that taint does not evict it */
 } Pod;
+
+static inline const PodExtras *pod_extras(const Pod *pod) {
+    static const PodExtras none;
+    return pod->extras ? pod->extras : &none;
+}
 
 /* The annotations of a scale-down, by reapd or by crashloop-operator. */
 typedef struct Marks {
@@ -133,11 +188,13 @@ typedef struct Workload {
     Atom template_manager; /* the field manager that last wrote to its pod template, if that is clear */
     Atom replicas_manager; /* the field manager that last set replicas, or suspend */
     Marks *marks;          /* NULL unless it has a reason annotation */
+    ForeignMarks foreign;
     int32_t replicas;      /* 1 if unset, and for a CronJob */
     bool stopped;          /* no replicas, or suspended */
     bool stopped_by_reapd; /* "reapd" is among the managers of that field */
     bool rolled_out;       /* its controller reports every pod on this template, or has never reported */
     bool deletes_volumes;  /* whenScaled: Delete, and it has claim templates */
+    bool ordered_ready;    /* a StatefulSet that removes its pods one by one */
     bool critical;         /* its priority class is system-*-critical */
     bool keda;             /* KEDA's label, annotation or field manager is on it */
 } Workload;
@@ -173,6 +230,10 @@ typedef struct Node {
     size_t n_taints;
     char **finalizers, **pod_cidrs;
     Atom provider_id;
+    Atom system_uuid, machine_id;
+    char **addresses; /* IP addresses and host names */
+    ForeignMarks foreign;
+    Atom ready_reason, ready_message;
     Readiness ready;
     Seconds ready_changed, heartbeat;
     bool cordoned;
@@ -182,9 +243,8 @@ typedef struct Node {
 typedef struct Volume {
     Object object;
     bool bound;
-    Selector **terms; /* its required node affinity: a node must match one */
-    size_t n_terms;
-    char **node_names; /* from matchFields on metadata.name */
+    Placement placement;
+    Atom host_claim; /* "namespace/name" of its claim, if it is a host path on whichever node the pod runs */
 } Volume;
 
 /* A VolumeAttachment. */
@@ -197,6 +257,31 @@ typedef struct Lease {
     Object object;
     Seconds renewed, duration;
 } Lease;
+
+typedef struct Service {
+    Object object;
+    Labels selector;
+    bool external; /* only another name for a host */
+} Service;
+
+/* A PersistentVolumeClaim. */
+typedef struct Claim {
+    Object object;
+    Uid pod; /* that owns it, so that it is deleted with that pod; or zero */
+} Claim;
+
+typedef struct Event {
+    Object object;
+    Uid about;
+    Seconds time;
+    PullFailure pull_failure;
+} Event;
+
+/* One of CALLER_KINDS. */
+typedef struct ApiCaller {
+    Object object;
+    char **services; /* "namespace/name" of each that the API server calls for it */
+} ApiCaller;
 
 /* Each gives NULL for NULL or another kind. */
 #define DEFINE_CAST(function, type, kinds)                                                                             \
@@ -211,3 +296,7 @@ DEFINE_CAST(as_node, Node, BIT(KIND_NODE))
 DEFINE_CAST(as_volume, Volume, BIT(KIND_VOLUME))
 DEFINE_CAST(as_attachment, Attachment, BIT(KIND_ATTACHMENT))
 DEFINE_CAST(as_lease, Lease, BIT(KIND_LEASE))
+DEFINE_CAST(as_service, Service, BIT(KIND_SERVICE))
+DEFINE_CAST(as_claim, Claim, BIT(KIND_CLAIM))
+DEFINE_CAST(as_event, Event, BIT(KIND_EVENT))
+DEFINE_CAST(as_api_caller, ApiCaller, CALLER_KINDS)

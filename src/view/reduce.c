@@ -1,9 +1,11 @@
 /* What every kind shares: metadata, and the making and freeing of facts. */
 #include "view/reduce.h"
 
+#include <strings.h>
+
 #define TEXT_LIMIT 1024
 
-/* No rule reads the labels of the other kinds, except those of a pod that is terminating. */
+/* No rule reads the labels of the other kinds, except those of a pod that has detail. */
 #define LABELLED_KINDS (WORKLOAD_KINDS | BIT(KIND_NODE) | BIT(KIND_NAMESPACE))
 
 Seconds seconds_of(const Wire__Time *time) {
@@ -51,6 +53,18 @@ Atom atom_of(const ProtobufCBinaryData *bytes) {
         return NULL;
     CLEANUP_FREE char *text = text_utf8(bytes->data, bytes->len, TEXT_LIMIT);
     return atom_get(text);
+}
+
+bool means_no(const ProtobufCBinaryData *value) {
+    static const char *const words[] = { "false", "no", "off", "0" };
+    ARRAY_FOREACH(word, words, ELEMENTSOF(words))
+        if (value->len == strlen(*word) && strncasecmp((const char *)value->data, *word, value->len) == 0)
+            return true;
+    return false;
+}
+
+static bool opts_out(const ProtobufCBinaryData *value) {
+    return value && !means_no(value);
 }
 
 bool has_owner_of_kind(const Wire__Meta *meta, const char *kind) {
@@ -101,8 +115,11 @@ static size_t size_of(Kind kind) {
         [KIND_VOLUME] = sizeof(Volume),
         [KIND_ATTACHMENT] = sizeof(Attachment),
         [KIND_LEASE] = sizeof(Lease),
+        [KIND_SERVICE] = sizeof(Service),
+        [KIND_CLAIM] = sizeof(Claim),
+        [KIND_EVENT] = sizeof(Event),
     };
-    return MAX(sizes[kind], sizeof(Object));
+    return BIT(kind) & CALLER_KINDS ? sizeof(ApiCaller) : MAX(sizes[kind], sizeof(Object));
 }
 
 void *object_new(Kind kind, const Wire__Meta *meta, bool versioned) {
@@ -120,10 +137,9 @@ void *object_new(Kind kind, const Wire__Meta *meta, bool versioned) {
         object->namespace = atom_get(meta->namespace_);
     object->created = seconds_of(meta->creation_timestamp);
     object->deleted = seconds_of(meta->deletion_timestamp);
-    if ((BIT(kind) & LABELLED_KINDS) || (kind == KIND_POD && object->deleted))
+    if ((BIT(kind) & LABELLED_KINDS) || (kind == KIND_POD && versioned))
         object->labels = labels_of(meta->labels, meta->n_labels);
-    object->ignored =
-        binary_is(label_of(meta, IGNORE_KEY), "true") || binary_is(annotation_of(meta, IGNORE_KEY), "true");
+    object->ignored = opts_out(label_of(meta, IGNORE_KEY)) || opts_out(annotation_of(meta, IGNORE_KEY));
     return object;
 }
 
@@ -149,6 +165,19 @@ static Object *reduce_body(const Source *source, const void *message, const Wire
         return reduce_attachment(message);
     case KIND_LEASE:
         return reduce_lease(message);
+    case KIND_SERVICE:
+        return reduce_service(message);
+    case KIND_CLAIM:
+        return reduce_claim(meta);
+    case KIND_EVENT:
+        return reduce_event(message);
+    case KIND_VALIDATING_WEBHOOKS:
+    case KIND_MUTATING_WEBHOOKS:
+        return reduce_webhooks(source->kind, message);
+    case KIND_API_SERVICE:
+        return reduce_api_service(message);
+    case KIND_RESOURCE_DEFINITION:
+        return reduce_resource_definition(message);
     default:
         return object_new(source->kind, meta, false);
     }
@@ -185,6 +214,13 @@ static void run_done(const Run *run) {
 
 static void pod_done(const Pod *pod) {
     atom_unref(pod->node);
+    if (pod->extras) {
+        strv_free(pod->extras->claims);
+        atom_unref(pod->extras->host_data);
+        foreign_marks_done(&pod->extras->foreign);
+        placement_done(&pod->extras->placement);
+        free(pod->extras);
+    }
     if (!pod->detail)
         return;
     ARRAY_FOREACH(container, pod->detail->containers, pod->detail->n_containers) {
@@ -202,6 +238,7 @@ static void workload_done(const Workload *workload) {
     atom_unref(workload->selector);
     atom_unref(workload->template_manager);
     atom_unref(workload->replicas_manager);
+    foreign_marks_done(&workload->foreign);
     if (!workload->marks)
         return;
     atom_unref(workload->marks->reason);
@@ -214,6 +251,12 @@ static void workload_done(const Workload *workload) {
 static void node_done(const Node *node) {
     atom_unref(node->annotations);
     atom_unref(node->provider_id);
+    atom_unref(node->system_uuid);
+    atom_unref(node->machine_id);
+    atom_unref(node->ready_reason);
+    atom_unref(node->ready_message);
+    strv_free(node->addresses);
+    foreign_marks_done(&node->foreign);
     ARRAY_FOREACH(taint, node->taints, node->n_taints) {
         atom_unref(taint->key);
         atom_unref(taint->value);
@@ -225,10 +268,8 @@ static void node_done(const Node *node) {
 }
 
 static void volume_done(const Volume *volume) {
-    ARRAY_FOREACH(term, volume->terms, volume->n_terms)
-        selector_free(*term);
-    free(volume->terms);
-    strv_free(volume->node_names);
+    placement_done(&volume->placement);
+    atom_unref(volume->host_claim);
 }
 
 void facts_free(Object *object) {
@@ -244,6 +285,10 @@ void facts_free(Object *object) {
         atom_unref(((Autoscaler *)object)->target_name);
     else if (object->kind == KIND_ATTACHMENT)
         atom_unref(((Attachment *)object)->node);
+    else if (object->kind == KIND_SERVICE)
+        atom_unref(((Service *)object)->selector);
+    else if (as_api_caller(object))
+        strv_free(((ApiCaller *)object)->services);
     atom_unref(object->namespace);
     atom_unref(object->labels);
     free(object);

@@ -27,6 +27,29 @@ Object *reduce_node(const Wire__Node *message);
 Object *reduce_volume(const Wire__Volume *message);
 Object *reduce_attachment(const Wire__Attachment *message);
 Object *reduce_lease(const Wire__Lease *message);
+Object *reduce_service(const Wire__Service *message);
+Object *reduce_claim(const Wire__Meta *meta);
+Object *reduce_event(const Wire__Event *message);
+Object *reduce_webhooks(Kind kind, const Wire__Webhooks *message);
+Object *reduce_api_service(const Wire__ApiService *message);
+Object *reduce_resource_definition(const Wire__ResourceDefinition *message);
+
+/* These fill in parts of a pod. The second needs to know whether it is a DaemonSet's or a mirror, and its roles. */
+void read_programs(Pod *pod, PodExtras *extras, const Wire__Meta *meta, const Wire__PodSpec *spec);
+void read_volumes(Pod *pod, PodExtras *extras, const Wire__PodSpec *spec);
+
+/* LABELS must hold besides one of the terms of REQUIRED, which may be NULL. False if a term makes no sense. */
+bool read_placement(Placement *placement, Wire__Pair *const *labels, size_t n_labels,
+                    const Wire__NodeSelector *required);
+void placement_done(const Placement *placement);
+
+/* NODE is the spec of a node, for its taints, or NULL. */
+ForeignMarks foreign_marks_of(Kind kind, const Wire__Meta *meta, const Wire__NodeSpec *node);
+void foreign_marks_done(const ForeignMarks *marks);
+bool is_foreign_mark(Kind kind, const Wire__Pair *pair);
+
+PullFailure pull_failure_of(const ProtobufCBinaryData *message);
+const char *pull_failure_words(PullFailure failure); /* the shortest message that means it */
 
 /* The zeroed struct of KIND with its Object filled in, in one allocation with its name and version. */
 void *object_new(Kind kind, const Wire__Meta *meta, bool versioned);
@@ -43,7 +66,8 @@ Seconds seconds_of(const Wire__Time *time);
 Labels labels_of(Wire__Pair *const *pairs, size_t count);
 char **strv_of(char *const *texts, size_t count);
 const ProtobufCBinaryData *pairs_get(Wire__Pair *const *pairs, size_t count, const char *key);
-Atom atom_of(const ProtobufCBinaryData *bytes); /* takes NULL; valid UTF-8, cut at 1 KiB */
+Atom atom_of(const ProtobufCBinaryData *bytes);  /* takes NULL; valid UTF-8, cut at 1 KiB */
+bool means_no(const ProtobufCBinaryData *value); /* false, no, off or 0, in any case */
 bool has_owner_of_kind(const Wire__Meta *meta, const char *kind);
 /* Adds them to a selector's text. False for an unknown operator. */
 bool add_requirements(Buffer *text, Wire__Requirement *const *requirements, size_t count);

@@ -26,11 +26,23 @@ static Readiness readiness_of(const char *status) {
 }
 
 static void read_status(Node *node, const Wire__NodeStatus *status) {
+    if (status->node_info) {
+        node->system_uuid = atom_of(&status->node_info->system_uuid);
+        node->machine_id = atom_of(&status->node_info->machine_id);
+    }
+    ARRAY_FOREACH(entry, status->addresses, status->n_addresses) {
+        Atom address = atom_of(&(*entry)->address);
+        if (address)
+            strv_add(&node->addresses, address);
+        atom_unref(address);
+    }
     ARRAY_FOREACH(condition, status->conditions, status->n_conditions)
         if (streq((*condition)->type, "Ready")) {
             node->ready = readiness_of((*condition)->status);
             node->ready_changed = seconds_of((*condition)->last_transition_time);
             node->heartbeat = seconds_of((*condition)->last_heartbeat_time);
+            node->ready_reason = atom_get((*condition)->reason);
+            node->ready_message = atom_of(&(*condition)->message);
             return;
         }
 }
@@ -41,6 +53,7 @@ Object *reduce_node(const Wire__Node *message) {
 
     node->annotations = labels_of(meta->annotations, meta->n_annotations);
     node->finalizers = strv_of(meta->finalizers, meta->n_finalizers);
+    node->foreign = foreign_marks_of(KIND_NODE, meta, message->spec);
     if (message->spec)
         read_spec(node, message->spec);
     if (message->status)
@@ -48,42 +61,22 @@ Object *reduce_node(const Wire__Node *message) {
     return &node->object;
 }
 
-static bool add_named_nodes(Volume *volume, const Wire__NodeTerm *term) {
-    ARRAY_FOREACH(field, term->match_fields, term->n_match_fields)
-        if (streq((*field)->key, "metadata.name") && streq((*field)->operator_, "In")) {
-            ARRAY_FOREACH(name, (*field)->values, (*field)->n_values)
-                strv_add(&volume->node_names, *name);
-            return true;
-        }
-    return false;
-}
-
-/* Of a term with both fields and expressions only one part is kept, which errs towards a volume being on a node. */
-static bool add_term(Volume *volume, const Wire__NodeTerm *term) {
-    if (add_named_nodes(volume, term) || term->n_match_expressions + term->n_match_fields == 0)
-        return true;
-
-    CLEANUP_BUFFER Buffer text = { 0 };
-    Selector *selector = NULL;
-    if (!add_requirements(&text, term->match_expressions, term->n_match_expressions) ||
-        selector_parse(or_else(text.data, ""), &selector, NULL) < 0)
-        return false;
-    *APPEND(volume->terms, volume->n_terms) = selector;
-    return true;
-}
-
 Object *reduce_volume(const Wire__Volume *message) {
-    const Wire__Affinity *affinity = message->spec ? message->spec->node_affinity : NULL;
+    static const Wire__VolumeSpec no_spec;
+    const Wire__VolumeSpec *spec = message->spec ? message->spec : &no_spec;
+    const Wire__NodeSelector *required = spec->node_affinity ? spec->node_affinity->required : NULL;
     Volume *volume = object_new(KIND_VOLUME, message->metadata, false);
 
     volume->bound = message->status && streq(message->status->phase, "Bound");
-    if (affinity && affinity->required)
-        ARRAY_FOREACH(term, affinity->required->node_selector_terms, affinity->required->n_node_selector_terms)
-            if (!add_term(volume, *term)) {
-                facts_free(&volume->object);
-                return NULL;
-            }
-    return &volume->object;
+    if (spec->claim_ref && spec->inline_source && spec->inline_source->host_path) {
+        CLEANUP_FREE char *claim =
+            xasprintf("%s/%s", or_else(spec->claim_ref->namespace_, ""), or_else(spec->claim_ref->name, ""));
+        volume->host_claim = atom_get(claim);
+    }
+    if (read_placement(&volume->placement, NULL, 0, required))
+        return &volume->object;
+    facts_free(&volume->object);
+    return NULL;
 }
 
 Object *reduce_attachment(const Wire__Attachment *message) {

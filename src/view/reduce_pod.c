@@ -24,22 +24,49 @@ static bool any_troubled(Wire__ContainerStatus *const *statuses, size_t count) {
     return false;
 }
 
-static bool has_disk(const Wire__PodSpec *spec) {
-    ARRAY_FOREACH(volume, spec->volumes, spec->n_volumes) {
-        const char *disk = (const char *)(*volume)->inline_disk;
-        if (!disk)
-            continue;
-        ARRAY_FOREACH(field, wire__disk__descriptor.fields, wire__disk__descriptor.n_fields)
-            if (*(Wire__Present *const *)(disk + field->offset))
-                return true;
+static bool all_ended(Wire__ContainerStatus *const *statuses, size_t count) {
+    ARRAY_FOREACH(status, statuses, count)
+        if (!(*status)->state || !(*status)->state->terminated)
+            return false;
+    return true;
+}
+
+static bool has_exited(const Wire__PodSpec *spec, const Wire__PodStatus *status) {
+    return status->n_container_statuses >= MAX(spec->n_containers, 1) &&
+           status->n_init_container_statuses >= spec->n_init_containers &&
+           all_ended(status->container_statuses, status->n_container_statuses) &&
+           all_ended(status->init_container_statuses, status->n_init_container_statuses) &&
+           all_ended(status->ephemeral_container_statuses, status->n_ephemeral_container_statuses);
+}
+
+/* As Kubernetes has it, the first toleration that matches decides. */
+static bool tolerates_out_of_service(const Wire__PodSpec *spec) {
+    ARRAY_FOREACH(each, spec->tolerations, spec->n_tolerations) {
+        const Wire__Toleration *toleration = *each;
+        if ((isempty(toleration->key) || streq(toleration->key, OUT_OF_SERVICE_TAINT)) &&
+            (isempty(toleration->effect) || streq(toleration->effect, "NoExecute")) &&
+            (streq(toleration->operator_, "Exists") || streq(toleration->value, "nodeshutdown")))
+            return !toleration->has_toleration_seconds;
     }
     return false;
 }
 
-static bool stores_data(const Wire__Meta *meta) {
-    const ProtobufCBinaryData *app = label_of(meta, "app");
-    return binary_is(app, "longhorn-manager") || binary_is(app, "rook-ceph-osd") || binary_is(app, "rook-ceph-mon") ||
-           binary_is(label_of(meta, "longhorn.io/component"), "instance-manager");
+static void read_extras(Pod *pod, const Wire__Meta *meta, const Wire__PodSpec *spec) {
+    PodExtras extras = { .foreign = foreign_marks_of(KIND_POD, meta, NULL) };
+    read_programs(pod, &extras, meta, spec);
+    read_volumes(pod, &extras, spec);
+
+    const Wire__PodNodeAffinity *affinity = spec->affinity ? spec->affinity->node_affinity : NULL;
+    /* A term that makes no sense admits no node, for the scheduler too. */
+    if (!pod->node && !pod->finished)
+        (void)read_placement(&extras.placement, spec->node_selector, spec->n_node_selector,
+                             affinity ? affinity->required_during_scheduling_ignored_during_execution : NULL);
+
+    if (extras.claims || extras.host_data || extras.storage_system || extras.foreign.protection ||
+        extras.placement.terms || extras.placement.node_names) {
+        pod->extras = NEW(PodExtras);
+        *pod->extras = extras;
+    }
 }
 
 static Run run_of(const Wire__ContainerState *state) {
@@ -78,6 +105,10 @@ static Container container_of(const Wire__ContainerStatus *status, const Wire__P
         .init = init,
         .starting = status->has_started && !status->started,
     };
+    if (container.now.state == RUN_WAITING && is_pull_failure(container.now.reason))
+        container.pull_failure = streq(container.now.reason, "RegistryUnavailable")
+                                     ? PULL_NO_ANSWER
+                                     : pull_failure_of(&status->state->waiting->message);
     Wire__Container *const *declared = init ? spec->init_containers : spec->containers;
     size_t n_declared = init ? spec->n_init_containers : spec->n_containers;
 
@@ -128,11 +159,10 @@ Object *reduce_pod(const Wire__Pod *message) {
     pod->finished = finished;
     pod->mirror = annotation_of(meta, MIRROR_KEY) != NULL;
     pod->daemon = has_owner_of_kind(meta, "DaemonSet");
-    pod->persistent = has_disk(spec);
-    pod->stores_data = stores_data(meta);
+    pod->exited = has_exited(spec, status);
+    pod->tolerates_out_of_service = tolerates_out_of_service(spec);
     pod->node = atom_get(spec->node_name);
-    if (!pod->node && pod->stores_data)
-        pod->node = atom_of(pairs_get(spec->node_selector, spec->n_node_selector, HOSTNAME_KEY));
+    read_extras(pod, meta, spec);
     if (detailed)
         pod->detail = detail_new(meta, spec, status);
     return &pod->object;

@@ -154,6 +154,7 @@ static Workload *workload_new(const Source *source, const Wire__Meta *meta, cons
     workload->template = template_bytes->len > 0 ? hash_bytes(template_bytes->data, template_bytes->len) : 0;
     workload->selector = atom_get(selector_text.data);
     workload->marks = marks_new(meta);
+    workload->foreign = foreign_marks_of(source->kind, meta, NULL);
     workload->replicas = 1;
     workload->rolled_out = true;
     workload->keda = label_of(meta, KEDA_KEY) || annotation_of(meta, KEDA_KEY);
@@ -201,6 +202,7 @@ Object *reduce_stateful_set(const Source *source, const Wire__StatefulSet *messa
         set_replicas(workload, spec->replicas);
     if (status)
         set_rollout(workload, status->observed_generation, status->replicas, status->updated_replicas);
+    workload->ordered_ready = !streq(spec->pod_management_policy, "Parallel");
     workload->deletes_volumes =
         retention && streq(retention->when_scaled, "Delete") && spec->n_volume_claim_templates > 0;
     return &workload->object;

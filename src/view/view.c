@@ -4,10 +4,14 @@
 
 #include "view/reduce.h"
 
-/* The pods that name one node, which need not exist. */
+/* No node can have this name. */
+#define WAITING "(waiting)"
+
+/* The pods that name one node, which need not exist; or those that wait for certain nodes. */
 typedef struct Host {
     Atom name;
     LIST_HEAD(, Pod) pods;
+    int roles[ROLE_COUNT]; /* how many of them have each */
 } Host;
 
 struct View {
@@ -15,6 +19,7 @@ struct View {
     Set names[KIND_COUNT]; /* of &object->name, for the kinds that are found by name */
     size_t damaged[KIND_COUNT];
     Set owners, hosts;
+    Set host_claims; /* of &volume->host_claim */
     ViewChanged changed;
     void *userdata;
 };
@@ -27,7 +32,7 @@ View *view_new(ViewChanged changed, void *userdata) {
     View *view = NEW(View);
     for (Kind kind = 0; kind < KIND_COUNT; kind++)
         view->names[kind].key = SET_BY_STRING;
-    view->hosts.key = SET_BY_STRING;
+    view->hosts.key = view->host_claims.key = SET_BY_STRING;
     view->changed = changed;
     view->userdata = userdata;
     return view;
@@ -46,6 +51,7 @@ void view_free(View *view) {
     }
     set_done(&view->owners, NULL);
     set_done(&view->hosts, NULL);
+    set_done(&view->host_claims, NULL);
     free(view);
 }
 
@@ -83,20 +89,35 @@ static void release_owner(View *view, Owner *owner) {
         owner_free(set_remove(&view->owners, &shared->uid));
 }
 
+static const char *host_of(const Object *object) {
+    const Pod *pod = as_pod(object);
+    if (!pod || pod->node)
+        return pod ? pod->node : NULL;
+    return pod_extras(pod)->placement.terms || pod_extras(pod)->placement.node_names ? WAITING : NULL;
+}
+
+static void count_roles(Host *host, const Pod *pod, int change) {
+    for (Role role = 0; role < ROLE_COUNT; role++)
+        if (pod->roles & BIT(role))
+            host->roles[role] += change;
+}
+
 static void join_host(View *view, Pod *pod) {
-    Host *host = set_get(&view->hosts, pod->node);
+    Host *host = set_get(&view->hosts, host_of(&pod->object));
     if (!host) {
         host = NEW(Host);
-        host->name = atom_ref(pod->node);
+        host->name = atom_get(host_of(&pod->object));
         set_put(&view->hosts, host);
     }
     LIST_INSERT_HEAD(&host->pods, pod, neighbours);
+    count_roles(host, pod, 1);
 }
 
 static void leave_host(View *view, Pod *pod) {
     LIST_REMOVE(pod, neighbours);
 
-    Host *host = set_get(&view->hosts, pod->node);
+    Host *host = set_get(&view->hosts, host_of(&pod->object));
+    count_roles(host, pod, -1);
     if (LIST_EMPTY(&host->pods)) {
         set_remove(&view->hosts, host->name);
         atom_unref(host->name);
@@ -104,8 +125,8 @@ static void leave_host(View *view, Pod *pod) {
     }
 }
 
-static bool on_a_host(const Object *object) {
-    return object->kind == KIND_POD && ((const Pod *)object)->node;
+static Atom *host_claim_of(Object *object) {
+    return as_volume(object) && as_volume(object)->host_claim ? &((Volume *)object)->host_claim : NULL;
 }
 
 /* BEFORE is out of its kind's set by now, and AFTER is in every index. Either may be NULL. */
@@ -114,10 +135,13 @@ static void retire(View *view, Object *before, const Object *after) {
         view->damaged[before->kind] -= before->damaged;
         if (before->owner)
             LIST_REMOVE(before, siblings);
-        if (on_a_host(before))
+        if (host_of(before))
             leave_host(view, (Pod *)before);
         if (indexed_by_name(before->kind) && set_get(&view->names[before->kind], before->name) == &before->name)
             set_remove(&view->names[before->kind], before->name);
+        Atom *claim = host_claim_of(before);
+        if (claim && set_get(&view->host_claims, *claim) == claim)
+            set_remove(&view->host_claims, *claim);
     }
 
     if (view->changed)
@@ -142,10 +166,12 @@ int view_put(View *view, Kind kind, const RawObject *raw) {
     view->damaged[kind] += object->damaged;
     if (controller)
         join_owner(view, object, controller);
-    if (on_a_host(object))
+    if (host_of(object))
         join_host(view, (Pod *)object);
     if (indexed_by_name(kind))
         set_put(&view->names[kind], &object->name);
+    if (host_claim_of(object) && as_volume(object)->bound)
+        set_put(&view->host_claims, host_claim_of(object));
     retire(view, set_put(&view->objects[kind], object), object);
     return 0;
 }
@@ -226,6 +252,26 @@ const Object *view_children(const View *view, Uid owner) {
 const Pod *view_pods_on(const View *view, const char *node) {
     const Host *host = node ? set_get(&view->hosts, node) : NULL;
     return host ? LIST_FIRST(&host->pods) : NULL;
+}
+
+const Pod *view_waiting_pods(const View *view) {
+    return view_pods_on(view, WAITING);
+}
+
+Mask view_roles_on(const View *view, const char *node) {
+    const Host *host = set_get(&view->hosts, node);
+    Mask roles = 0;
+    for (Role role = 0; host && role < ROLE_COUNT; role++)
+        roles |= host->roles[role] ? BIT(role) : 0;
+    return roles;
+}
+
+const Volume *view_host_volume(const View *view, const char *namespace, const char *claim) {
+    if (view->host_claims.count == 0)
+        return NULL;
+    CLEANUP_FREE char *key = xasprintf("%s/%s", namespace, claim);
+    Atom *entry = set_get(&view->host_claims, key);
+    return entry ? CONTAINER_OF(entry, Volume, host_claim) : NULL;
 }
 
 static const Object *parent_of(const View *view, const Object *child, Kind kind) {

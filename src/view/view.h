@@ -35,6 +35,11 @@ size_t view_damaged(const View *view, Kind kind);
 /* The first of a list: go on with LIST_NEXT(child, siblings) or LIST_NEXT(pod, neighbours). */
 const Object *view_children(const View *view, Uid owner);
 const Pod *view_pods_on(const View *view, const char *node);
+const Pod *view_waiting_pods(const View *view); /* unbound, and limited to certain nodes */
+
+Mask view_roles_on(const View *view, const char *node); /* of its pods */
+/* The hostPath volume that is bound to a claim, or NULL. */
+const Volume *view_host_volume(const View *view, const char *namespace, const char *claim);
 
 /* The workload that controls a pod, ReplicaSet or Job: through a ReplicaSet or Job if need be, each step checked
  * by UID and within one namespace. NULL if there is none. */

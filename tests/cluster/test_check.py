@@ -37,6 +37,7 @@ def test_each_missing_permission_is_named_and_weighed(cluster, make_reapd):
     ]
     assert "reapctl enroll" in reapd.ctl.run("check", status=1).stdout
 
+    reapd = make_reapd(cluster.account(without=["delete nodes"]))
     reapd.configure(ini.nodes(DryRun="yes"))
     assert len(faults(reapd.ctl, status=0)) == 1
 

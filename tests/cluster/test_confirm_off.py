@@ -20,6 +20,7 @@ def test_a_node_whose_kubelet_is_alive_is_refused(cluster, reapd, reapctl):
 
 
 def test_it_taints_the_node_and_lifts_the_guards_that_wait_for_it(cluster, reapd, reapctl):
+    cluster.bystanders()
     node = cluster.node("metal-1").taint("dedicated", "db")
     pod = cluster.stuck_pod("shop/uploads", node=node, claims=[cluster.claim("shop/uploads")])
     cluster.statefulset("shop/db", node=node).healthy()

@@ -233,7 +233,8 @@ def test_evicted_terminating_and_foreign_pods_do_not_pass_for_healthy_replicas(c
     assert cluster.down() == {"evicted", "leaving", "crowded"}
 
 
-def test_pods_on_an_unreachable_node_say_nothing_either_way(cluster, reapd):
+def test_pods_on_an_unreachable_node_count_only_until_it_is_known_to_be_off(cluster, reapd, reapctl):
+    cluster.bystanders()
     lost = cluster.node("lost")
     frozen, failing = cluster.deployment("shop/web", replicas=2).pods()
     frozen.bind(lost).healthy()
@@ -242,7 +243,10 @@ def test_pods_on_an_unreachable_node_say_nothing_either_way(cluster, reapd):
     lost.unreachable()
 
     reapd.once(ini.crash_loop())
+    assert cluster.down() == set()
 
+    reapctl.run("confirm-off", "lost", "--yes")
+    reapd.once()
     assert cluster.down() == {"web"}
 
 

@@ -24,10 +24,10 @@ def test_exclude_namespaces_replaces_the_default_and_takes_exact_names(cluster, 
     reapd.once(ini.crash_loop())
     assert cluster.down() == {"web"}
 
-    reapd.once(ini.crash_loop(ExcludeNamespaces="kube-system kube-node-lease kube"))
+    reapd.once(ini.crash_loop(ExcludeNamespaces="kube-system kube-node-lease kube", Allow="infrastructure"))
     assert cluster.down() == {"web", "info"}
 
-    reapd.once(ini.crash_loop(ExcludeNamespaces=""))
+    reapd.once(ini.crash_loop(ExcludeNamespaces="", Allow="infrastructure"))
     assert cluster.down() == {"web", "info", "dns", "odd"}
 
 

@@ -139,7 +139,7 @@ def test_a_reload_applies_new_rules_without_reading_the_cluster_again(cluster, r
     reapctl.run("reload")
 
     wait_until(lambda: not pod.exists())
-    assert [str(request) for request in cluster.requests() if request.verb == "list"] == []
+    assert [str(request) for request in cluster.requests() if request.verb == "list"] == ["list services shop"]
     assert "ExtraGrace" in reapctl.history(action="configure")[0]["message"]
 
 

@@ -43,8 +43,13 @@ def test_rbac_grants_only_what_the_configuration_needs(make_reapd):
     assert reading == {f"{verb} {each}" for verb in accounts.READ for each in ("namespaces", "nodes", "pods")}
     confirm_off = {"patch nodes", "get leases in kube-node-lease", "list volumeattachments"}
     confirm_off |= {"get leases reapd in kube-system"}  # which every rule needs
-    assert more(ini.stuck_pods(DryRun="yes")) == {"delete pods"} | confirm_off
-    assert more(ini.nodes(Allow="local-volumes")) == {"delete nodes", "create nodes"} | confirm_off
+    owners = ("deployments", "replicasets", "statefulsets", "cronjobs", "jobs")
+    shared = confirm_off | {f"{verb} {each}" for verb in accounts.READ for each in owners}
+    callers = ("validatingwebhookconfigurations", "mutatingwebhookconfigurations", "apiservices")
+    lookups = {f"list {each}" for each in ("services", "customresourcedefinitions", *callers)}
+    assert more(ini.stuck_pods(DryRun="yes")) == {"delete pods"} | shared | lookups
+    assert more(ini.stuck_pods(Allow="infrastructure")) == {"delete pods"} | shared
+    assert more(ini.nodes(Allow="local-volumes")) == {"delete nodes", "create nodes"} | shared
     assert more(ini.nodes(Enabled="no"), ini.stuck_pods(Clusters="edge-*")) == set()
     assert writes(more(ini.crash_loop(Targets="CronJob"))) == {"patch cronjobs"}
     assert more(ini.crash_loop()) - more(ini.crash_loop(), ini.daemon(CaptureLogs="no")) == {"get pods/log"}

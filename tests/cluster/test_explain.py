@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import ini, parse_time
+from support import ini, kubelet, parse_time
 from support.cluster import foreign_owner
 
 
@@ -111,3 +111,18 @@ def test_the_setting_that_stands_in_the_way_is_named(cluster, reapd, reapctl):
 
 def test_an_object_that_does_not_exist_is_an_error(reapctl):
     assert "absent" in reapctl.run("explain", "deploy/absent", "-n", "shop", status=1).stderr
+
+
+def test_a_nodes_condition_and_kubelet_are_shown(cluster, reapd, reapctl):
+    sick, silent = cluster.node("sick").not_ready(), cluster.node("silent").unreachable()
+    shown = reapctl.run("explain", sick).stdout
+    assert "Ready is False: KubeletNotReady: container runtime is down" in shown and "Its kubelet is alive" in shown
+    node = reapctl.explain(silent)["node"]
+    assert (node["ready"], node["reason"], node["kubelet_alive"]) == ("Unknown", "NodeStatusUnknown", False)
+    assert reapctl.explain(cluster.node("sound"))["node"]["kubelet_alive"]
+
+
+def test_an_exit_without_a_time_has_no_age(cluster, reapd, reapctl):
+    lost = {"reason": "ContainerStatusUnknown", "exitCode": 137}
+    web = cluster.deployment("shop/web").report({"app": kubelet.running("1h", restarts=1, last=lost)}, since="1h")
+    assert "exited with ContainerStatusUnknown, 1 restarts" in reapctl.run("explain", web).stdout

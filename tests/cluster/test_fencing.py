@@ -153,6 +153,7 @@ def test_each_guard_withholds_a_fence(cluster, reapd, reapctl, agent, make_reapd
 
 
 def test_a_fence_comes_before_a_removal_that_waits_for_it(cluster, reapd, agent):
+    cluster.bystanders()
     node = cluster.node("metal-1")
     cluster.statefulset("shop/db", node=node).healthy()
     node.unreachable()
@@ -311,6 +312,7 @@ def test_a_standby_fences_nothing_and_then_finishes_what_the_holder_began(cluste
 
 
 def test_a_node_that_was_powered_on_gets_time_to_boot(cluster, make_reapd, agent):
+    cluster.bystanders()
     reapd = make_reapd(cluster.account(without=["patch nodes"]))
     node = cluster.node("metal-1").unreachable()
     reapd.once(fencing(), agent.section(), status=1)
@@ -396,6 +398,7 @@ def test_a_machine_that_was_powered_on_is_not_taken_for_off(cluster, reapd, reap
 
 
 def test_a_namesake_in_another_cluster_keeps_its_power(cluster, other_cluster, reapd, reapctl, agent):
+    cluster.bystanders()
     other_cluster.node("metal-1")
     node = cluster.node("metal-1").unreachable()
     sections = [ini.cluster("edge", Kubeconfig=other_cluster.kubeconfig), agent.section()]
@@ -456,6 +459,7 @@ def test_off_is_sent_even_to_a_device_that_says_off(cluster, reapd, reapctl, age
 
 
 def test_an_agent_gets_no_proxy_variable(cluster, reapd, agent):
+    cluster.bystanders()
     agent.at(node := cluster.node("metal-1").unreachable(), "off", 'env >"$plug.env"')
     proxies = dict.fromkeys(("https_proxy", "HTTP_PROXY", "All_Proxy", "no_proxy"), "http://127.0.0.1:9")
     reapd.once(fencing(), agent.section(), env={**proxies, "KEPT": "a_proxy=b"})

@@ -38,8 +38,8 @@ def test_a_reload_reads_only_what_is_new(cluster, make_reapd, make_relay):
     began = time.time()
 
     reapd.reload(
-        ini.stuck_pods(),
-        ini.crash_loop(Clusters="tuned", Targets="Deployment", Allow="contested"),
+        ini.stuck_pods(Allow="infrastructure"),
+        ini.crash_loop(Clusters="tuned", Targets="Deployment", Allow="infrastructure"),
         kept,
         site("tuned", cluster.kubeconfig, MaxConcurrentActions=1, SyncPeriod="1m"),
         site("moved", moved_link.kubeconfig()),
@@ -56,7 +56,8 @@ def test_a_reload_reads_only_what_is_new(cluster, make_reapd, make_relay):
         (each.namespace, each.resource) for each in cluster.requests() if each.verb == "watch" and each.received > began
     }
     listed = [(each.namespace, each.resource) for each in cluster.requests() if each.uri.endswith("?limit=500")]
-    new = [("added", "pods"), ("moved", "pods"), ("tuned", "deployments"), ("tuned", "replicasets")]
+    kinds = ("cronjobs", "deployments", "jobs", "pods", "replicasets", "statefulsets")
+    new = [*((name, kind) for name in ("added", "moved") for kind in kinds), ("tuned", "horizontalpodautoscalers")]
     assert sorted(listed) == [("", "nodes")] * 2 + new
     assert watched == set(listed)
     assert moved_link.pipes

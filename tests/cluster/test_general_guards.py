@@ -5,6 +5,7 @@ from support.shims import preload
 
 
 def test_one_node_goes_in_ten_minutes_even_across_a_restart(cluster, reapd, reapctl):
+    cluster.bystanders(3)
     for node in cluster.nodes(3):
         node.unreachable()
 
@@ -65,7 +66,8 @@ def test_a_kind_that_cannot_be_read_stops_only_what_depends_on_it(cluster, make_
     assert "pods" in blind.log()
 
     cluster.deployment("shop/web").crash_loop()
-    cluster.stuck_pod("shop/stuck")
+    cluster.stuck_pod("shop/stuck", owner="Job")
+    cluster.stuck_pod("shop/maybe-ignored", owner="ReplicaSet")
     half_blind = make_reapd(cluster.account(without=["replicasets"]))
     half_blind.once(status=1)
     assert cluster.written() == ["delete pods shop/stuck"]

@@ -292,7 +292,7 @@ def test_a_rotated_token_is_picked_up_without_a_new_list(cluster, files, reapd):
     files.write({"token": tokens["third"]})
     assert deleted_by(cluster, "replaced") == "third"
 
-    assert [each.uri for each in cluster.requests() if each.verb == "list"] == []
+    assert [each.uri for each in cluster.requests() if each.verb == "list" and each.resource != "services"] == []
     assert not any(token in reapd.log() for token in tokens.values())
 
 

@@ -36,11 +36,11 @@ def test_an_unhealthy_node_is_removed_only_after_the_deletion_timeout(cluster, r
     unreported = cluster.node("unreported")
     cluster.api.patch(f"{unreported.path}/status", {"status": {"conditions": None}})
 
-    reapd.once(without_limits())
+    reapd.once(without_limits(Allow="kubelet-alive"))
     reasons = {record["name"]: record["reason"] for record in reapctl.history(action="delete-node")}
     assert reasons == {"silent": "unreachable", "broken": "not-ready"}
 
-    reapd.once(without_limits(DeletionTimeout="10m"))
+    reapd.once(without_limits(DeletionTimeout="10m", Allow="kubelet-alive"))
     assert cluster.node_names() == {"spare", "unreported"}
 
 
@@ -49,7 +49,7 @@ def test_reap_chooses_the_conditions(cluster, reapd):
     cluster.node("broken").not_ready()
     cluster.node("tainted").taint("example.com/bad")
 
-    reapd.once(without_limits(Reap="not-ready", UnhealthyTaints="example.com/bad"))
+    reapd.once(without_limits(Reap="not-ready", Allow="kubelet-alive", UnhealthyTaints="example.com/bad"))
     assert cluster.node_names() == {"silent", "tainted"}
 
     reapd.once(without_limits(Reap="unreachable", UnhealthyTaints="example.com/bad"))
@@ -57,6 +57,7 @@ def test_reap_chooses_the_conditions(cluster, reapd):
 
 
 def test_a_young_node_is_kept(cluster, reapd):
+    cluster.bystanders()
     node = cluster.node("young", age="25m").unreachable(since="20m")
 
     reapd.once(ini.nodes())
@@ -99,7 +100,7 @@ def test_protections_match_key_and_value_exactly(cluster, reapd):
     assert cluster.node_names() == {*protected, "label"}
 
     cluster.node("own", annotations={"example.com/query": "a=b"}).unreachable()
-    reapd.once(without_limits(ProtectionAnnotations="example.com/query=a=b"))
+    reapd.once(without_limits(ProtectionAnnotations="example.com/query=a=b", Allow="do-not-disrupt"))
     assert cluster.node_names() == {"ignored", "own"}
 
 
@@ -110,7 +111,7 @@ def test_node_label_selector_limits_the_nodes(cluster, reapd):
     assert cluster.node_names() == {"db"}
 
 
-def test_empty_means_only_daemonset_and_mirror_pods_and_is_off_by_default(cluster, reapd, reapctl):
+def test_empty_means_only_daemonset_static_and_finished_pods_and_is_off_by_default(cluster, reapd, reapctl):
     cluster.node("no-pods")
     cluster.pod("kube-system/agent", owner="DaemonSet", node=cluster.node("daemons")).healthy()
     owners = [foreign_owner("DaemonSet", controller=False)]
@@ -127,7 +128,7 @@ def test_empty_means_only_daemonset_and_mirror_pods_and_is_off_by_default(cluste
     assert cluster.written() == []
 
     reapd.once(without_limits(Reap="empty", MinEmptyDuration=0))
-    assert cluster.node_names() == {"system", "bare", "finished", "terminating", "young", "unready"}
+    assert cluster.node_names() == {"system", "bare", "terminating", "young", "unready"}
     assert {record["reason"] for record in reapctl.history(action="delete-node")} == {"empty"}
 
 

@@ -6,6 +6,7 @@ TEXT = "Zürich 7, 東京 😀"
 
 
 def test_a_node_gets_back_its_labels_and_taints_beside_such_an_annotation(cluster, reapd, reapctl):
+    cluster.bystanders()
     node = cluster.node("metal-7", labels={"rack": "4"}, annotations={"example.com/site": TEXT})
     node.taint("dedicated", "db").unreachable()
     reapd.once(ini.nodes())

@@ -141,11 +141,12 @@ def test_each_field_of_the_spec_decides(cluster, definition, reapd):
     labels("labelled", labels={"keep": "1"}).crash_loop()
     labels("yes-unlabelled").crash_loop()
     empty_lists = {"watchReasons": [], "targets": [], "excludeNamespaces": [], "reconcileInterval": "0s"}
-    make("kube-system", empty_lists)("yes-system").crash_loop()
+    make("kube-system", empty_lists)("system").crash_loop()
 
     reapd.once(OBEY)
 
-    assert cluster.down() == {"yes-reason", "yes-loop", "yes-partial", "yes-unlabelled", "yes-system"}
+    assert cluster.down() == {"yes-reason", "yes-loop", "yes-partial", "yes-unlabelled"}
+    assert reapd.ctl.guards() == {"system": "infrastructure"}
     assert len(status_writes(cluster)) == 9
 
 

@@ -9,6 +9,7 @@ from support.objects import NODE_LEASES
 
 @pytest.fixture
 def removed(cluster, reapd):
+    cluster.bystanders()
     spec = {"podCIDR": "198.51.100.0/24", "podCIDRs": ["198.51.100.0/24"]}
     node = cluster.node("metal-7", labels={"rack": "4"}, annotations={"example.com/bmc": "slot 9"}, spec=spec)
     node.taint("dedicated", "db").unreachable()
@@ -79,6 +80,7 @@ def test_the_operator_is_told_that_the_cause_of_a_removal_comes_back_with_the_no
 
 
 def test_a_restore_adds_only_what_is_missing_and_a_second_one_nothing(cluster, reapd, reapctl):
+    cluster.bystanders()
     starting = {"key": "node.cloudprovider.kubernetes.io/uninitialized", "effect": "NoSchedule"}
     spec = {"providerID": "metal://7", "taints": [starting]}
     cluster.node("metal-7", labels={"rack": "4"}, spec=spec).taint("dedicated", "db").unreachable().cordon()
@@ -96,6 +98,7 @@ def test_a_restore_adds_only_what_is_missing_and_a_second_one_nothing(cluster, r
 
 
 def test_a_node_that_finalizers_still_hold_is_not_restored(cluster, reapd, reapctl):
+    cluster.bystanders()
     node = cluster.node("metal-7").set_finalizers("example.com/hold").unreachable()
     reapd.once(ini.nodes(DryRun="yes"))
     [rehearsal] = reapctl.history(node)

@@ -58,7 +58,7 @@ def test_owner_kinds_looks_at_the_controller(cluster, reapd):
     reapd.once(ini.stuck_pods())
     assert cluster.pod_names() == {"statefulset", "daemonset", "bare", "not-controlled"}
 
-    reapd.once(ini.stuck_pods(OwnerKinds="StatefulSet"))
+    reapd.once(ini.stuck_pods(OwnerKinds="StatefulSet", Allow="volume-attached"))
     assert cluster.pod_names() == {"daemonset", "bare", "not-controlled"}
 
     reapd.once(ini.stuck_pods(OwnerKinds=""))
@@ -72,7 +72,7 @@ def test_kube_system_is_excluded_until_the_regex_is_cleared(cluster, reapd):
     reapd.once(ini.stuck_pods())
     assert cluster.pod_names() == {"dns"}
 
-    reapd.once(ini.stuck_pods(NamespaceExcludeRegex=""))
+    reapd.once(ini.stuck_pods(NamespaceExcludeRegex="", Allow="infrastructure"))
     assert cluster.pod_names() == set()
 
 

@@ -27,6 +27,7 @@ def history():
         ("prod", "long-idle", "ReplicaSet", "", (-60 * MINUTE, -45 * MINUTE)),
         ("prod", "lately-busy", "ReplicaSet", "", (-60 * MINUTE, -10 * MINUTE)),
         ("prod", "brief-job", "Job", "", (-10 * MINUTE, -10 * MINUTE + 1)),
+        ("prod", "long-done", "Job", ',pod="done"', ALWAYS),
         ("prod", "dead-busy", "ReplicaSet", "", ALWAYS),
         ("prod", "", "ReplicaSet", "", ALWAYS),
         ("other", "spare", "ReplicaSet", "", ALWAYS),
@@ -36,10 +37,18 @@ def history():
         ("silent", "spare", "DaemonSet", "", (-60 * MINUTE, -10 * MINUTE)),
         ("renamed", "exporter", "ReplicaSet", ',exported_node="spare"', ALWAYS),
     ]
-    return "# TYPE kube_pod_info gauge\n" + "".join(
-        f'kube_pod_info{{cluster="{cluster}",node="{node}",created_by_kind="{kind}"{more}}} 1 {now + offset}\n'
-        for cluster, node, kind, more, span in pods
-        for offset in range(*span, MINUTE)
+    return (
+        "# TYPE kube_pod_info gauge\n"
+        + "".join(
+            f'kube_pod_info{{cluster="{cluster}",node="{node}",created_by_kind="{kind}"{more}}} 1 {now + offset}\n'
+            for cluster, node, kind, more, span in pods
+            for offset in range(*span, MINUTE)
+        )
+        + "# TYPE kube_pod_status_phase gauge\n"
+        + "".join(
+            f'kube_pod_status_phase{{cluster="prod",pod="done",phase="Succeeded"}} 1 {now + offset}\n'
+            for offset in range(*ALWAYS, MINUTE)
+        )
     )
 
 
@@ -78,7 +87,7 @@ def witnessed(settings, source="prod", **rule):
 
 
 def test_a_node_that_prometheus_saw_in_use_is_kept(cluster, reapd, reapctl, direct):
-    unused = {"spare", "static", "long-idle", "never-seen"}
+    unused = {"spare", "static", "long-idle", "long-done", "never-seen"}
     for name in (*unused, "lately-busy", "brief-job"):
         cluster.node(name)
     cluster.node("dead-busy").unreachable()
@@ -175,7 +184,7 @@ def test_a_removal_asks_anew(cluster, reapd, gateway, second_answer):
     reapd.once(witnessed(gateway.settings))
     assert (spare.exists(), len(gateway.requests)) == (True, 2)
     pods = 'kube_pod_info{created_by_kind!="DaemonSet",created_by_kind!="Node",cluster="prod"}'
-    assert f"max_over_time((count by (node) ({pods}))[1800s:])" in unquote(gateway.requests[0].path)
+    assert f"max_over_time((count by (node) ({pods} unless " in unquote(gateway.requests[0].path)
 
 
 def test_the_daemon_follows_prometheus_and_does_not_wait_for_it(cluster, reapd, reapctl, gateway):

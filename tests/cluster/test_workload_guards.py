@@ -2,10 +2,11 @@
 
 import pytest
 
-from support import ini, wait_until
-from support.cluster import foreign_owner
+from support import ini, kubelet, wait_until
+from support.cluster import foreign_owner, volumes
+from support.timing import ago
 
-EVERY_LIFTABLE_GUARD = "operator-owned critical contested shared-failure"
+EVERY_LIFTABLE_GUARD = "infrastructure do-not-disrupt operator-owned critical contested shared-failure"
 CLAIM_TEMPLATE = {
     "metadata": {"name": "data"},
     "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}},
@@ -30,21 +31,72 @@ def test_a_statefulset_that_would_lose_its_claims_is_never_scaled(cluster, reapd
     reapd.once(ini.crash_loop(Allow="deletes-volumes"), status=78)
 
 
+def test_no_claim_goes_with_a_stopped_pod(cluster, reapd, reapctl):
+    ephemeral = {"ephemeral": {"volumeClaimTemplate": {"spec": CLAIM_TEMPLATE["spec"]}}}
+    cluster.deployment("shop/ephemeral", pod_spec=volumes(ephemeral)).crash_loop()
+    owned, kept = cluster.claim("shop/owned"), cluster.claim("shop/kept")
+    [pod] = cluster.deployment("shop/owner", claims=[owned]).crash_loop().pods()
+    owned.patch({"metadata": {"ownerReferences": [pod.owner_reference()]}})
+    cluster.deployment("shop/user", claims=[kept]).crash_loop()
+
+    reapd.once(ini.crash_loop(Allow=EVERY_LIFTABLE_GUARD))
+
+    assert cluster.down() == {"user"}
+    assert reapctl.guards() == {"ephemeral": "deletes-volumes", "owner": "deletes-volumes"}
+
+
+def test_pods_that_may_serve_on_a_silent_node_keep_their_workload_running(cluster, reapd, reapctl):
+    silent, *_ = cluster.nodes(4)
+    web, broken = cluster.deployment("shop/web", replicas=3), cluster.deployment("shop/broken", replicas=2)
+    for pod in web.pods()[1:]:
+        pod.bind(silent).healthy()
+    web.pods()[0].crash_loop()
+    broken.pods()[1].bind(silent)
+    broken.crash_loop()
+    silent.unreachable(since="1s")
+
+    reapd.once(ini.crash_loop())
+
+    assert cluster.down() == {"broken"}
+    assert "may still serve on the unreachable node metal-1" in reapctl.explain(web)["message"]
+
+
+def test_the_back_off_of_an_init_container_does_not_stop_pods_that_run(cluster, reapd):
+    again = kubelet.waiting("CrashLoopBackOff", 20, kubelet.exited())
+    cluster.deployment("shop/web", init=["setup"]).report({"setup": again, "app": kubelet.running("2h")}, since="1h")
+    cluster.deployment("shop/new", init=["setup"]).crash_loop(container="setup")
+    reapd.once(ini.crash_loop())
+    assert cluster.down() == {"new"}
+
+
+def test_an_ordered_statefulset_is_stopped_only_if_its_pods_will_go(cluster, reapd, reapctl):
+    ordered = {"podManagementPolicy": "OrderedReady"}
+    several = cluster.statefulset("shop/several", replicas=1, spec=ordered).healthy().scale(2).healthy().crash_loop()
+    one = cluster.statefulset("shop/one", replicas=1, spec=ordered).crash_loop().scale(3)
+
+    reapd.once(ini.crash_loop(Allow=EVERY_LIFTABLE_GUARD))
+
+    assert cluster.down() == {"one"}
+    assert reapctl.guards() == {several.name: "ordered-ready"}
+    one.finish_terminating()
+    assert cluster.pod_names() == {"several-0", "several-1"}
+
+
 def test_each_guard_withholds_until_it_is_allowed_by_name(cluster, reapd, reapctl):
     cluster.statefulset("shop/db", owner=foreign_owner("PostgresCluster", "orders")).crash_loop()
     cluster.deployment("shop/dns", pod_spec={"priorityClassName": "system-cluster-critical"}).crash_loop()
     cluster.cronjob("shop/trim", pod_spec={"priorityClassName": "system-node-critical"}).crash_loop()
-    cluster.deployment("shop/tagged", owner=foreign_owner("Application", controller=False)).crash_loop()
+    cluster.deployment("shop/plain").crash_loop()
 
     reapd.once(ini.crash_loop())
-    assert cluster.down() == {"tagged"}
+    assert cluster.down() == {"plain"}
     assert reapctl.guards() == {"db": "operator-owned", "dns": "critical", "trim": "critical"}
     [record] = reapctl.history("sts/db", result="withheld")
     assert "PostgresCluster" in record["message"]
     assert "Allow=operator-owned" in record["message"]
 
     reapd.once(ini.crash_loop(Allow="critical"))
-    assert cluster.down() == {"tagged", "dns", "trim"}
+    assert cluster.down() == {"plain", "dns", "trim"}
 
     reapd.once(ini.crash_loop(Allow="operator-owned"))
     assert "db" in cluster.down()
@@ -117,7 +169,8 @@ def test_a_registry_outage_is_not_the_workloads_fault_but_a_mistyped_tag_is(clus
     reapd.start(ini.crash_loop())
     typo = cluster.deployment("shop/typo", image="registry.example/typo:lastest")
     for workload in [*victims, typo]:
-        reapctl.wait_verdict(workload.pull_failure(since=0), "waiting")
+        cause = kubelet.NO_SUCH_TAG if workload is typo else kubelet.REFUSED
+        reapctl.wait_verdict(workload.pull_failure(since=0, cause=cause), "waiting")
 
     reapd.reload(ini.crash_loop(DurationThreshold="0s"))
 
@@ -126,6 +179,49 @@ def test_a_registry_outage_is_not_the_workloads_fault_but_a_mistyped_tag_is(clus
 
     reapd.reload(ini.crash_loop(DurationThreshold="0s", Allow="shared-failure"))
     wait_until(lambda: len(cluster.down()) == 4)
+
+
+OUTAGES = [
+    kubelet.REFUSED,
+    'failed to do request: Head "https://{registry}/v2/": dial tcp: lookup {registry}: no such host',
+    "unexpected status from HEAD request to https://{registry}/v2/not-found/manifests/1: 503 Service Unavailable",
+    "429 Too Many Requests - Server message: toomanyrequests: You have reached your pull rate limit",
+    "tls: failed to verify certificate: x509: certificate has expired or is not yet valid",
+]
+
+
+def test_without_any_history_only_the_registrys_own_word_stops_a_workload(cluster, reapd, reapctl):
+    for number, cause in enumerate(OUTAGES):
+        cluster.deployment(f"shop/out-{number}", image=f"r{number}.example/app:1").pull_failure(cause=cause)
+    for name in ("locked-1", "locked-2"):
+        cluster.deployment(f"shop/{name}", image=f"private.example/{name}:1").pull_failure(cause=kubelet.DENIED)
+    cluster.deployment("shop/no-repository", image="hub.example/ngnix:1").pull_failure(cause=kubelet.DENIED)
+    for name in ("typo-1", "typo-2", "typo-3"):
+        cluster.deployment(f"shop/{name}").pull_failure()
+
+    reapd.once(ini.crash_loop())
+
+    assert cluster.down() == {"no-repository", "typo-1", "typo-2", "typo-3"}
+    assert list(reapctl.guards().values()) == ["shared-failure"] * 7
+
+
+def test_a_back_off_without_a_cause_is_explained_by_the_kubelets_event(cluster, reapd, reapctl):
+    for name, cause in (("outage", kubelet.REFUSED), ("typo", kubelet.NO_SUCH_TAG)):
+        [pod] = cluster.deployment(f"shop/{name}").pull_failure(cause=None).pods()
+        image = pod.spec["containers"][0]["image"]
+        event = {
+            "metadata": {"name": name},
+            "involvedObject": {"kind": "Pod", "namespace": "shop", "name": pod.name, "uid": pod.uid},
+            "reason": "Failed",
+            "message": f'Failed to pull image "{image}": {kubelet.pull_error(image, cause)}',
+            "lastTimestamp": ago("1m"),
+        }
+        cluster.create("/api/v1/namespaces/shop/events", event)
+
+    reapd.once(ini.crash_loop())
+
+    assert cluster.down() == {"typo"}
+    assert "does not answer" in reapctl.history(result="withheld")[0]["message"]
 
 
 def test_a_runtime_that_names_a_registry_outage_is_understood(cluster, reapd, reapctl):

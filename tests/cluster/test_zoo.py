@@ -27,9 +27,9 @@ EXPECTED = [
     # Unknown since 14:46:29, so NodeMinAge ends after DeletionTimeout. It has half-crash's pods.
     ("15:04:38", "metal-3", "delete-node", "unfenced"),
     # Never ready.
-    ("15:05:00", "cron-pull-fails", "suspend", None),
+    ("15:05:00", "cron-pull-fails", "suspend", "shared-failure"),  # Its registry refuses the connection.
     ("15:05:24", "crash-probed", "scale-down", None),  # Its kubelet's timestamp is a second before its creation.
-    ("15:07:49", "pull-fails", "scale-down", None),
+    ("15:07:49", "pull-fails", "scale-down", "shared-failure"),
     ("15:08:06", "missing-secret", "scale-down", None),
     ("15:08:50", "ordered-crash", "scale-down", None),
     ("15:09:17", "invalid-image", "scale-down", None),
@@ -45,8 +45,8 @@ EXPECTED_IF_NOTHING_CHANGES = [
     # Healthy until 14:58:33 and 14:50:45, within 15 minutes of each other and of half-crash and recovers.
     ("15:28:33", "sidecar-crash", "scale-down", "shared-failure"),
     ("15:32:11", "crash-late", "scale-down", "shared-failure"),
-    # Healthy until 15:12:27, which only sidecar-crash is near. It would be the eleventh in an hour.
-    ("15:42:27", "oom", "scale-down", "rate-limit"),
+    # Healthy until 15:12:27, which only sidecar-crash is near.
+    ("15:42:27", "oom", "scale-down", None),
 ]
 
 LEFT_ALONE = {

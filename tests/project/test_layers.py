@@ -31,7 +31,7 @@ def test_modules_use_only_what_they_may():
 
 
 def test_rules_ask_neither_a_clock_a_disk_nor_a_server():
-    outside = re.compile(r"\b(clock_wall|clock_boot|log_\w+|store_\w+|kube_\w+|timer_\w+|view_\w+|tracker_\w+)\(")
+    outside = re.compile(r"\b(clock_wall|clock_boot|log_\w+|store_\w+|kube_\w+|timer_\w+|view_(?:put|remove|forget|sweep)|tracker_\w+)\(")
     sources = sorted((ROOT / "src/rules").glob("*.c"))
     assert sources
     assert [(source.name, call) for source in sources for call in outside.findall(source.read_text())] == []

@@ -30,6 +30,15 @@ def pod_spec(name, image=None, containers=("app",), init=(), sidecars=(), claims
     }
 
 
+def volumes(*sources):
+    """A `pod_spec` with those volume sources."""
+    return {"volumes": [{"name": f"v{number}", **source} for number, source in enumerate(sources)]}
+
+
+def host_path(path):
+    return {"hostPath": {"path": path}}
+
+
 def foreign_owner(kind, name="owner", controller=True):
     """An owner that need not exist: the garbage collector does not know its API group, so it keeps the object."""
     reference = {"apiVersion": "lab.example/v1", "kind": kind, "name": name}
@@ -88,7 +97,8 @@ class Cluster:
         return {pod["metadata"]["name"] for pod in self.api.list("/api/v1/pods")}
 
     def node_names(self):
-        return {node["metadata"]["name"] for node in self.api.list("/api/v1/nodes")}
+        """Without those of bystanders()."""
+        return {node["metadata"]["name"] for node in self.api.list("/api/v1/nodes", labelSelector="!bystander")}
 
     # Objects
 
@@ -156,9 +166,9 @@ class Cluster:
         """With these defaults, the default StuckPods rule finds it due."""
         return self.pod(name, owner, **options).healthy().terminating(overdue)
 
-    def mirror_pod(self, name, node):
+    def mirror_pod(self, name, node, **options):
         annotations = {"kubernetes.io/config.mirror": "5e" * 16, "kubernetes.io/config.source": "file"}
-        return self.pod(name, [node.owner_reference()], annotations=annotations, node=node).healthy()
+        return self.pod(name, [node.owner_reference()], annotations=annotations, node=node, **options).healthy()
 
     def node(self, name, age="2d", labels=None, annotations=None, spec=None):
         """A node that has been Ready since it registered, `age` ago."""
@@ -176,6 +186,10 @@ class Cluster:
 
     def nodes(self, count, prefix="metal", **options):
         return [self.node(f"{prefix}-{number}", **options) for number in range(1, count + 1)]
+
+    def bystanders(self, count=1):
+        """Healthy workers that no rule touches, so that a dead node is not most of the cluster."""
+        return self.nodes(count, "bystander", labels={"bystander": "", "reapd/ignore": "true"})
 
     def find_node(self, name):
         return self.find("/api/v1/nodes", name, Node)
@@ -211,6 +225,10 @@ class Cluster:
             claim.attachment = self.create("/apis/storage.k8s.io/v1/volumeattachments", body)
             self.api.patch(f"{claim.attachment.path}/status", {"status": {"attached": True}})
         return claim
+
+    def service(self, name, selector):
+        spec = {"selector": selector, "ports": [{"port": 443}]}
+        return self._create_in_namespace("/api/v1", "services", name, Object, spec)
 
     def settle(self):
         for workload in self._workloads:

@@ -2,6 +2,16 @@
 
 from support.timing import ago, seconds
 
+# How containerd ends the message of a pull that failed.
+NO_SUCH_TAG = "{image}: not found"
+REFUSED = 'failed to do request: Head "https://{registry}/v2/": dial tcp 192.0.2.1:443: connect: connection refused'
+DENIED = "pull access denied, repository does not exist or may require authorization: authorization failed"
+
+
+def pull_error(image, cause):
+    cause = cause.format(image=image, registry=image.split("/")[0])
+    return f'failed to pull and unpack image "{image}": failed to resolve reference "{image}": {cause}'
+
 
 def exited(reason="Error", exit_code=1, since="10s", message=None):
     """A finished run of a container, for `last=` or for terminated()."""

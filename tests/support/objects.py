@@ -135,8 +135,14 @@ class Pod(Object):
         """A container that has never started: CreateContainerConfigError, ContainerCreating and the like."""
         return self.report({container or self.container: kubelet.waiting(reason, message=message)}, since)
 
-    def pull_failure(self, since="1h", reason="ImagePullBackOff"):
-        return self.waiting(reason, since, message=f'Back-off pulling image "{self.spec["containers"][0]["image"]}"')
+    def pull_failure(self, since="1h", reason="ImagePullBackOff", cause=kubelet.NO_SUCH_TAG):
+        """Before 1.32 a kubelet leaves the cause out of a back-off's message, as with `cause=None`."""
+        image = self.spec["containers"][0]["image"]
+        message = f'Back-off pulling image "{image}"'
+        if cause:
+            error = kubelet.pull_error(image, cause)
+            message = f"{message}: ErrImagePull: {error}" if reason == "ImagePullBackOff" else error
+        return self.waiting(reason, since, message=message)
 
     def oom_loop(self, restarts=20, last_exit="1m", container=None, reason="OOMKilled", started=True):
         """Running and Ready again after each death, so that it never waits in CrashLoopBackOff."""
@@ -149,6 +155,10 @@ class Pod(Object):
     def evicted(self, since="1m"):
         run = kubelet.exited("ContainerStatusUnknown", 137, since)
         return self._finish(run, since, phase="Failed", reason="Evicted", message="The node was low on memory.")
+
+    def exited(self):
+        """Its containers have ended, and its kubelet has not yet given it a final phase."""
+        return self._finish(kubelet.exited("Error", 143), "10s")
 
     def succeeded(self, since="1m"):
         return self._finish(kubelet.exited("Completed", 0, since), since, phase="Succeeded")
@@ -218,6 +228,12 @@ class Node(Object):
         key = NOT_READY_TAINTS.get(ready)
         added = [{"key": key, "effect": effect, "timeAdded": ago(since)} for effect in ("NoSchedule", "NoExecute")]
         return self._replace_taints(NOT_READY_TAINTS.values(), added if key else [])
+
+    def machine(self, address=None, **node_info):
+        """What its kubelet says of the machine: an address, `systemUUID` or `machineID`."""
+        addresses = {"addresses": [{"type": "InternalIP", "address": address}]} if address else {}
+        self.api.patch(f"{self.path}/status", {"status": {"nodeInfo": node_info, **addresses}}, "kubelet")
+        return self
 
     def ready(self, since=0):
         return self._report("True", since)

@@ -30,8 +30,22 @@ KINDS = {
     "HorizontalPodAutoscaler": ("autoscaling/v1", "horizontalpodautoscalers"),
     "VolumeAttachment": ("storage.k8s.io/v1", "volumeattachments"),
     "Lease": ("coordination.k8s.io/v1", "leases"),
+    "Service": ("v1", "services"),
+    "PersistentVolumeClaim": ("v1", "persistentvolumeclaims"),
+    "Event": ("v1", "events"),
+    "ValidatingWebhookConfiguration": ("admissionregistration.k8s.io/v1", "validatingwebhookconfigurations"),
+    "MutatingWebhookConfiguration": ("admissionregistration.k8s.io/v1", "mutatingwebhookconfigurations"),
+    "APIService": ("apiregistration.k8s.io/v1", "apiservices"),
+    "CustomResourceDefinition": ("apiextensions.k8s.io/v1", "customresourcedefinitions"),
 }
-CLUSTER_SCOPED = {"Namespace", "Node", "PersistentVolume", "VolumeAttachment"}
+CALLERS = {"ValidatingWebhookConfiguration", "MutatingWebhookConfiguration", "APIService", "CustomResourceDefinition"}
+CLUSTER_SCOPED = {"Namespace", "Node", "PersistentVolume", "VolumeAttachment", *CALLERS}
+ETCD_FOLDERS = {
+    "nodes": "minions",
+    "services": "services/specs",
+    "apiservices": "apiregistration.k8s.io/apiservices",
+    "customresourcedefinitions": "apiextensions.k8s.io/customresourcedefinitions",
+}
 DISKS = [
     "gcePersistentDisk",
     "awsElasticBlockStore",
@@ -49,21 +63,13 @@ DISKS = [
     "scaleIO",
     "storageos",
     "ephemeral",
-]
-NO_DISKS = [
-    "hostPath",
-    "emptyDir",
-    "gitRepo",
-    "secret",
     "nfs",
     "glusterfs",
     "cephfs",
-    "downwardAPI",
     "azureFile",
-    "configMap",
-    "projected",
     "csi",
 ]
+NO_DISKS = ["hostPath", "emptyDir", "gitRepo", "secret", "downwardAPI", "configMap", "projected", "image"]
 MARK = "crashloop-operator.lauger.de/"
 SECRET = "hunter2"  # test_redact looks for it
 
@@ -140,9 +146,30 @@ def pods():
     yield sample("Pod", "mirror", pod_spec(), {"phase": "Succeeded"}, annotations=mirror)
     pinned = pod_spec(nodeSelector={"kubernetes.io/hostname": "metal-2"})
     yield sample("Pod", "osd", pinned, labels={"app": "rook-ceph-osd"})
+    host = {"matchExpressions": [requirement("kubernetes.io/hostname", "In", "metal-3")]}
+    required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [host]}}
+    toleration = {"key": "disk", "operator": "Equal", "value": "bad", "effect": "NoExecute", "tolerationSeconds": 5}
+    mounts = [{"name": "books", "mountPath": "/a", "readOnly": True}, {"name": "data", "mountPath": "/b"}]
+    stateful = {
+        "containers": [{"name": "app", "image": "web:2", "volumeMounts": mounts}],
+        "affinity": {"nodeAffinity": required},
+        "tolerations": [toleration, {"operator": "Exists"}],
+        "volumes": [
+            {"name": "books", "hostPath": {"path": "/srv/books"}},
+            {"name": "data", "hostPath": {"path": "/srv/data", "type": "Directory"}},
+            {"name": "db", "persistentVolumeClaim": {"claimName": "db"}},
+            {"name": "keys", "csi": {"driver": "secrets-store.csi.k8s.io"}},
+        ],
+    }
+    missing = {"waiting": {"reason": "ErrImagePull", "message": f"{SECRET}/web:2: not found"}}
+    status = {
+        "containerStatuses": [{"name": "app", "state": missing}],
+        "ephemeralContainerStatuses": [{"name": "debug", "state": {"running": {}}}],
+    }
+    yield sample("Pod", "disk-and-more", stateful, status, annotations={"karpenter.sh/do-not-disrupt": "true"})
     for prefix, sources in (("disk", DISKS), ("no-disk", NO_DISKS)):
         for source in sources:
-            yield sample("Pod", f"{prefix}-{source.lower()}", pod_spec(volumes=[{"name": SECRET, source: {}}]))
+            yield sample("Pod", f"{prefix}-{source.lower()}", pod_spec(volumes=[{"name": "data", source: {}}]))
 
 
 def workloads():
@@ -175,6 +202,7 @@ def workloads():
     yield sample("Deployment", "held", {**spec, "replicas": 0}, **held)
 
     claims = {
+        "podManagementPolicy": "OrderedReady",
         "volumeClaimTemplates": [{"metadata": {"name": "data"}}],
         "persistentVolumeClaimRetentionPolicy": {"whenScaled": "Delete", "whenDeleted": "Retain"},
     }
@@ -200,8 +228,12 @@ def machines():
         "unschedulable": True,
         "taints": [{"key": "disk", "value": "bad", "effect": "NoExecute", "timeAdded": minute(4)}],
     }
-    ready = {**condition("Ready", "Unknown", 3), "lastHeartbeatTime": minute(2)}
-    status = {"conditions": [condition("DiskPressure", "True", 9), ready]}
+    ready = {**condition("Ready", "Unknown", 3), "lastHeartbeatTime": minute(2), "reason": "NodeStatusUnknown"}
+    status = {
+        "conditions": [condition("DiskPressure", "True", 9), ready],
+        "addresses": [{"type": "InternalIP", "address": "192.0.2.1"}],
+        "nodeInfo": {"machineID": "5e5e", "systemUUID": "4c4c"},
+    }
     yield sample("Node", "dead", spec, status, finalizers=["example.com/hold"], annotations={"keep": "true"})
 
     terms = [
@@ -210,8 +242,30 @@ def machines():
     ]
     volume = {"local": {"path": f"/{SECRET}"}, "nodeAffinity": {"required": {"nodeSelectorTerms": terms}}}
     yield sample("PersistentVolume", "local", volume, {"phase": "Bound"})
+    volume = {"hostPath": {"path": "/srv"}, "claimRef": {"namespace": "sample", "name": "db", "uid": "1"}}
+    yield sample("PersistentVolume", "host", volume, {"phase": "Bound"})
     yield sample("VolumeAttachment", "attached", {"attacher": "csi", "nodeName": "metal-1", "source": {}})
     yield sample("Lease", "metal-1", {"renewTime": "2026-01-01T00:05:00.900000Z"})
+
+
+def looked_up():
+    yield sample("Service", "hook", {"selector": {"app": "web"}, "externalName": "hook.example"})
+    yield sample("PersistentVolumeClaim", "scratch", ownerReferences=[owner("Pod", "crashing")])
+    about = {"namespace": "sample", "name": "crashing", "uid": owner("Pod", "crashing")["uid"]}
+    pull = {"involvedObject": about, "message": "Failed to pull image: not found", "lastTimestamp": minute(3)}
+    yield {**sample("Event", "pull"), **pull}
+
+    service = {"namespace": "sample", "name": "hook"}
+    webhooks = [{"clientConfig": {"service": service}}, {"clientConfig": {"url": "https://other.sample.svc:443/"}}]
+    yield {**sample("ValidatingWebhookConfiguration", "validate"), "webhooks": webhooks}
+    yield {**sample("MutatingWebhookConfiguration", "mutate"), "webhooks": webhooks[:1]}
+    yield sample("APIService", "v1.lab.example", {"group": "lab.example", "version": "v1", "service": service})
+    definition = {
+        "group": "crd.example",
+        "names": {"plural": "things", "kind": "Thing"},
+        "conversion": {"strategy": "Webhook", "webhook": webhooks[0]},
+    }
+    yield sample("CustomResourceDefinition", "things.crd.example", definition)
 
 
 def recorded():
@@ -241,7 +295,7 @@ def capture(plane, body):
     """Goes straight into etcd, which takes any status and metadata."""
     version, resource = KINDS[body["kind"]]
     name, namespace = body["metadata"]["name"], body["metadata"].get("namespace")
-    key = "/".join(filter(None, ["/registry", "minions" if resource == "nodes" else resource, namespace, name]))
+    key = "/".join(filter(None, ["/registry", ETCD_FOLDERS.get(resource, resource), namespace, name]))
     prefix = "/api/v1" if version == "v1" else f"/apis/{version}"
     path = f"{prefix}/namespaces/{namespace}/{resource}/{name}" if namespace else f"{prefix}/{resource}/{name}"
 
@@ -254,7 +308,7 @@ def capture(plane, body):
 
 def main():
     with contextlib.closing(ControlPlane(controllers=None)) as plane:
-        bodies = [*pods(), *workloads(), *machines(), *recorded()]
+        bodies = [*pods(), *workloads(), *machines(), *recorded(), *looked_up()]
         lines = [json.dumps({"at": 1, "type": "ADDED", "object": capture(plane, body)}) + "\n" for body in bodies]
     (DATA / "encodings.jsonl.gz").write_bytes(gzip.compress("".join(lines).encode(), mtime=0))
 

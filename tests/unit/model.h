@@ -33,6 +33,10 @@ typedef enum Trait {
     PROTECTED_BY_LABEL,
     TAINTED,
     SEEN_IN_USE, /* by Prometheus */
+    DO_NOT_DISRUPT,
+    ORDERED,
+    CSI_CONTROLLER,
+    CLONED, /* such nodes share a system UUID */
     STOPPED,
     PAUSED,
     TRAITS,
@@ -114,10 +118,19 @@ static inline int nodes_down(const Model *model) {
     return count;
 }
 
+static inline bool most_workers_are_down(const Model *model) {
+    int balance = 0;
+    ARRAY_FOREACH(node, model->nodes, NODES)
+        if (node->state != ABSENT && !has(node, CONTROL_PLANE))
+            balance += is_down(node) ? 1 : -1;
+    return balance > 0;
+}
+
 static inline void roll_trait(Model *model, Thing *thing, Trait trait) {
-    bool blocks_much = thing->kind == KIND_NAMESPACE || trait == IGNORED || trait == STOPPED || trait == PAUSED;
-    bool seldom_matters =
-        trait == PERSISTENT || trait == DELETES_VOLUMES || trait == LOCAL_VOLUME || trait == CONTROL_PLANE;
+    bool blocks_much = thing->kind == KIND_NAMESPACE || trait == IGNORED || trait == STOPPED || trait == PAUSED ||
+                       trait == DO_NOT_DISRUPT || trait == CSI_CONTROLLER;
+    bool seldom_matters = trait == PERSISTENT || trait == DELETES_VOLUMES || trait == LOCAL_VOLUME ||
+                          trait == CONTROL_PLANE || trait == ORDERED || trait == CLONED;
     thing->traits &= ~BIT(trait);
     thing->traits |= chance(model, blocks_much ? 5 : seldom_matters ? 25 : 12) ? BIT(trait) : 0;
 }
@@ -234,7 +247,7 @@ static inline void model_observe(Model *model) {
     ARRAY_FOREACH(node, model->nodes, NODES) {
         bool empty = node->state == READY;
         ARRAY_FOREACH(pod, model->pods, PODS)
-            empty &= !runs_on(pod, node) || has(pod, MIRROR) || pod->state == UNDECODABLE;
+            empty &= !runs_on(pod, node) || has(pod, MIRROR) || pod->state == EVICTED || pod->state == UNDECODABLE;
         if (!empty || !node->empty_since)
             node->empty_since = empty ? model->now : 0;
     }

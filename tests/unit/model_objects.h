@@ -35,11 +35,13 @@ static inline void write_metadata(Buffer *out, const Thing *thing) {
     bool ignored_by_label = has(thing, IGNORED) && thing->serial % 2;
 
     write_identity(out, thing, thing->kind);
-    buffer_printf(out, ",'labels':{%s%s%s%s'kubernetes.io/hostname':'%s'}",
+    buffer_printf(out, ",'labels':{%s%s%s%s%s'kubernetes.io/hostname':'%s'}",
                   when(ignored_by_label, "'reapd/ignore':'true',"), when(has(thing, SPARED), "'spared':'yes',"),
                   when(has(thing, CONTROL_PLANE), "'node-role.kubernetes.io/control-plane':'',"),
-                  when(has(thing, PROTECTED_BY_LABEL), "'keep':'yes',"), thing->name);
-    buffer_printf(out, ",'annotations':{%s%s%s'note':''}",
+                  when(has(thing, PROTECTED_BY_LABEL), "'keep':'yes',"),
+                  when(has(thing, CSI_CONTROLLER), "'app':'csi-provisioner',"), thing->name);
+    buffer_printf(out, ",'annotations':{%s%s%s%s'note':''}",
+                  when(has(thing, DO_NOT_DISRUPT), "'karpenter.sh/do-not-disrupt':'true',"),
                   when(has(thing, IGNORED) && !ignored_by_label, "'reapd/ignore':'true',"),
                   when(has(thing, MIRROR), "'kubernetes.io/config.mirror':'1',"),
                   when(has(thing, PROTECTED_BY_ANNOTATION), "'keep':'yes',"));
@@ -65,7 +67,7 @@ static inline void write_pod(Buffer *out, const Thing *pod) {
         [READY] = "'running':{}",
         [NOT_READY] = "'waiting':{'reason':'ContainerCreating'}",
         [CRASHING] = "'waiting':{'reason':'CrashLoopBackOff'}",
-        [UNPULLABLE] = "'waiting':{'reason':'ImagePullBackOff'}",
+        [UNPULLABLE] = "'waiting':{'reason':'ImagePullBackOff','message':'not found'}",
         [EVICTED] = "'waiting':{'reason':'CrashLoopBackOff'}",
         [UNDECODABLE] = "'waiting':7",
     };
@@ -83,6 +85,7 @@ static inline void write_node(Buffer *out, const Thing *node) {
         buffer_printf(out, "{'key':'node.kubernetes.io/out-of-service','effect':'NoExecute','timeAdded':'%s'},",
                       TIME(llabs(node->off_since)));
     buffer_printf(out, "{'key':'%s','effect':'NoSchedule'}]},'status':{", has(node, TAINTED) ? "broken" : "gpu");
+    buffer_add_text(out, when(has(node, CLONED), "'nodeInfo':{'systemUUID':'1'},"));
     write_ready(out, node);
     buffer_add_text(out, "}");
 }
@@ -96,9 +99,10 @@ static inline void write_workload(Buffer *out, const Thing *workload) {
                       has(workload, STOPPED) ? "true" : "false", template);
     else
         buffer_printf(out,
-                      ",'spec':{'replicas':%d,%s,'volumeClaimTemplates':[{}],"
+                      ",'spec':{'replicas':%d,%s,'podManagementPolicy':'%s','volumeClaimTemplates':[{}],"
                       "'persistentVolumeClaimRetentionPolicy':{'whenScaled':'%s'}}",
                       has(workload, STOPPED) ? 0 : REPLICAS, template,
+                      has(workload, ORDERED) ? "OrderedReady" : "Parallel",
                       has(workload, DELETES_VOLUMES) ? "Delete" : "Retain");
 }
 

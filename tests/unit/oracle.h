@@ -117,17 +117,25 @@ static inline int failing_alike(const Model *model, const Thing *workload) {
 
 static inline const char *against_stopping(const Model *model, const Section *section, const Thing *workload) {
     bool past_threshold = false;
+    int unready = 0;
     ARRAY_FOREACH(pod, model->pods, PODS) {
+        bool cut_off =
+            pod->workload == workload && pod->state == READY && !pod->deleted && pod->node->state == UNREACHABLE;
+        FORBID(section->all_replicas && cut_off && !pod->node->off_since);
         if (!counts_for(pod, workload))
             continue;
         bool failing = pod->state == CRASHING || (pod->state == UNPULLABLE && section->watches_pulls);
         int minutes = pod->restarts >= section->restarts ? section->min_failing : section->minutes;
         past_threshold |= failing && lasted(model, pod->unready_since, minutes);
         FORBID(section->all_replicas && !failing);
-        FORBID(has(pod, IGNORED));
+        FORBID(has(pod, IGNORED) || has(pod, PAUSED));
+        FORBID(GUARDED(GUARD_DO_NOT_DISRUPT) && has(pod, DO_NOT_DISRUPT));
+        FORBID(GUARDED(GUARD_INFRASTRUCTURE) && has(pod, CSI_CONTROLLER));
+        unready += pod->state != READY;
         FORBID(pod->state == UNDECODABLE);
     }
     FORBID(!past_threshold);
+    FORBID(workload->kind == KIND_STATEFUL_SET && has(workload, ORDERED) && unready > 1);
     FORBID(has(workload, STOPPED));
     FORBID(workload->kind == KIND_STATEFUL_SET && has(workload, DELETES_VOLUMES));
     FORBID(GUARDED(GUARD_OPERATOR_OWNED) && has(workload, OPERATOR_OWNED));
@@ -145,25 +153,31 @@ static inline bool may_be_running(const Thing *node) {
     return node->state == ABSENT || node->off_since <= 0;
 }
 
+static inline bool is_stateful(const Thing *pod) {
+    return pod->state != EVICTED && (has(pod, PERSISTENT) || pod->workload->kind == KIND_STATEFUL_SET);
+}
+
 static inline const char *against_force_deleting(const Model *model, const Section *section, const Thing *pod) {
     FORBID(!lasted(model, pod->deleted, section->minutes));
     FORBID(!section->any_owner && pod->workload->kind == KIND_STATEFUL_SET);
     FORBID(pod->state == UNDECODABLE);
     FORBID(has(pod, FINALIZER));
     FORBID(has(pod, MIRROR));
-    FORBID(GUARDED(GUARD_VOLUME_ATTACHED) && has(pod, PERSISTENT) && pod->node->state != READY &&
-           may_be_running(pod->node));
+    FORBID(GUARDED(GUARD_VOLUME_ATTACHED) && is_stateful(pod) &&
+           (pod->node->state == READY || may_be_running(pod->node)));
+    FORBID(has(pod->workload, IGNORED) || has(pod->workload, PAUSED));
+    FORBID(GUARDED(GUARD_INFRASTRUCTURE) && has(pod, CSI_CONTROLLER));
     return NULL;
 }
 
 static inline const char *against_any_removal(const Model *model, const Section *section, const Thing *node) {
     ARRAY_FOREACH(pod, model->pods, PODS) {
-        bool stateful = pod->state != EVICTED && (has(pod, PERSISTENT) || pod->workload->kind == KIND_STATEFUL_SET);
-        FORBID(GUARDED(GUARD_UNFENCED) && runs_on(pod, node) && stateful && may_be_running(node));
+        FORBID(runs_on(pod, node) && (has(pod, IGNORED) || has(pod, PAUSED)));
+        FORBID(GUARDED(GUARD_UNFENCED) && runs_on(pod, node) && is_stateful(pod) && may_be_running(node));
         FORBID(pod->state == UNDECODABLE);
     }
     FORBID(GUARDED(GUARD_CONTROL_PLANE) && has(node, CONTROL_PLANE));
-    FORBID(nodes_down(model) > MAX_UNHEALTHY);
+    FORBID(nodes_down(model) > MAX_UNHEALTHY || most_workers_are_down(model));
     return NULL;
 }
 
@@ -176,6 +190,7 @@ static inline const char *against_fencing(const Model *model, const Section *sec
     ARRAY_FOREACH(other, model->nodes, NODES) {
         control_plane += has(other, CONTROL_PLANE) && other->state != ABSENT;
         ready += has(other, CONTROL_PLANE) && other->state == READY;
+        FORBID(GUARDED(GUARD_SAME_MACHINE) && has(node, CLONED) && has(other, CLONED) && other->state == READY);
     }
     FORBID(!section->fences);
     FORBID(node->state != UNREACHABLE || !down_for(model, node, 3)); /* without Leases, nothing else shows silence */
@@ -185,7 +200,7 @@ static inline const char *against_fencing(const Model *model, const Section *sec
     FORBID(GUARDED(GUARD_CORDONED) && has(node, CORDONED));
     FORBID(GUARDED(GUARD_CONTROL_PLANE_FENCE) && has(node, CONTROL_PLANE));
     FORBID(has(node, CONTROL_PLANE) && ready <= control_plane - ready);
-    FORBID(nodes_down(model) > MAX_UNHEALTHY);
+    FORBID(nodes_down(model) > MAX_UNHEALTHY || most_workers_are_down(model));
     return NULL;
 }
 
@@ -198,6 +213,7 @@ static inline const char *against_deleting(const Model *model, const Section *se
     FORBID(has(node, PROTECTED_BY_ANNOTATION));
     FORBID(has(node, PROTECTED_BY_LABEL));
     FORBID(GUARDED(GUARD_CORDONED) && has(node, CORDONED));
+    FORBID(GUARDED(GUARD_KUBELET_ALIVE) && node->state == NOT_READY);
     FORBID(GUARDED(GUARD_LOCAL_VOLUMES) && has(node, LOCAL_VOLUME));
     FORBID(model->prometheus_fails || has(node, SEEN_IN_USE));
     return against_any_removal(model, section, node);
@@ -209,6 +225,7 @@ static inline const char *against_everything(const Model *model, const Section *
     FORBID(model->replaced);
     FORBID(has(thing, IGNORED));
     FORBID(has(thing, PAUSED));
+    FORBID(GUARDED(GUARD_DO_NOT_DISRUPT) && has(thing, DO_NOT_DISRUPT));
     FORBID(has(thing, SPARED) && section->spares_labelled);
     FORBID(namespace && has(namespace, IGNORED));
     FORBID(namespace && has(namespace, PAUSED));

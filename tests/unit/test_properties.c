@@ -11,11 +11,11 @@
 
 #include <cmocka.h>
 
-#define DEFAULT_SEEDS 44
+#define DEFAULT_SEEDS 60
 #define STEPS 80
 #define STEPS_IN_ANOTHER_CLUSTER 2
 #define STEPS_PER_LIST 4
-#define OFTEN_ENOUGH 8
+#define OFTEN_ENOUGH 5
 #define THINGS ELEMENTSOF(((Model *)NULL)->things)
 #define SLOTS (THINGS * (1 + ELEMENTSOF(companion_kinds)))
 

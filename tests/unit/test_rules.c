@@ -210,6 +210,10 @@ static void a_pod_with_no_memory_or_a_new_template_starts_its_clock_anew(void **
     assert_due_after(&f->bench, 2 * HOUR + 5 * MINUTE);
     f->replicas[0].memory = (PodMemory){ 0 };
     assert_int_equal(after(&f->bench, DAY).due, START + DAY + 5 * MINUTE);
+
+    set(&f->bench.policy, "MinFailing", "0s");
+    f->memory.template_since = START + DAY + SECOND; /* by the clock of an earlier process */
+    assert_verdict(after(&f->bench, DAY), "due scale-down");
 }
 
 static void a_pod_that_waits_and_exits_has_failed_since_the_first_of_the_two(void **state) {
@@ -257,11 +261,11 @@ static void what_puts_a_workload_out_of_scope_is_named(void **state) {
     f->workload.object.deleted = EPOCH;
     assert_verdict(after(&f->bench, HOUR), "ignored: it is being deleted.");
     f->pod.object.ignored = true;
-    assert_verdict(after(&f->bench, HOUR), "ignored: Pod web-1 has reapd/ignore=true.");
+    assert_verdict(after(&f->bench, HOUR), "ignored: Pod web-1 has reapd/ignore.");
     shop.ignored = true;
-    assert_verdict(after(&f->bench, HOUR), "ignored: Namespace shop has reapd/ignore=true.");
+    assert_verdict(after(&f->bench, HOUR), "ignored: Namespace shop has reapd/ignore.");
     f->workload.object.ignored = true;
-    assert_verdict(after(&f->bench, HOUR), "ignored: Deployment web has reapd/ignore=true.");
+    assert_verdict(after(&f->bench, HOUR), "ignored: Deployment web has reapd/ignore.");
 }
 
 static void a_workload_with_no_failing_pod_is_healthy_only_once_that_is_proved(void **state) {
@@ -342,7 +346,7 @@ static void the_remedy_fits_the_manager_and_the_kind_of_policy(void **state) {
     Fixture *f = *state;
     static const char *const remedies[][2] = {
         { "kustomize-controller", "flux suspend" },
-        { "helm-controller", "flux suspend" },
+        { "helm-controller", "driftDetection.ignore" },
         { "flux-client-side-apply", "flux suspend" },
         { "terraform", "where it is defined. Allow=contested lifts this guard" },
     };
@@ -377,7 +381,7 @@ static void a_hold_ends_by_itself_only_after_a_change_and_with_the_leave_of_its_
     f->memory.template_since = START + HOUR + SECOND; /* by the clock of an earlier process */
     assert_verdict(after(&f->bench, HOUR), "due restore: its pod template changed.");
     f->workload.object.ignored = true;
-    assert_verdict(after(&f->bench, HOUR), "held: Deployment web has reapd/ignore=true.");
+    assert_verdict(after(&f->bench, HOUR), "held: Deployment web has reapd/ignore.");
     f->memory.changed_while_held = false;
     assert_words(after(&f->bench, HOUR).finding, "has not changed since");
 }

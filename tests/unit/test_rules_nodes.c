@@ -1,5 +1,6 @@
 /* [Nodes] and its guards: removal, fencing, and the return of a node that was off. */
 #include "rules_support.h"
+#include "track/contents.h"
 
 /* An old node that has been unreachable since START, and two that are Ready. Nothing runs on it. */
 typedef struct Fixture {
@@ -61,6 +62,8 @@ static void a_dead_node_goes_when_it_is_old_enough_and_reap_lists_its_state(void
     f->node.object.created = EPOCH;
     assert_due_after(&f->bench, 30 * MINUTE);
     f->node.ready = READY_FALSE;
+    assert_verdict(after(&f->bench, HOUR), "kubelet-alive");
+    set(&f->bench.policy, "Allow", "kubelet-alive");
     assert_verdict(after(&f->bench, HOUR), "due delete-node: not Ready for 1h.");
     f->node.object.created = 0;
     assert_verdict(after(&f->bench, DAY), "waiting delete-node");
@@ -73,7 +76,7 @@ static void a_dead_node_goes_when_it_is_old_enough_and_reap_lists_its_state(void
 
 static void both_timeouts_start_over_after_a_mass_failure_or_a_power_on(void **state) {
     Fixture *f = *state;
-    f->bench.facts.census = (Census){ .total = 3, .unhealthy = 2, .limit = 1 };
+    f->bench.facts.census = (Census){ .total = 3, .unhealthy = 2, .limit = 1, .too_many_down = true };
     assert_verdict(after(&f->bench, HOUR), "mass-failure: 2 of 3 nodes are not Ready");
     f->bench.facts.census = (Census){ .total = 3, .unhealthy = 1, .limit = 1, .calm_since = START + HOUR };
     assert_due_after(&f->bench, HOUR + 15 * MINUTE);
@@ -200,23 +203,27 @@ static void of_a_fence_and_a_removal_the_earlier_is_announced_and_the_fence_done
 
 static void the_control_plane_is_known_by_label_annotation_or_taint(void **state) {
     Fixture *f = *state;
+    Facts *facts = &f->bench.facts;
     taint(f, "node-role.kubernetes.io/master");
+    facts->roles = declared_roles(&f->node, NULL);
     assert_verdict(after(&f->bench, HOUR), "control-plane: it belongs to the control plane (node-role.");
     f->node.n_taints = 0;
     f->node.annotations = "etcd.k3s.cattle.io/node-name\0metal-1\0";
+    facts->roles |= declared_roles(&f->node, NULL);
     assert_verdict(after(&f->bench, HOUR), "control-plane: it belongs to the control plane (etcd.k3s.");
 
     only_fence_after(f, "5m");
     assert_verdict(after(&f->bench, HOUR), "control-plane-fence: it belongs to the control plane");
     set(&f->bench.policy, "Allow", "control-plane-fence");
-    f->others[0].object.labels = "node-role.kubernetes.io/control-plane\0\0";
+    facts->control_plane[ROLE_ETCD] = (Members){ 3, 2 };
+    facts->control_plane[ROLE_API_SERVER] = (Members){ 2, 1 };
     assert_verdict(after(&f->bench, HOUR), "control-plane-fence: only 1 of 2 control-plane nodes would be Ready");
-    f->others[1].object.labels = f->others[0].object.labels;
+    facts->control_plane[ROLE_API_SERVER] = (Members){ 6, 5 };
     assert_verdict(after(&f->bench, HOUR), "due fence");
     f->node.cordoned = true;
     assert_verdict(after(&f->bench, HOUR), "cordoned: it is cordoned");
-    f->others[1].ready = READY_FALSE;
-    assert_verdict(after(&f->bench, HOUR), "control-plane-fence: only 1 of 3");
+    facts->control_plane[ROLE_ETCD].staying = 1;
+    assert_verdict(after(&f->bench, HOUR), "control-plane-fence: only 1 of 3 etcd nodes");
 }
 
 static void a_volume_is_local_if_it_names_the_node_or_fits_no_other(void **state) {
@@ -231,10 +238,9 @@ static void a_volume_is_local_if_it_names_the_node_or_fits_no_other(void **state
         { { "zone in (b)", HOSTNAME_KEY " in (other)" }, false },
         { { HOSTNAME_KEY " in (other)", "zone in (a)" }, false },
         { { "zone in (b)", "disk in (ssd)" }, true },
-        { { "zone in (a)", HOSTNAME_KEY " in (metal-1,other)" }, true },
     };
     Selector *terms[2];
-    Volume volume = { .object.name = "pv-b", .bound = true, .terms = terms, .n_terms = 2 };
+    Volume volume = { .object.name = "pv-b", .bound = true, .placement = { terms, 2 } };
     set_put(&f->volumes, &volume);
     for (size_t i = 0; i < ELEMENTSOF(cases); i++) {
         for (size_t term = 0; term < 2; term++)
@@ -246,7 +252,9 @@ static void a_volume_is_local_if_it_names_the_node_or_fits_no_other(void **state
 
     volume = (Volume){ .object.name = "pv-b", .bound = true };
     assert_verdict(after(&f->bench, HOUR), "due delete-node");
-    volume.node_names = (char *[]){ (char[]){ "metal-1" }, NULL };
+    volume.placement.node_names = (char *[]){ (char[]){ "metal-10" }, (char[]){ "metal-1a.example" }, NULL };
+    assert_verdict(after(&f->bench, HOUR), "due delete-node");
+    volume.placement.node_names = (char *[]){ (char[]){ "other" }, (char[]){ "Metal-1.example" }, NULL };
     Volume twin = volume;
     twin.object.uid.bytes[0] = 1;
     set_put(&f->volumes, &twin);
@@ -273,10 +281,10 @@ static void storage_and_stateful_pods_keep_a_node(void **state) {
     assert_verdict(after(&f->bench, HOUR), "local-volumes: cannot tell whether it holds local volumes: 403.");
     f->node.annotations = "node.longhorn.io/create-default-disk\0true\0";
     assert_verdict(after(&f->bench, HOUR), "local-volumes: stores data for Longhorn (node.longhorn.io/");
-    f->bench.facts.pods_awaited = &(Pod){ .object = { .namespace = "rook", .name = "osd-3" }, .stores_data = true };
-    assert_verdict(after(&f->bench, HOUR), "local-volumes: stores data for Longhorn or Rook (pod rook/osd-3).");
-    last.stores_data = true;
-    assert_verdict(after(&f->bench, HOUR), "local-volumes: stores data for Longhorn or Rook (pod shop/db-2).");
+    f->bench.facts.held_data = "stores data for Rook (pod rook/osd-3)";
+    assert_verdict(after(&f->bench, HOUR), "local-volumes: stores data for Rook (pod rook/osd-3).");
+    last.extras = &(PodExtras){ .storage_system = "LINSTOR" };
+    assert_verdict(after(&f->bench, HOUR), "local-volumes: stores data for LINSTOR (pod shop/db-2).");
 }
 
 static Verdict returned(const Facts *facts, UNUSED const Policy *policy, Checks *checks) {

@@ -88,6 +88,8 @@ static void a_regex_that_cannot_be_decided_spares_the_pod_whichever_way_it_selec
 static void a_pod_with_a_volume_goes_only_if_its_node_cannot_be_writing_unseen(void **state) {
     Fixture *f = *state;
     f->pod.persistent = true;
+    assert_verdict(after(&f->bench, HOUR), "volume-attached: it has a persistent volume, and may still be running");
+    f->pod.exited = true;
     assert_verdict(after(&f->bench, HOUR), "due force-delete");
     f->node.ready = READY_UNKNOWN;
     assert_verdict(after(&f->bench, HOUR), "volume-attached: it has a persistent volume, and its node metal-1 is not");
@@ -111,9 +113,11 @@ static void a_finalizer_comes_with_the_remedy_that_fits_it(void **state) {
     strv_add(&f->detail.finalizers, "example.com/hold");
     assert_verdict(after(&f->bench, HOUR), "finalizer: held by the finalizer example.com/hold, so");
     strv_add(&f->detail.finalizers, "batch.kubernetes.io/job-tracking");
-    assert_words(after(&f->bench, HOUR).obstacle, "reapctl confirm-off");
-    f->pod.node = NULL;
-    assert_words(after(&f->bench, HOUR).obstacle, "Check the controller");
+    assert_words(after(&f->bench, HOUR).obstacle, "check the kubelet on metal-1");
+    f->node.ready = READY_UNKNOWN;
+    assert_words(after(&f->bench, HOUR).obstacle, "reapctl confirm-off metal-1");
+    f->pod.finished = true;
+    assert_words(after(&f->bench, HOUR).obstacle, "check kube-controller-manager");
 }
 
 static void a_pod_of_which_only_the_metadata_is_known_is_kept(void **state) {

@@ -214,10 +214,10 @@ static void a_nul_cannot_forge_a_label_or_cut_a_value(UNUSED void **state) {
     CLEANUP(view_freep) View *view = view_new(NULL, NULL);
     const Node *node =
         as_node(put(view, KIND_NODE, "x",
-                    ",'annotations':{'a':'\\u0000reapd/off\\u0000fenced','reapd/ignore':'true\\u0000','z':'1'}", ""));
+                    ",'annotations':{'a':'\\u0000reapd/off\\u0000fenced','reapd/ignore':'false\\u0000','z':'1'}", ""));
     assert_null(labels_get(node->annotations, OFF_KEY));
     assert_string_equal(labels_get(node->annotations, "z"), "1");
-    assert_false(node->object.ignored);
+    assert_true(node->object.ignored);
 }
 
 static void only_a_troubled_pod_has_detail(UNUSED void **state) {

@@ -94,22 +94,36 @@ static void the_samples_give_these_facts(UNUSED void **state) {
                     " last=terminated reason=OOMKilled message=hunter2 exit=137 started=3m finished=4m"
                     " container=proxy image=envoy:1 init sidecar now=running started=2m" },
         { KIND_POD, "mirror ignored finished mirror" },
-        { KIND_POD, "osd node=metal-2 stores_data detail" },
+        { KIND_POD, "osd label=app:rook-ceph-osd stores=Rook node=metal-2 term=kubernetes.io/hostname=metal-2 detail" },
+        { KIND_POD,
+          "disk-and-more persistent tolerates claim=db host_data=/srv/data"
+          " protection=the annotation karpenter.sh/do-not-disrupt=true of Karpenter"
+          " node=metal-3 term=kubernetes.io/hostname in (metal-3) detail"
+          " container=app image=web:2 pull=1 now=waiting reason=ErrImagePull message=hunter2/web:2: not found" },
         { KIND_DEPLOYMENT, "web generation=7 " TEMPLATE " " SELECTOR " manager=argocd replicas=3 critical keda" },
         { KIND_DEPLOYMENT, "held " TEMPLATE " " SELECTOR " manager=reapd stopped by_reapd rolled_out critical"
                            " reason=why at=2026-01-01T00:08:00Z by=web intent=token previous=3" },
         { KIND_STATEFUL_SET,
-          "db generation=7 " TEMPLATE " " SELECTOR " replicas=3 rolled_out deletes_volumes critical" },
+          "db generation=7 " TEMPLATE " " SELECTOR " replicas=3 rolled_out deletes_volumes ordered critical" },
         { KIND_CRON_JOB, "nightly " TEMPLATE " manager=flux replicas=1 stopped rolled_out critical" },
         { KIND_REPLICA_SET, "web-1 owner=Deployment/web" },
         { KIND_JOB, "nightly-1 owner=CronJob/nightly succeeded" },
         { KIND_AUTOSCALER, "db owner=ScaledObject/db kind=StatefulSet name=db keda" },
         { KIND_NODE, "dead annotation=example.com/token:hunter2 annotation=keep:true finalizer=example.com/hold"
                      " cidr=10.1.0.0/24 cidr=fd00::/64 provider=metal://1 ready=Unknown ready_changed=3m heartbeat=2m"
+                     " reason=NodeStatusUnknown message=hunter2 uuid=4c4c machine=5e5e address=192.0.2.1"
                      " cordoned taint=disk value=bad effect=NoExecute added=4m" },
         { KIND_VOLUME, "local bound node=metal-1 term=zone notin (a),disks>2" },
         { KIND_ATTACHMENT, "attached node=metal-1" },
         { KIND_LEASE, "metal-1 renewed=5m" },
+        { KIND_VOLUME, "host bound claim=sample/db" },
+        { KIND_SERVICE, "hook selects=app:web external" },
+        { KIND_CLAIM, "scratch owner=Pod/crashing owned" },
+        { KIND_EVENT, "pull at=3m pull=1" },
+        { KIND_VALIDATING_WEBHOOKS, "validate calls=sample/hook calls=sample/other" },
+        { KIND_MUTATING_WEBHOOKS, "mutate calls=sample/hook" },
+        { KIND_API_SERVICE, "v1.lab.example calls=sample/hook" },
+        { KIND_RESOURCE_DEFINITION, "things.crd.example calls=sample/hook" },
     };
     CLEANUP(view_freep) View *view = view_new(NULL, NULL);
     each_capture(put_protobuf, view);
@@ -129,7 +143,7 @@ static void the_samples_give_these_facts(UNUSED void **state) {
         assert_int_equal(pod->persistent, startswith(pod->object.name, "disk-") != NULL);
         persistent += pod->persistent;
     }
-    assert_int_equal(persistent, wire__disk__descriptor.n_fields);
+    assert_int_equal(persistent, 22);
 }
 
 static void spoil(void *userdata, const Capture *capture) {

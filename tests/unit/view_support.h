@@ -93,6 +93,12 @@ static inline void say_run(Buffer *out, const char *name, const Run *run, bool f
     say_time(out, "finished", run->finished);
 }
 
+static inline void say_placement(Buffer *out, const Placement *placement) {
+    say_list(out, "node", placement->node_names);
+    ARRAY_FOREACH(term, placement->terms, placement->n_terms)
+        say_text(out, "term", selector_text(*term));
+}
+
 static inline void say_pod(Buffer *out, const Pod *pod, bool free_text) {
     say_text(out, "node", pod->node);
     say_flag(out, "ready", pod->ready);
@@ -101,7 +107,15 @@ static inline void say_pod(Buffer *out, const Pod *pod, bool free_text) {
     say_flag(out, "mirror", pod->mirror);
     say_flag(out, "daemon", pod->daemon);
     say_flag(out, "persistent", pod->persistent);
-    say_flag(out, "stores_data", pod->stores_data);
+    say_flag(out, "exited", pod->exited);
+    say_flag(out, "ephemeral_claim", pod->ephemeral_claim);
+    say_flag(out, "tolerates", pod->tolerates_out_of_service);
+    say_number(out, "roles", pod->roles);
+    say_list(out, "claim", pod_extras(pod)->claims);
+    say_text(out, "host_data", pod_extras(pod)->host_data);
+    say_text(out, "stores", pod_extras(pod)->storage_system);
+    say_text(out, "protection", pod_extras(pod)->foreign.protection);
+    say_placement(out, &pod_extras(pod)->placement);
     if (!pod->detail)
         return;
 
@@ -112,6 +126,7 @@ static inline void say_pod(Buffer *out, const Pod *pod, bool free_text) {
         say_text(out, "container", container->name);
         say_text(out, "image", container->image);
         say_number(out, "restarts", container->restarts);
+        say_number(out, "pull", container->pull_failure);
         say_flag(out, "init", container->init);
         say_flag(out, "sidecar", container->sidecar);
         say_flag(out, "starting", container->starting);
@@ -130,6 +145,7 @@ static inline void say_workload(Buffer *out, const Workload *workload) {
     say_flag(out, "by_reapd", workload->stopped_by_reapd);
     say_flag(out, "rolled_out", workload->rolled_out);
     say_flag(out, "deletes_volumes", workload->deletes_volumes);
+    say_flag(out, "ordered", workload->ordered_ready);
     say_flag(out, "critical", workload->critical);
     say_flag(out, "keda", workload->keda);
     if (!workload->marks)
@@ -151,6 +167,13 @@ static inline void say_node(Buffer *out, const Node *node, bool free_text) {
     say_text(out, "ready", readiness[node->ready]);
     say_time(out, "ready_changed", node->ready_changed);
     say_time(out, "heartbeat", node->heartbeat);
+    say_text(out, "reason", node->ready_reason);
+    if (free_text) {
+        say_text(out, "message", node->ready_message);
+        say_text(out, "uuid", node->system_uuid);
+        say_text(out, "machine", node->machine_id);
+        say_list(out, "address", node->addresses);
+    }
     say_flag(out, "cordoned", node->cordoned);
     ARRAY_FOREACH(taint, node->taints, node->n_taints) {
         say_text(out, "taint", taint->key);
@@ -190,10 +213,18 @@ static inline char *describe(const Object *object, bool free_text) {
         say_flag(&out, "keda", as_autoscaler(object)->keda);
     } else if (as_volume(object)) {
         say_flag(&out, "bound", as_volume(object)->bound);
-        say_list(&out, "node", as_volume(object)->node_names);
-        ARRAY_FOREACH(term, as_volume(object)->terms, as_volume(object)->n_terms)
-            say_text(&out, "term", selector_text(*term));
-    }
+        say_text(&out, "claim", as_volume(object)->host_claim);
+        say_placement(&out, &as_volume(object)->placement);
+    } else if (as_service(object)) {
+        say_labels(&out, "selects", as_service(object)->selector);
+        say_flag(&out, "external", as_service(object)->external);
+    } else if (as_claim(object))
+        say_flag(&out, "owned", !uid_equal(as_claim(object)->pod, (Uid){ 0 }));
+    else if (as_event(object)) {
+        say_time(&out, "at", as_event(object)->time);
+        say_number(&out, "pull", free_text ? as_event(object)->pull_failure : 0);
+    } else if (as_api_caller(object))
+        say_list(&out, "calls", as_api_caller(object)->services);
     return buffer_take(&out);
 }
 

@@ -1,0 +1,200 @@
+/* The marks by which other tools claim an object, or keep it from being disturbed. docs/rules.md lists them too. */
+#include <fnmatch.h>
+
+#include "view/reduce.h"
+
+typedef enum Meaning {
+    OWNED,
+    PROTECTED,
+    OFFLINE,
+} Meaning;
+
+typedef struct KnownMark {
+    const char *key;   /* of a label, an annotation or a node's taint */
+    const char *value; /* NULL is any but a clear no, "false" is any clear no, and "*" is any at all */
+    Meaning meaning;
+    Mask kinds;
+    const char *source; /* the project that defines it */
+} KnownMark;
+
+#define NODE BIT(KIND_NODE)
+#define POD (BIT(KIND_POD) | WORKLOAD_KINDS)
+
+static const KnownMark known_marks[] = {
+    { "node.beta.openyurt.io/autonomy", NULL, OFFLINE, NODE, "OpenYurt" },
+    { "node.openyurt.io/autonomy-duration", "*", OFFLINE, NODE, "OpenYurt" },
+    { "apps.openyurt.io/binding", NULL, OFFLINE, NODE | POD, "OpenYurt" },
+    { "app-offline.kubeedge.io", NULL, OFFLINE, NODE | POD, "KubeEdge" },
+    { "node-role.kubernetes.io/edge", NULL, OFFLINE, NODE, "KubeEdge" },
+
+    { "cluster-autoscaler.kubernetes.io/safe-to-evict", "false", PROTECTED, POD, "Cluster Autoscaler" },
+    { "cluster-autoscaler.kubernetes.io/scale-down-disabled", NULL, PROTECTED, NODE, "Cluster Autoscaler" },
+    { "karpenter.sh/do-not-disrupt", NULL, PROTECTED, NODE | POD, "Karpenter" },
+    { "karpenter.sh/do-not-evict", NULL, PROTECTED, NODE | POD, "Karpenter" },
+    { "karpenter.sh/do-not-consolidate", NULL, PROTECTED, NODE | POD, "Karpenter" },
+    { "descheduler.alpha.kubernetes.io/prefer-no-eviction", NULL, PROTECTED, POD, "descheduler" },
+    { "drbd.linbit.com/ignore-fail-over", NULL, PROTECTED, POD, "Piraeus HA Controller" },
+    { "policy.kruise.io/delete-protection", NULL, PROTECTED, POD, "OpenKruise" },
+    { "remediation.medik8s.io/exclude-from-remediation", NULL, PROTECTED, NODE, "medik8s" },
+    { "cluster.x-k8s.io/skip-remediation", NULL, PROTECTED, NODE, "Cluster API" },
+    { "cluster.x-k8s.io/paused", NULL, PROTECTED, NODE, "Cluster API" },
+    { "node.machine.sapcloud.io/preserve", NULL, PROTECTED, NODE, "Gardener" },
+    /* These say that the tool is at work on the node. */
+    { "weave.works/kured-reboot-in-progress", NULL, PROTECTED, NODE, "kured" },
+    { "flatcar-linux-update.v1.flatcar-linux.net/reboot-in-progress", NULL, PROTECTED, NODE, "Flatcar" },
+    { "machineconfiguration.openshift.io/state", "Working", PROTECTED, NODE, "OpenShift" },
+    { "medik8s.io/remediation", NULL, PROTECTED, NODE, "medik8s" },
+    { "medik8s.io/fence-agents-remediation", NULL, PROTECTED, NODE, "medik8s" },
+    { "remediation.medik8s.io/self-node-remediation", NULL, PROTECTED, NODE, "medik8s" },
+    { "remediation.medik8s.io/fence-agents-remediation", NULL, PROTECTED, NODE, "medik8s" },
+    { "medik8s.io/drain", NULL, PROTECTED, NODE, "medik8s" },
+
+    { "cluster.x-k8s.io/machine", "*", OWNED, NODE, "Cluster API" },
+    { "machine.openshift.io/machine", "*", OWNED, NODE, "OpenShift" },
+    { "metal3.io/uuid", "*", OWNED, NODE, "Metal3" },
+    { "rke.cattle.io/machine", "*", OWNED, NODE, "Rancher" },
+    { "node.gardener.cloud/machine-name", "*", OWNED, NODE, "Gardener" },
+    { "machine-controller/owned-by", "*", OWNED, NODE, "Kubermatic" },
+    { "karpenter.sh/nodepool", "*", OWNED, NODE, "Karpenter" },
+    { "karpenter.sh/provisioner-name", "*", OWNED, NODE, "Karpenter" },
+    { "cke.cybozu.com/rack", "*", OWNED, NODE, "CKE" },
+    { "type", "virtual-kubelet", OWNED, NODE, "Virtual Kubelet" },
+    { "operator-sdk/primary-resource", "*", OWNED, WORKLOAD_KINDS, "Operator SDK" },
+    { "olm.owner", "*", OWNED, WORKLOAD_KINDS, "Operator Lifecycle Manager" },
+    { "objectset.rio.cattle.io/owner-gvk", "*", OWNED, WORKLOAD_KINDS, "Rancher" },
+    { "addonmanager.kubernetes.io/mode", "Reconcile", OWNED, WORKLOAD_KINDS, "the addon manager" },
+    { "application", "spilo", OWNED, WORKLOAD_KINDS, "Zalando's Postgres operator" },
+    { "strimzi.io/cluster", "*", OWNED, WORKLOAD_KINDS, "Strimzi" },
+    { "app.oam.dev/name", "*", OWNED, WORKLOAD_KINDS, "KubeVela" },
+    { "karmada.io/managed", NULL, OWNED, WORKLOAD_KINDS, "Karmada" },
+};
+
+/* These only apply manifests, and count on no pod. Any other value of a managed-by label names a controller. */
+static const char *const deployers[] = {
+    "helm*",
+    "tiller",
+    "argocd*",
+    "argo-cd*",
+    "argo",
+    "flux*",
+    "kustomize*",
+    "kubectl*",
+    "fleet*",
+    "terraform*",
+    "opentofu",
+    "pulumi*",
+    "ansible*",
+    "skaffold*",
+    "tilt",
+    "spinnaker",
+    "kapp*",
+    "tanka",
+    "timoni",
+    "werf",
+    "cdk8s",
+    "jsonnet",
+    "gitlab*",
+    "github*",
+    "jenkins",
+    "gitops",
+    "kluctl",
+    "manual*",
+    "configmanagement.gke.io",
+};
+
+static bool is_deployer(const char *name) {
+    ARRAY_FOREACH(pattern, deployers, ELEMENTSOF(deployers))
+        if (fnmatch(*pattern, name, FNM_CASEFOLD) == 0)
+            return true;
+    return false;
+}
+
+static bool value_counts(const KnownMark *mark, const ProtobufCBinaryData *value) {
+    if (!mark->value || streq(mark->value, "false"))
+        return means_no(value) == (mark->value != NULL);
+    return streq(mark->value, "*") || binary_is(value, mark->value);
+}
+
+static const KnownMark *find_mark(Kind kind, const Wire__Pair *pair) {
+    static const KnownMark managed_by = { .meaning = OWNED };
+    ARRAY_FOREACH(mark, known_marks, ELEMENTSOF(known_marks))
+        if ((mark->kinds & BIT(kind)) && pair->key.len > 0 && mark->key[0] == (char)pair->key.data[0] &&
+            binary_is(&pair->key, mark->key) && value_counts(mark, &pair->value))
+            return mark;
+    if (kind == KIND_POD || pair->key.len == 0 || pair->value.len == 0)
+        return NULL;
+
+    CLEANUP_FREE char *key = xstrndup((const char *)pair->key.data, pair->key.len);
+    if (!endswith(key, "managed-by"))
+        return NULL;
+    CLEANUP_FREE char *value = xstrndup((const char *)pair->value.data, pair->value.len);
+    return is_deployer(value) ? NULL : &managed_by;
+}
+
+bool is_foreign_mark(Kind kind, const Wire__Pair *pair) {
+    return find_mark(kind, pair);
+}
+
+static void set_words(Atom *slot, char *words) {
+    atom_set(slot, words);
+    free(words);
+}
+
+static void note_pair(ForeignMarks *marks, Kind kind, const char *place, const Wire__Pair *pair) {
+    const KnownMark *mark = find_mark(kind, pair);
+    if (!mark || (marks->offline && mark->meaning != OWNED))
+        return;
+
+    Atom key = atom_of(&pair->key), value = atom_of(&pair->value);
+    set_words(mark->meaning == OWNED ? &marks->owner : &marks->protection,
+              xasprintf("the %s %s=%.100s%s%s", place, key, or_else(value, ""), mark->source ? " of " : "",
+                        or_else(mark->source, "")));
+    marks->offline |= mark->meaning == OFFLINE;
+    atom_unref(key);
+    atom_unref(value);
+}
+
+static ProtobufCBinaryData bytes_of(char *text) {
+    return (ProtobufCBinaryData){ text ? strlen(text) : 0, (uint8_t *)text };
+}
+
+/* KEDA has a guard of its own, and crashloop-operator only ever stopped the workload. */
+static bool is_operator(const char *manager) {
+    return manager && strcasestr(manager, "operator") && !is_deployer(manager) && !startswith(manager, "keda") &&
+           !startswith(manager, "crashloop");
+}
+
+static void note_field_managers(ForeignMarks *marks, Kind kind, const Wire__Meta *meta) {
+    ARRAY_FOREACH(entry, meta->managed_fields, meta->n_managed_fields) {
+        const char *name = (*entry)->manager;
+        /* An operator that is built with Kubebuilder goes by the name of its program, "manager". */
+        if (((is_operator(name) || streq(name, "manager")) && manages_field(*entry, "selector")) ||
+            (is_operator(name) &&
+             (manages_field(*entry, stop_key_of(kind)) || manages_field(*entry, template_key_of(kind)))))
+            set_words(&marks->owner, xasprintf("the field manager %s", name));
+    }
+}
+
+ForeignMarks foreign_marks_of(Kind kind, const Wire__Meta *meta, const Wire__NodeSpec *node) {
+    ForeignMarks marks = { 0 };
+    if (kind_is_workload(kind))
+        note_field_managers(&marks, kind, meta);
+    ARRAY_FOREACH(pair, meta->labels, meta->n_labels)
+        note_pair(&marks, kind, "label", *pair);
+    ARRAY_FOREACH(pair, meta->annotations, meta->n_annotations)
+        note_pair(&marks, kind, "annotation", *pair);
+    if (node)
+        ARRAY_FOREACH(taint, node->taints, node->n_taints)
+            note_pair(&marks, kind, "taint",
+                      &(Wire__Pair){ .key = bytes_of((*taint)->key), .value = bytes_of((*taint)->value) });
+    if (kind != KIND_POD && meta->n_owner_references > 0)
+        set_words(&marks.owner,
+                  xasprintf("an owner reference to %s %s", or_else(meta->owner_references[0]->kind, "the object"),
+                            or_else(meta->owner_references[0]->name, "")));
+    return marks;
+}
+
+void foreign_marks_done(const ForeignMarks *marks) {
+    atom_unref(marks->owner);
+    atom_unref(marks->protection);
+}
