@@ -69,6 +69,9 @@ static const char *damage(const View *source, const Facts *facts) {
         return "it could not be decoded";
     if (facts->namespace && facts->namespace->damaged)
         return "its namespace could not be decoded";
+    const Workload *owner = as_pod(facts->object) ? view_workload_of(facts->view, facts->object) : NULL;
+    if (owner && owner->object.damaged)
+        return "its workload, which may have opted out, could not be decoded";
     /* Which node such a pod is on is unknown. */
     if (facts->object->kind == KIND_NODE && view_damaged(source, KIND_POD))
         return "a pod that may be on it could not be decoded";
@@ -138,10 +141,10 @@ static void gather_pause(const Cluster *cluster, Facts *facts) {
         for (const Pod *pod = *list; pod; pod = LIST_NEXT(pod, neighbours)) {
             const Pause *pause = pause_on_pod(cluster, pod, at);
             /* Every node has a pod of each DaemonSet, so the pause of its namespace would stop all node actions. */
-            if (pause && (pause->scope.name || pod_uses_node(pod))) {
+            if (pause && (pause->scope.name || pod_uses_node(pod)) &&
+                (!facts->paused_pod || strcmp(pod->object.name, facts->paused_pod->object.name) < 0)) {
                 facts->pause = pause;
                 facts->paused_pod = pod;
-                return;
             }
         }
 }

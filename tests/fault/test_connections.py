@@ -30,6 +30,7 @@ from support.proxy import (
 )
 from support.skip_clock import SkipClock
 
+WATCHED_KINDS = 8  # for [StuckPods]: namespaces, nodes, pods, and the five kinds that own pods
 PROTOBUF = "application/vnd.kubernetes.protobuf"
 EXPIRED_EVENT = (ROOT / "tests/data/wire/expired.pb").read_bytes()
 
@@ -310,7 +311,7 @@ def test_connections_that_a_balancer_cuts_are_resumed_without_a_new_list(cluster
 
     site.recovers(stuck)
     wait_until(lambda: site.status()["counts"]["pods"] == 1)
-    assert [each.uri for each in cluster.requests() if "limit=500" in each.uri] == []
+    assert [each.uri for each in cluster.requests() if "limit=500" in each.uri and each.resource != "services"] == []
 
 
 def test_a_silent_connection_is_noticed_and_resumed_without_a_new_list(cluster, make_relay, make_reapd):
@@ -326,7 +327,7 @@ def test_a_silent_connection_is_noticed_and_resumed_without_a_new_list(cluster, 
     site.clock.skip(45)  # the longest watch lasts 90 s, and is given 10 s more
 
     wait_until(lambda: not stuck.exists())
-    assert [each.uri for each in cluster.requests() if "limit=500" in each.uri] == []
+    assert [each.uri for each in cluster.requests() if "limit=500" in each.uri and each.resource != "services"] == []
 
 
 def test_nothing_is_done_on_what_a_silent_watch_last_showed(cluster, proxy, site):
@@ -429,7 +430,7 @@ def test_a_server_that_refuses_everything_for_a_while(proxy, site, code):
 
 def test_one_forbidden_resource_withholds_only_what_depends_on_it(cluster, proxy, site):
     web = cluster.deployment("shop/web").crash_loop()
-    stuck = site.stuck_pod()
+    stuck = cluster.stuck_pod("shop/stuck", owner="Job")
     rule = proxy.on(about("replicasets"), refuse(403, "Forbidden"), times=None)
     site.reapd.start(ini.all_rules(), fresh=False)
 
@@ -499,7 +500,7 @@ def test_failover_between_servers(cluster, proxy, site, make_proxy, closed_port,
         before = len(failing.exchanges)
         failing.cut()
         wait_until(lambda failing=failing, before=before: len(failing.exchanges) > before)
-        site.clock.run_until(lambda working=working: len(working.open_watches()) == 3, step=4)
+        site.clock.run_until(lambda working=working: len(working.open_watches()) == WATCHED_KINDS, step=4)
         site.recovers()
         assert site.status()["server"] == working.url
 
@@ -515,7 +516,7 @@ def test_watches_leave_a_server_whose_reads_fail(cluster, proxy, site, make_prox
 
     site.recovers()
 
-    wait_until(lambda: len(spare.open_watches()) == 3)
+    wait_until(lambda: len(spare.open_watches()) == WATCHED_KINDS)
     assert cluster.written() == ["delete pods shop/stuck-1"]
 
 

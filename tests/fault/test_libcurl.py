@@ -40,7 +40,7 @@ def test_a_libcurl_that_could_not_present_a_certificate_is_refused_at_the_build(
 def test_a_write_that_is_withdrawn_while_it_connects_does_nothing(cluster, make_relay, make_reapd):
     relay = make_relay(cluster)
     reapd = make_reapd(relay.kubeconfig())
-    reapd.start(ini.stuck_pods())
+    reapd.start(ini.stuck_pods(Allow="infrastructure"))  # so that the write is the first request
     relay.gate.clear()
     pod = cluster.stuck_pod("shop/api")
     wait_until(lambda: len(relay.pipes) > 1 and reapd.ctl.history(result="unknown"))

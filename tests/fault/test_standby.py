@@ -85,7 +85,9 @@ def test_only_the_holder_acts_and_a_clean_stop_hands_over_at_once(cluster, first
     second.ctl.wait_verdict(cluster.stuck_pod("shop/next"), "withheld", "rate-limit")
     holders = [each.body["spec"]["holderIdentity"] for each in cluster.writes() if each.resource == "leases"]
     assert "" in holders and lease(cluster)["leaseTransitions"] == 1
-    assert not [each for each in cluster.requests() if each.verb == "list"], "the standby's view was warm"
+    assert not [each for each in cluster.requests() if each.verb == "list" and each.resource != "services"], (
+        "the standby's view was warm"
+    )
 
 
 def test_client_go_and_reapd_respect_each_other(cluster, first, tmp_path):

@@ -63,7 +63,7 @@ def test_one_of_each_kind(cluster, reapd, spoiled, tmp_path):
     cluster.deployment("blog/elsewhere").crash_loop()
     stuck = cluster.stuck_pod("shop/stuck")
     claim = cluster.claim("shop/data")
-    cluster.stuck_pod("blog/mounted", node=host, claims=[claim])
+    cluster.stuck_pod("blog/mounted", node=host, claims=[claim]).exited()
     dead = cluster.node("dead").unreachable()
     cluster.node("metal-1").unreachable(since="6m")
     masters = cluster.nodes(4, prefix="master", labels=CONTROL_PLANE)

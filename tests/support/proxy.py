@@ -155,7 +155,10 @@ def writes(resource=None):
 
 
 def lists(resource=None):
-    return lambda exchange: exchange.is_list and resource in (None, exchange.resource)
+    """Without a resource, the lists that fill the view: not the one that a guard makes for each action."""
+    return lambda exchange: (
+        exchange.is_list and (exchange.resource == resource if resource else exchange.resource != "services")
+    )
 
 
 def watches(resource=None):

@@ -10,7 +10,7 @@ SETTINGS = (
     ini.crash_loop(),
     ini.stuck_pods(),
     ini.nodes(MaxActions=0, RemovableFinalizers="example.com/drain"),
-    ini.cluster(MaxUnhealthy=9, MaxConcurrentActions=1, Events="no"),
+    ini.cluster(MaxUnhealthy="100%", MaxConcurrentActions=1, Events="no"),
     ini.daemon(CaptureLogs="no"),
 )
 
