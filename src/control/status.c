@@ -59,14 +59,22 @@ static void add_adopted(const Call *call, const Cluster *cluster, json_object *s
         }
 }
 
+typedef struct Stranded {
+    Listing listing;
+    const Cluster *cluster;
+} Stranded;
+
 static void add_stranded(void *userdata, const Pod *pod) {
-    json_object *list = listing_admit(userdata, pod->object.namespace);
+    const Stranded *stranded = userdata;
+    const Node *node = as_node(view_find(stranded->cluster->view, KIND_NODE, NULL, pod->node));
+    json_object *list = listing_admit(&stranded->listing, pod->object.namespace);
     if (!list)
         return;
     json_object *entry = json_append(list, json_new_object());
     json_set_string(entry, "namespace", pod->object.namespace);
     json_set_string(entry, "name", pod->object.name);
     json_set_string(entry, "node", pod->node);
+    json_set_bool(entry, "off", node_is_known_off(stranded->cluster, node));
 }
 
 static void add_absent_node(void *userdata, const AbsentNode *node) {
@@ -204,7 +212,7 @@ static json_object *cluster_status(const Call *call, const Cluster *cluster, Rea
         json_append(warnings,
                     json_new_string("the database cannot be read, so nodes that were removed are not listed"));
     add_cases(call, cluster, status, reads);
-    Listing stranded = listing_new(call, status, "stranded");
+    Stranded stranded = { listing_new(call, status, "stranded"), cluster };
     cluster_stranded(cluster, add_stranded, &stranded);
     return status;
 }

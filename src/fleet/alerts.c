@@ -16,7 +16,7 @@
 
 typedef struct Alerts {
     Cluster *cluster;
-    json_object *told; /* {lost_since, lost, credential_at, stranded: {node UID: true}} */
+    json_object *told; /* {lost_since, lost, credential_at, stranded: {"UID" or "UID off": true}} */
     Timer timer;
     bool check_asked;
 } Alerts;
@@ -72,6 +72,14 @@ static void tell_stranded(const Cluster *cluster, const Node *node, Usec silence
     CLEANUP_STRV char **names = NULL;
     size_t count = node_stranded(cluster, node, add_name, &names);
     CLEANUP_FREE char *list = strv_join(names, ", ");
+    if (node_is_known_off(cluster, node)) {
+        report_alert(
+            cluster->reporter, ALERT_STRANDED_PODS, cluster->name,
+            "node %s is off, but its taint does not evict pods that tolerate it: %s%s. To move them, take that "
+            "toleration out of their workloads, and delete them. For the commands: reapctl status --cluster %s",
+            node->object.name, list, count > PODS_NAMED ? " and others" : "", cluster->name);
+        return;
+    }
     report_alert(cluster->reporter, ALERT_STRANDED_PODS, cluster->name,
                  "node %s has been silent for %s, and %zu stateful pod%s cannot move until it is known to be off: "
                  "%s%s. Power it off, then: reapctl confirm-off %s --cluster %s",
@@ -97,9 +105,11 @@ static void check_stranded(const Alerts *alerts, json_object *next) {
         Usec silence = now - tracker_node(cluster->tracker, as_node(node), now).since;
         if (silence < STRANDED_AFTER)
             continue;
-        if (!json_get_bool(told, format_uid(node->uid).text))
+        CLEANUP_FREE char *key =
+            xasprintf("%s%s", format_uid(node->uid).text, node_is_known_off(cluster, as_node(node)) ? " off" : "");
+        if (!json_get_bool(told, key))
             tell_stranded(cluster, as_node(node), silence);
-        json_set_bool(stranded, format_uid(node->uid).text, true);
+        json_set_bool(stranded, key, true);
     }
 }
 

@@ -22,8 +22,9 @@ void health_done(Health *health);
 char *credential_warning(const Cluster *cluster); /* NULL until CREDENTIAL_NOTICE before the expiry */
 void add_warning(char ***warnings, const char *format, ...) PRINTF(2, 3);
 
-/* Stateful pods on nodes that are silent and not known to be off. Returns their number; VISIT may be NULL. */
+/* Pods that cannot leave a silent node. Returns their number; VISIT may be NULL. */
 size_t cluster_stranded(const Cluster *cluster, void (*visit)(void *userdata, const Pod *pod), void *userdata);
+bool node_is_known_off(const Cluster *cluster, const Node *node);
 size_t node_stranded(const Cluster *cluster, const Node *node, void (*visit)(void *userdata, const Pod *pod),
                      void *userdata);
 

@@ -1,17 +1,21 @@
-/* Stateful pods that cannot move until their node is known to be off. */
+/* Pods that cannot leave a dead node: stateful ones until it is known to be off, and then those that tolerate its
+ * taint. */
 #include "fleet/health.h"
+
+bool node_is_known_off(const Cluster *cluster, const Node *node) {
+    NodeMemory memory = tracker_node(cluster->tracker, node, cluster_now(cluster));
+    return node_is_off(node, &memory);
+}
 
 size_t node_stranded(const Cluster *cluster, const Node *node, void (*visit)(void *userdata, const Pod *pod),
                      void *userdata) {
     if (node->ready != READY_UNKNOWN)
         return 0;
-    NodeMemory memory = tracker_node(cluster->tracker, node, cluster_now(cluster));
-    if (node_is_off(node, &memory))
-        return 0;
 
+    bool off = node_is_known_off(cluster, node);
     size_t count = 0;
     for (const Pod *pod = view_pods_on(cluster->view, node->object.name); pod; pod = LIST_NEXT(pod, neighbours)) {
-        if (!pod_is_stateful(pod) || !pod_is_workload(pod))
+        if (!(off ? pod_outlasts_taint(pod) : pod_is_stateful(pod)) || !pod_is_workload(pod))
             continue;
         count++;
         if (visit)

@@ -109,11 +109,17 @@ static void print_list(json_object *cluster, const char *key, const char *headin
         print_text(4, "and %" PRId64 " more; see --json", omitted);
 }
 
-static void print_confirm_off(json_object *cluster) {
+static void advise_on_stranded(json_object *cluster) {
     CLEANUP_STRV char **nodes = NULL;
     json_object *pod = NULL;
     JSON_FOREACH(pod, json_get_array(cluster, "stranded"))
-        if (!strv_contains(nodes, json_get_string(pod, "node")))
+        if (json_get_bool(pod, "off"))
+            print_text(
+                4,
+                "%s is off, but this pod tolerates its taint, and so would its replacement. Take that toleration "
+                "out of its workload, then: kubectl delete pod %s -n %s --wait=false",
+                member_text(pod, "node"), member_text(pod, "name"), member_text(pod, "namespace"));
+        else if (!strv_contains(nodes, json_get_string(pod, "node")))
             strv_add(&nodes, json_get_string(pod, "node"));
     STRV_FOREACH(node, nodes)
         print_text(4, "Once that machine is off: reapctl confirm-off %s --cluster %s", *node,
@@ -150,8 +156,8 @@ static void print_cluster(json_object *cluster) {
                "Nodes that are off or removed (to bring one back: reapctl restore node/NAME):", add_absent_node);
     print_list(cluster, "withheld", "Withheld:", add_withheld);
     print_list(cluster, "due", "Due:", add_due);
-    print_list(cluster, "stranded", "Stateful pods stranded on dead nodes:", add_stranded);
-    print_confirm_off(cluster);
+    print_list(cluster, "stranded", "Pods stranded on dead nodes:", add_stranded);
+    advise_on_stranded(cluster);
 }
 
 static char *count_listed(json_object *cluster, const char *key, const char *other_key) {
@@ -167,7 +173,7 @@ static const char *first_trouble(json_object *cluster) {
     if (json_get_string(cluster, "error"))
         return json_get_string(cluster, "error");
     if (json_length(json_get_array(cluster, "stranded")) > 0)
-        return "stateful pods are stranded on dead nodes";
+        return "pods are stranded on dead nodes";
     if (json_length(warnings) > 0)
         return json_object_get_string(json_object_array_get_idx(warnings, 0));
     JSON_FOREACH(pause, json_get_array(cluster, "pauses"))

@@ -5,20 +5,25 @@ static bool is_from_before(const Object *object, const Facts *facts) {
     return usec_of(object->created) <= facts->node_memory.declared_off;
 }
 
-/* Static pods stay, and so do the DaemonSet pods that tolerate every taint. */
+/* Static pods stay, and so do those of DaemonSets and all others that tolerate the taint. */
 static const Object *old_pod(const Facts *facts) {
     for (const Pod *pod = facts->pods; pod; pod = LIST_NEXT(pod, neighbours))
-        if (pod_is_workload(pod) && !pod->finished && is_from_before(&pod->object, facts))
+        if (pod_is_workload(pod) && !pod->finished && !pod_outlasts_taint(pod) && is_from_before(&pod->object, facts))
             return &pod->object;
     return NULL;
 }
 
-/* One that cannot be read may be to this node. */
+/* A pod that stays keeps one for each of its claims. One that cannot be read may be to this node. */
 static const Object *old_attachment(const Facts *facts) {
+    size_t kept = 0;
+    for (const Pod *pod = facts->pods; pod; pod = LIST_NEXT(pod, neighbours))
+        if (pod_outlasts_taint(pod))
+            kept += strv_length(pod_extras(pod)->claims) + pod->ephemeral_claim;
+
     const Attachment *attachment;
     SET_FOREACH(attachment, facts->attachments)
         if ((attachment->object.damaged || streq(attachment->node, facts->object->name)) &&
-            is_from_before(&attachment->object, facts))
+            is_from_before(&attachment->object, facts) && kept-- == 0)
             return &attachment->object;
     return NULL;
 }

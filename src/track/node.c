@@ -117,6 +117,10 @@ const Pod *first_workload_pod(const Pod *pods) {
     return pods;
 }
 
+bool pod_outlasts_taint(const Pod *pod) {
+    return pod->tolerates_out_of_service && !pod->finished && !pod->object.deleted;
+}
+
 bool pod_is_stateful(const Pod *pod) {
     const Owner *owner = pod->object.owner;
     /* A host path may be a share that every host mounts. */

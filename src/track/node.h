@@ -50,8 +50,9 @@ bool node_is_off(const Node *node, const NodeMemory *memory);
 const Node *node_alive_as(const Node *node, const Set *nodes, bool same_network);
 const char *node_shared_identity(const Node *a, const Node *b); /* what shows that, such as "system UUID" */
 
-bool pod_is_workload(const Pod *pod);           /* it is neither a DaemonSet's nor static */
-bool pod_uses_node(const Pod *pod);             /* that, and it has not finished */
+bool pod_outlasts_taint(const Pod *pod); /* it stays on a node that is out of service, until someone deletes it */
+bool pod_is_workload(const Pod *pod);    /* it is neither a DaemonSet's nor static */
+bool pod_uses_node(const Pod *pod);      /* that, and it has not finished */
 const Pod *first_workload_pod(const Pod *pods); /* that uses the node, among a node's pods */
 bool pod_is_stateful(const Pod *pod);           /* a second copy of it on another node can corrupt data */
 

@@ -1,11 +1,16 @@
 """reapctl confirm-off: the operator states that a dead node has no power."""
 
+import re
+import subprocess
+
 import pytest
 
 from support import ini, wait_until
 from support.fencing import NO_MASS_FAILURE, fencing, tainted
+from support.paths import KUBECTL
 
 OUT_OF_SERVICE = "node.kubernetes.io/out-of-service=nodeshutdown:NoExecute"
+TOLERANT = {"tolerations": [{"operator": "Exists"}]}
 
 
 def test_a_node_whose_kubelet_is_alive_is_refused(cluster, reapd, reapctl):
@@ -110,17 +115,23 @@ def test_kubernetes_then_moves_a_stateful_pod_off_the_node(private_cluster, make
     cluster = private_cluster("all")
     dead = cluster.node("metal-1")
     [old] = cluster.statefulset("shop/db").pods()
-    wait_until(lambda: old.get()["spec"].get("nodeName") == "metal-1")
+    queue = cluster.statefulset("shop/queue", spec={"updateStrategy": {"type": "OnDelete"}}, pod_spec=TOLERANT)
+    [tolerant] = queue.pods()
+    wait_until(lambda: all(pod.get()["spec"].get("nodeName") == "metal-1" for pod in (old, tolerant)))
     dead.unreachable(since="5m")
     cluster.node("metal-2")
     reapd = make_reapd(cluster.kubeconfig)
     reapd.start(ini.nodes())
 
     reapd.ctl.run("confirm-off", "metal-1", "--yes")
+    [advice] = wait_until(lambda: re.findall("kubectl (delete .*)", reapd.ctl.run("status").stdout))
+    queue.patch({"spec": {"template": {"spec": {"tolerations": None}}}})
+    subprocess.run([KUBECTL, "--kubeconfig", cluster.admin_kubeconfig, *advice.split()], check=True)
 
     def moved():
         cluster.find_node("metal-2").heartbeat()
-        return (cluster.api.find(old.path) or {"spec": {}})["spec"].get("nodeName") == "metal-2"
+        pods = [cluster.api.find(pod.path) or {"spec": {}} for pod in (old, tolerant)]
+        return all(pod["spec"].get("nodeName") == "metal-2" for pod in pods)
 
     wait_until(moved, timeout=90)
 
@@ -150,3 +161,26 @@ def test_a_host_that_only_reports_takes_off_no_taint_but_that_of_its_own_operato
     assert {each["name"] for each in reapctl.history(action="untaint", result="dry-run")} == {"theirs", "fenced"}
     other.once(ini.stuck_pods())
     assert not any(map(tainted, nodes))
+
+
+def test_a_pod_that_tolerates_the_taint_is_stranded_and_does_not_keep_it_on(cluster, reapd, reapctl):
+    node = cluster.node("metal-1")
+    kept, left = (cluster.claim(f"shop/{name}", attached_to=node) for name in ("kept", "left"))
+    cluster.pod("shop/db-0", "StatefulSet", node=node, claims=[kept], pod_spec=TOLERANT).healthy()
+    cluster.pod("shop/web", "ReplicaSet", node=node, pod_spec=TOLERANT).healthy()
+    cluster.pod("shop/agent", "DaemonSet", node=node, pod_spec=TOLERANT).healthy()
+    node.unreachable()
+    reapd.once(ini.stuck_pods())
+    reapctl.run("confirm-off", node.name, "--yes")
+
+    reapd.start()
+    assert {(each["name"], each["off"]) for each in reapctl.status()["stranded"]} == {("db-0", True), ("web", True)}
+    wait_until(lambda: "does not evict pods that tolerate it" in reapd.log())
+    reapd.stop()
+
+    node.ready()
+    reapd.once()
+    assert tainted(node)
+    left.attachment.delete()
+    reapd.once()
+    assert not tainted(node)
