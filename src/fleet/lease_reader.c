@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "fleet/election.h"
 #include "fleet/health.h"
+#include "fleet/member.h"
 
 #define RETRY_PERIOD (2 * SECOND)
 /* How long --once waits for a Lease that may have been abandoned. */
@@ -66,8 +67,10 @@ static void on_read(void *userdata, const char *error) {
 
     if (reader->held && !was_held)
         log_about(LOG_NOTICE, cluster->name, "standing by: %s holds the Lease", holder);
-    if (leads(cluster) != led)
+    if (leads(cluster) != led) {
         agenda_review(cluster->agenda);
+        member_review_parts(cluster);
+    }
     Usec wait = reader->held || reader->error ? RETRY_PERIOD : cluster->config->sync_period;
     timer_start(&reader->timer, reader->asked_at > reader->began ? 0 : wait);
 }

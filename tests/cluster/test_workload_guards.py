@@ -145,7 +145,8 @@ def test_reapd_gives_up_after_two_rounds_with_a_gitops_controller(cluster, reapd
 
     reapd.restart()
     reapctl.wait_verdict(web, "withheld", "contested")
-    assert [str(each) for each in cluster.writes() if each.code != 409] == ["patch deployments shop/web"] * 2
+    stops = [str(each) for each in cluster.writes() if each.code != 409 and "spec" in each.body]
+    assert stops == ["patch deployments shop/web"] * 2
 
     reapd.reload(ini.crash_loop(MinFailing="0s", Allow="contested"))
     wait_until(web.is_down)
