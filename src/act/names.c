@@ -31,7 +31,8 @@ static char *paused_under_old_name(const Cluster *cluster, const View *view) {
         if (!gone || streq(name, cluster->name))
             continue;
         Identity *old = NULL;
-        bool same = identity_new(cluster->store, name, clock_wall(), &old) < 0 || identity_is_in(old, view);
+        bool same = identity_new(cluster->store, name, clock_wall(), &old) < 0 ||
+                    (identity_since(old) < identity_since(cluster->identity) && identity_is_in(old, view));
         identity_free(old);
         if (same)
             return xasprintf("this cluster has a pause under its earlier name %s. To end that: reapctl resume --all "
