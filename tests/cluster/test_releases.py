@@ -78,7 +78,9 @@ def test_its_work_is_carried_on_and_can_be_undone(other_cluster, make_reapd, rel
     wait_until(lambda: reapctl.history("shop/sts/db", action="scale-down", result="done"))
     news = {(each["action"], each["name"]) for each in reapctl.history() if each["id"] > run.records[0]["id"]}
     assert news == {("configure", None), ("failing", "late"), ("scale-down", "late")}
-    assert cluster.written() == []
+    # That release left its annotations on a workload that someone had scaled up.
+    [write] = wait_until(cluster.writes)
+    assert (str(write), "spec" in write.body) == ("patch statefulsets shop/cache", False)
     pauses = [each for each in run.pauses if not each["until"] or parse_time(each["until"]) > time.time()]
     assert within(pauses, reapctl.status()["pauses"]) == pauses
 
