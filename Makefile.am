@@ -23,11 +23,15 @@ fill_in = $(AM_V_GEN)$(MKDIR_P) $(@D) && $(SED) \
 	$(foreach name,bindir sbindir sysconfdir pkgdatadir docdir PACKAGE_VERSION,-e 's|@$(name)@|$($(name))|g')
 
 include src/base/Makemodule.am
+include src/http/Makemodule.am
+include src/model/Makemodule.am
 include src/config/Makemodule.am
 include src/import/Makemodule.am
 include src/kube/Makemodule.am
 include src/view/Makemodule.am
 include src/store/Makemodule.am
+include src/power/Makemodule.am
+include src/prometheus/Makemodule.am
 include src/track/Makemodule.am
 include src/rules/Makemodule.am
 include src/report/Makemodule.am

@@ -40,7 +40,7 @@ Action *action_new(Cluster *cluster, Record *record) {
     text_set(&record->cluster, cluster->name);
     /* Each host numbers its own records, so the command that undoes this one works only here. */
     if (cluster->config->leader_elect)
-        json_set_string(record->detail, "host", host_name().nodename);
+        text_set(&record->detail.host, host_name().nodename);
     TAILQ_INSERT_TAIL(&cluster->actions->all, action, all);
     cluster->actions->open++;
     return action;
@@ -73,14 +73,6 @@ void action_free(Action *action) {
     free(action->path);
     free(action->error);
     free(action);
-}
-
-json_object *action_intent(const Action *action) {
-    return json_get_object(action->record->detail, "intent");
-}
-
-const char *action_token(const Action *action) {
-    return json_get_string(action_intent(action), "token");
 }
 
 const Object *action_object(const Action *action) {

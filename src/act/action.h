@@ -9,11 +9,11 @@
 
 #include "act/act.h"
 #include "act/agenda.h"
-#include "act/agent.h"
 #include "act/limits.h"
 #include "act/witness.h"
 #include "base/loop.h"
 #include "base/text.h"
+#include "power/agent.h"
 #include "view/survey.h"
 
 #define MAX_SENDS 6
@@ -112,8 +112,6 @@ char *action_lock_name(Kind kind, const char *namespace, const char *name);
 Action *action_new(Cluster *cluster, Record *record); /* takes the record over */
 void action_cancel_step(Action *action);              /* whatever it waits for, but a turn or the answer to its write */
 void action_free(Action *action);
-json_object *action_intent(const Action *action);
-const char *action_token(const Action *action);
 const Object *action_object(const Action *action);                /* in the cluster's view, or NULL */
 bool action_concerns(const Action *action, const Object *object); /* it is the very object, by UID */
 ActionType action_due_as(const Action *action);                   /* the action that a verdict has to ask for */

@@ -71,9 +71,9 @@ int action_take_up(void *userdata, const Record *unknown) {
     Action *action = action_new(cluster, record_copy(unknown));
     action->stage = STAGE_DORMANT;
     action->uncertain = true;
-    action->ordered = json_get_bool(action_intent(action), "ordered");
-    action->order.record = json_get_integer(unknown->detail, "hold", 0);
-    action->order.replicas = (int32_t)json_get_integer(unknown->detail, "replicas", 0);
+    action->ordered = action->record->detail.intent.ordered;
+    action->order.record = unknown->detail.hold;
+    action->order.replicas = (int32_t)unknown->detail.replicas;
     set_put(&cluster->actions->locks, action);
     return 0;
 }

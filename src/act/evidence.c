@@ -32,7 +32,7 @@ static void describe_workload(Record *record, const Cluster *cluster, const View
     CLEANUP(replicas_done) Replicas replicas = { 0 };
     tracker_replicas(cluster->tracker, source, workload, now, &replicas);
 
-    json_object *evidence = json_set(record->detail, "evidence", json_new_object());
+    json_object *evidence = json_replace(&record->detail.evidence, json_new_object());
     json_object *containers = json_set(evidence, "containers", json_new_array());
     ARRAY_FOREACH(replica, replicas.items, replicas.count)
         CONTAINER_FOREACH(container, replica->pod) {
@@ -79,7 +79,7 @@ json_object *taints_to_json(const Node *node, const char *but_key) {
 }
 
 static void describe_node(Record *record, const View *source, const Node *node) {
-    json_object *json = json_set(record->detail, "node", json_new_object());
+    json_object *json = json_replace(&record->detail.node, json_new_object());
     json_set(json, "labels", labels_to_json(node->object.labels));
     json_set(json, "annotations", labels_to_json(node->annotations));
     json_set(json, "shared", shared_keys(node, view_all(source, KIND_NODE)));
@@ -94,7 +94,7 @@ void describe_verdict(Record *record, const Cluster *cluster, const View *source
                       const Verdict *verdict) {
     text_set(&record->reason, verdict->reason);
     text_set(&record->message, verdict->finding);
-    if (BIT(verdict->action) & STOP_ACTIONS)
+    if (action_does(verdict->action, STOPS_WORKLOAD))
         describe_workload(record, cluster, source, as_workload(object), verdict->policy);
     else if (object->kind == KIND_NODE)
         describe_node(record, source, as_node(object));
@@ -103,7 +103,7 @@ void describe_verdict(Record *record, const Cluster *cluster, const View *source
 void record_setback(Record *record, Result result, Guard guard, const char *why) {
     record->result = result;
     record->guard = guard;
-    json_set_string(record->detail, "finding", record->message);
+    text_set(&record->detail.finding, record->message);
     text_set(&record->message, why);
 }
 
@@ -114,7 +114,7 @@ Record *record_of_verdict(const Cluster *cluster, const Object *object, const Ve
     if (verdict->policy)
         record->policy = xstrdup(verdict->policy->name);
     if (verdict->policy && verdict->policy->object_uid)
-        json_set_string(record->detail, "policy_uid", verdict->policy->object_uid);
+        text_set(&record->detail.policy_uid, verdict->policy->object_uid);
     if (result == RESULT_WITHHELD)
         record_setback(record, result, verdict->guard, verdict->obstacle);
     return record;

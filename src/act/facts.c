@@ -1,9 +1,9 @@
 #include "act/facts.h"
 
-#include "act/device.h"
 #include "act/fence_facts.h"
 #include "act/restored.h"
 #include "base/text.h"
+#include "power/device.h"
 
 static void gather_workload(const Cluster *cluster, const View *source, Facts *facts) {
     static const WorkloadMemory never_seen = { 0 };

@@ -118,8 +118,8 @@ static void go_on_to_taint(Action *action) {
 }
 
 static bool fail_to_taint(Action *action, const Object *node, char *why) {
-    json_set_string(action->record->detail, "advice",
-                    "Make sure that its [Fence] section is for this machine, and that no other has lost its power");
+    text_set(&action->record->detail.advice,
+             "Make sure that its [Fence] section is for this machine, and that no other has lost its power");
     if (action_may_yet_land(action, node))
         action_settle_later(action, why);
     else
@@ -177,10 +177,10 @@ static char *plan_taint(Action *action, const View *fresh, const Object *object)
 
     text_set(&record->reason, FENCED);
     write_taint(action, as_node(object));
-    int64_t fence = json_get_integer(record->detail, "hold", 0);
+    int64_t fence = record->detail.hold;
     text_setf(&record->message, "record %" PRId64 " powered it off, so its pods and volumes may move", fence);
     CLEANUP_FREE char *advice = xasprintf("When the machine may run again: reapctl restore %" PRId64, fence);
-    json_set_string(record->detail, "advice", advice);
+    text_set(&record->detail.advice, advice);
     return NULL;
 }
 

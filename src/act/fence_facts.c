@@ -1,8 +1,8 @@
 #include "act/fence_facts.h"
 
-#include "act/device.h"
 #include "act/names.h"
 #include "base/text.h"
+#include "power/device.h"
 
 bool cluster_fences(const Cluster *cluster) {
     ARRAY_FOREACH(policy, cluster->policies, cluster->n_policies)
@@ -60,8 +60,7 @@ void heed_power_on(const Cluster *cluster, Facts *facts) {
 }
 
 static int is_ordered_taint(void *token, const Record *record) {
-    json_object *intent = json_get_object(record->detail, "intent");
-    return json_get_bool(intent, "ordered") && streq(json_get_string(intent, "token"), token);
+    return record->detail.intent.ordered && streq(record->detail.intent.token, token);
 }
 
 bool untaint_finishes_order(const Cluster *cluster, const Facts *facts) {

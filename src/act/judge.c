@@ -68,8 +68,7 @@ bool record_is_of(const Record *record, const Policy *policy) {
     if (!policy)
         return !record->policy;
     /* A section and a CrashLoopPolicy can share a name. */
-    return streq(policy->name, record->policy) &&
-           streq(policy->object_uid, json_get_string(record->detail, "policy_uid"));
+    return streq(policy->name, record->policy) && streq(policy->object_uid, record->detail.policy_uid);
 }
 
 static const Policy *policy_of_hold(const Cluster *cluster, const Record *hold) {

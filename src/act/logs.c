@@ -99,7 +99,7 @@ LogCapture *log_capture_start(Action *action, void (*then)(Action *action)) {
     action->record->logs = json_new_array();
 
     json_object *container;
-    JSON_FOREACH(container, json_get_array(json_get_object(action->record->detail, "evidence"), "containers")) {
+    JSON_FOREACH(container, json_get_array(action->record->detail.evidence, "containers")) {
         bool has_run = json_object_object_get(container, "exit_code");
         if (has_run && capture->count < MAX_LOGS)
             start_fetch(capture, container);

@@ -60,7 +60,7 @@ void action_end_failed(Action *action, Ending ending, const char *why) {
     bool unknown = power_may_have_switched(action);
     record_setback(action->record, unknown ? RESULT_UNKNOWN : RESULT_FAILED, GUARD_NONE, why);
     if (unknown)
-        json_set_bool(action->record->detail, "closed", true);
+        action->record->detail.closed = true;
     end(action, ending);
 }
 
@@ -104,9 +104,9 @@ void action_fail(Action *action, const char *why) {
 /* Once for each record, however many processes take it up. */
 static void announce_unknown(Action *action) {
     Record *record = action->record;
-    if (!action->uncertain || json_get_bool(record->detail, "announced"))
+    if (!action->uncertain || record->detail.announced)
         return;
-    json_set_bool(record->detail, "announced", true);
+    record->detail.announced = true;
     report(action->cluster->reporter, record_copy(record), NULL, NULL);
 }
 

@@ -37,7 +37,7 @@ bool action_may_send(Action *action) {
 }
 
 static bool intent_is_recent(const Action *action) {
-    Usec age = clock_wall() - json_get_integer(action_intent(action), "sent", 0);
+    Usec age = clock_wall() - action->record->detail.intent.sent;
     return age > -WRITE_LIFETIME && age < WRITE_LIFETIME;
 }
 
@@ -54,7 +54,7 @@ static char *reason_not_to_repeat(const Action *action) {
 
 /* A write may leave long after its intent was stored: it waits for its turn, for credentials, and after a 429. */
 bool action_may_yet_land(const Action *action, const Object *object) {
-    const char *version = json_get_string(action_intent(action), "version");
+    const char *version = action->record->detail.intent.version;
     return action->uncertain && streq(object_version(object), version) &&
            (intent_is_recent(action) || (action->left_at && clock_boot() - action->left_at < WRITE_LIFETIME));
 }
@@ -68,7 +68,7 @@ static void settle_unlanded(Action *action, const Object *object, const char *wh
         action_settle_later(action, why);
         return;
     }
-    bool traceless = json_get_string(action_intent(action), "version") && !action_concerns(action, object);
+    bool traceless = action->record->detail.intent.version && !action_concerns(action, object);
     CLEANUP_FREE char *message = xasprintf(
         "%s: %s", traceless ? "it is gone, so nothing shows whether the write landed" : "the write did not land",
         or_else(action->error, why));

@@ -25,14 +25,14 @@ bool power_may_have_switched(const Action *action) {
 }
 
 static void fail_with_advice(Action *action, const char *why) {
-    const Record *record = action->record;
+    Record *record = action->record;
     CLEANUP_FREE char *advice =
         record->action == ACTION_POWER_ON
             ? xstrdup("Check the device with reapctl check, or power the machine on by hand")
             : xasprintf("Its stateful pods stay where they are. Check the device with reapctl check, or power the "
                         "machine off by hand and run: reapctl confirm-off %s --cluster %s",
                         record->name, record->cluster);
-    json_set_string(record->detail, "advice", advice);
+    text_set(&record->detail.advice, advice);
     action_fail(action, why);
 }
 
@@ -121,7 +121,7 @@ Action *action_continue(Action *action, ActionType type, const char *reason) {
     record->policy = xstrdup(before->policy);
     record->reason = xstrdup(reason);
     text_set(&record->actor, before->actor);
-    json_set_integer(record->detail, "hold", before->id);
+    record->detail.hold = before->id;
 
     Action *next = action_new(action->cluster, record);
     next->ordered = action->ordered;

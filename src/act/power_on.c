@@ -54,13 +54,12 @@ bool restore_is_power_on(Action *action, const View *fresh, const Object *object
 }
 
 bool was_fenced(const Record *record) {
-    return streq(json_get_string(json_get_object(json_get_object(record->detail, "node"), "annotations"), OFF_KEY),
-                 FENCED);
+    return streq(json_get_string(json_get_object(record->detail.node, "annotations"), OFF_KEY), FENCED);
 }
 
 void power_on_if_fenced(Action *restore) {
     /* A node that had registered again is running. */
-    if (was_fenced(restore->record) && !json_get_string(action_intent(restore), "version") && power_device(restore))
+    if (was_fenced(restore->record) && !restore->record->detail.intent.version && power_device(restore))
         action_read_in_turn(action_continue(restore, ACTION_POWER_ON, NULL));
 }
 
@@ -71,8 +70,7 @@ static char *plan(Action *action, UNUSED const View *fresh, const Object *object
 
     text_set(&record->message, "undoes its fence");
     if (object && labels_get(as_node(object)->annotations, OFF_KEY))
-        json_set_string(record->detail, "advice",
-                        "Wait for the node to be Ready. reapd then removes the out-of-service taint");
+        text_set(&record->detail.advice, "Wait for the node to be Ready. reapd then removes the out-of-service taint");
     note_intent(action, object);
     return NULL;
 }

@@ -77,8 +77,7 @@ static void on_policy_read(void *userdata, const KubeReply *reply) {
     action->policy_read = NULL;
 
     bool read = reply->gone || (!reply->error && json_parse(reply->body, reply->size, &policy, NULL) >= 0);
-    if (!source ||
-        (read && source->correct(source, json_get_string(action->record->detail, "policy_uid"), policy) >= 0))
+    if (!source || (read && source->correct(source, action->record->detail.policy_uid, policy) >= 0))
         read_cluster(action);
     else
         on_read(action, NULL, or_else(reply->error, "its CrashLoopPolicy could not be decoded"));
@@ -94,7 +93,7 @@ static void read_policy(Action *action) {
 
 void action_read(Action *action) {
     /* To settle a write, it is enough to read its object. */
-    if (json_get_string(action->record->detail, "policy_uid") && action->cluster->policy_source && !action->uncertain) {
+    if (action->record->detail.policy_uid && action->cluster->policy_source && !action->uncertain) {
         read_policy(action);
         return;
     }

@@ -45,7 +45,7 @@ static char *plan_finalizers(Action *action, const View *fresh, const Object *ob
         return why_not;
 
     CLEANUP_STRV char **removed = removable_finalizers(verdict.policy, as_node(object));
-    json_set(action->record->detail, "finalizers", json_new_strv(removed));
+    json_replace(&action->record->detail.finalizers, json_new_strv(removed));
 
     /* A merge patch replaces the whole list. */
     json_object *kept =
@@ -58,7 +58,7 @@ static char *plan_finalizers(Action *action, const View *fresh, const Object *ob
 
 static bool finalizers_are_gone(const Action *action, const Object *object) {
     json_object *removed;
-    JSON_FOREACH(removed, json_get_array(action->record->detail, "finalizers"))
+    JSON_FOREACH(removed, action->record->detail.finalizers)
         if (action_concerns(action, object) &&
             strv_contains(as_node(object)->finalizers, json_object_get_string(removed)))
             return false;

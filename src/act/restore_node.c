@@ -119,14 +119,14 @@ static char *advise(const Node *present, const Record *removal, bool gets_taints
 static char *plan_return(Action *action, const View *fresh, const Node *present, const Record *removal) {
     static const Node blank = { 0 };
     const Node *node = present ? present : &blank;
-    if (!json_get_object(removal->detail, "node"))
+    if (!removal->detail.node)
         return xasprintf("record %" PRId64 " is damaged: it does not say what the node had", removal->id);
     if (node->object.deleted)
         return xstrdup("it is still being deleted: finalizers hold it. Try again when it is gone");
 
     CLEANUP_STRV char **taken = NULL;
-    CLEANUP_JSON json_object *saved = without_allocations(json_get_object(removal->detail, "node"), removal->name,
-                                                          view_all(fresh, KIND_NODE), &taken);
+    CLEANUP_JSON json_object *saved =
+        without_allocations(removal->detail.node, removal->name, view_all(fresh, KIND_NODE), &taken);
     json_object *ranges = json_get_array(saved, "podCIDRs");
     bool gets_range = json_length(ranges) && !node->pod_cidrs;
     if (present && !gets_range && !lacks_something(saved, node))
@@ -138,18 +138,18 @@ static char *plan_return(Action *action, const View *fresh, const Node *present,
     json_object *annotations = json_get_object(metadata, "annotations");
     json_set_time(annotations ? annotations : patch_annotations(body), RESTORED_AT_KEY, cluster_now(action->cluster));
     if (gets_range) {
-        json_set_bool(action_intent(action), "range", true);
+        action->record->detail.intent.range = true;
         json_set(spec, "podCIDR", json_object_get(json_object_array_get_idx(ranges, 0)));
         json_set(spec, "podCIDRs", json_object_get(ranges));
     }
 
     Record *record = action->record;
-    json_set(record->detail, "node", json_object_get(saved));
+    json_replace(&record->detail.node, json_object_get(saved));
     /* For power_on_if_fenced. */
     if (was_fenced(removal))
         json_set_string(json_get_object(saved, "annotations"), OFF_KEY, FENCED);
     CLEANUP_FREE char *advice = advise(present, removal, json_get_array(spec, "taints"), ranges, taken);
-    json_set_string(record->detail, "advice", or_else(advice, NULL));
+    text_set(&record->detail.advice, or_else(advice, NULL));
     text_setf(&record->message, "%s, from record %" PRId64,
               present ? "it had registered again, and got back what it lacked" : "made it again", removal->id);
     return NULL;
@@ -169,7 +169,7 @@ static char *plan(Action *action, const View *fresh, const Object *object) {
     bool removed = undone && undone->action == ACTION_DELETE_NODE;
     bool declared_off = node && !object->deleted && labels_get(node->annotations, OFF_KEY);
     if (removed && (action->order.record || !declared_off)) {
-        json_set_integer(action->record->detail, "hold", undone->id);
+        action->record->detail.hold = undone->id;
         return plan_return(action, fresh, node, undone);
     }
     if (!declared_off || (action->order.record && !uid_equal(object->uid, uid_parse(undone->uid))))
@@ -182,15 +182,15 @@ static char *plan(Action *action, const View *fresh, const Object *object) {
 }
 
 static bool landed(const Action *action, const Object *object) {
-    json_object *saved = json_get_object(action->record->detail, "node");
+    json_object *saved = action->record->detail.node;
     if (!saved)
         return operation_untaint.landed(action, object);
-    json_object *intent = action_intent(action);
-    if (!object || streq(object_version(object), json_get_string(intent, "version")))
+    if (!object || streq(object_version(object), action->record->detail.intent.version))
         return false;
     /* The record may have more than was sent, such as the mark of a fence. */
     CLEANUP_JSON json_object *sent = without_allocations(saved, object->name, &(Set){ 0 }, NULL);
-    return !lacks_something(sent, as_node(object)) && (as_node(object)->pod_cidrs || !json_get_bool(intent, "range"));
+    return !lacks_something(sent, as_node(object)) &&
+           (as_node(object)->pod_cidrs || !action->record->detail.intent.range);
 }
 
 const Operation operation_restore_node = {

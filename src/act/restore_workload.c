@@ -12,7 +12,7 @@ static int find_stop(const Action *action, Record **ret) {
         .kind = action->record->kind,
         .namespace = action->record->namespace,
         .name = action->record->name,
-        .actions = STOP_ACTIONS,
+        .actions = actions_that(STOPS_WORKLOAD),
         .results = BIT(RESULT_DONE),
     };
     return store_find_record(action->cluster->store, &filter, ret);
@@ -70,7 +70,7 @@ static char *find_hold(Action *action, const Workload *workload) {
     if (why_not)
         return why_not;
     record->previous_replicas = stop->previous_replicas;
-    json_set_integer(record->detail, "hold", stop->id);
+    record->detail.hold = stop->id;
     text_set(&record->policy, stop->policy);
     if (action->ordered)
         text_setf(&record->message, "undoes record %" PRId64, stop->id);
@@ -98,12 +98,11 @@ static char *plan(Action *action, const View *fresh, const Object *object) {
     json_object *spec = json_set(patch, "spec", json_new_object());
     if (object->kind == KIND_CRON_JOB) {
         json_set_bool(spec, "suspend", false);
-        json_set_string(record->detail, "advice",
-                        "If it missed a run, the latest one starts at once, unless that is older than "
-                        "startingDeadlineSeconds");
+        text_set(&record->detail.advice, "If it missed a run, the latest one starts at once, unless that is older than "
+                                         "startingDeadlineSeconds");
     } else {
         json_set_integer(spec, "replicas", replicas);
-        json_set_integer(record->detail, "replicas", replicas);
+        record->detail.replicas = replicas;
     }
     return NULL;
 }
@@ -111,7 +110,7 @@ static char *plan(Action *action, const View *fresh, const Object *object) {
 /* Only a restore takes the annotations off as it changes the spec. */
 static bool landed(const Action *action, const Object *object) {
     return action_concerns(action, object) && !as_workload(object)->marks &&
-           as_workload(object)->generation > json_get_integer(action_intent(action), "generation", 0);
+           as_workload(object)->generation > action->record->detail.intent.generation;
 }
 
 static void succeeded(Action *action) {

@@ -34,7 +34,7 @@ static void on_reply(void *userdata, const KubeReply *reply) {
     if (reply->gone || reply->status == 409) {
         action->too_late++;
         agenda_note_outdated(action->cluster->agenda, uid_parse(action->record->uid),
-                             json_get_string(action_intent(action), "version"));
+                             action->record->detail.intent.version);
     }
     if (action->uncertain)
         action_settle_later(action, NULL);
@@ -48,8 +48,8 @@ static void on_reply(void *userdata, const KubeReply *reply) {
 
 static void send_write(Action *action) {
     /* After a crash, only the intent tells for how long the write can land. */
-    if (llabs(clock_wall() - json_get_integer(action_intent(action), "sent", 0)) > LONGEST_WAIT_IN_LINE) {
-        json_set_integer(action_intent(action), "sent", clock_wall());
+    if (llabs(clock_wall() - action->record->detail.intent.sent) > LONGEST_WAIT_IN_LINE) {
+        action->record->detail.intent.sent = clock_wall();
         action_save_then_send(action);
         return;
     }

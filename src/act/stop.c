@@ -28,7 +28,7 @@ static char *plan(Action *action, const View *fresh, const Object *object) {
         json_set_integer(spec, "replicas", 0);
 
     Marks marks = { 0 };
-    json_set_time(action->record->detail, "stopped_at", cluster_now(action->cluster));
+    action->record->detail.stopped_at = cluster_now(action->cluster);
     marks_set_from(&marks, action->record);
     patch_marks(patch, &marks);
     marks_set(&marks, NULL);

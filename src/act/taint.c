@@ -22,7 +22,7 @@ void write_taint(Action *action, const Node *node) {
     json_object *annotations = patch_annotations(patch);
     json_set_string(annotations, OFF_KEY, action->record->reason);
     json_set_time(annotations, OFF_AT_KEY, now);
-    json_set_string(annotations, INTENT_KEY, action_token(action));
+    json_set_string(annotations, INTENT_KEY, action->record->detail.intent.token);
 
     /* A merge patch replaces the whole list. */
     json_object *taints = taints_to_json(node, OUT_OF_SERVICE_TAINT);
@@ -49,15 +49,14 @@ static char *plan_taint(Action *action, const View *fresh, const Object *object)
 
     write_taint(action, as_node(object));
     text_setf(&record->message, "%s off, so its pods and volumes may move", record->reason);
-    json_set_string(
-        record->detail, "advice",
-        "Keep the machine off until its pods have moved. reapd removes the taint once the node is Ready again");
+    text_set(&record->detail.advice,
+             "Keep the machine off until its pods have moved. reapd removes the taint once the node is Ready again");
     return NULL;
 }
 
 static bool taint_landed(const Action *action, const Object *object) {
     return action_concerns(action, object) &&
-           streq(labels_get(as_node(object)->annotations, INTENT_KEY), action_token(action));
+           streq(labels_get(as_node(object)->annotations, INTENT_KEY), action->record->detail.intent.token);
 }
 
 /* The operator's statement is a record of its own, and stands only once the taint does. */
@@ -66,7 +65,7 @@ static void taint_succeeded(Action *action) {
     statement->id = 0;
     statement->action = ACTION_CONFIRM_OFF;
     text_setf(&statement->message, "%s confirmed that the machine is off", statement->actor);
-    json_object_object_del(statement->detail, "advice");
+    text_set(&statement->detail.advice, NULL);
     cluster_report(action->cluster, statement);
 }
 

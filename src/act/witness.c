@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
-#include "act/prometheus.h"
 #include "base/loop.h"
 #include "base/text.h"
+#include "prometheus/query.h"
 
 #define SHORTEST_INTERVAL (2 * SECOND)
 #define LONGEST_INTERVAL (2 * MINUTE)

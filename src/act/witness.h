@@ -2,7 +2,7 @@
 #pragma once
 
 #include "act/cluster.h"
-#include "rules/testimony.h"
+#include "prometheus/testimony.h"
 
 typedef struct Inquiry Inquiry;
 

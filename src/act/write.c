@@ -3,16 +3,15 @@
 
 void note_intent(Action *action, const Object *object) {
     Record *record = action->record;
+    Intent *intent = &record->detail.intent;
     /* The token stays the same over every try, so that any of them is recognised. */
-    CLEANUP_FREE char *token = xstrdup(action_token(action));
-    json_object *intent = json_set(record->detail, "intent", json_new_object());
-    json_set_string(intent, "token", or_else(token, format_uid(uid_random()).text));
-    json_set_string(intent, "version", object_version(object));
-    json_set_integer(intent, "sent", clock_wall());
-    if (as_workload(object))
-        json_set_integer(intent, "generation", as_workload(object)->generation);
-    if (action->ordered)
-        json_set_bool(intent, "ordered", true);
+    if (!intent->token)
+        intent->token = xstrdup(format_uid(uid_random()).text);
+    text_set(&intent->version, object_version(object));
+    intent->sent = clock_wall();
+    intent->generation = as_workload(object) ? as_workload(object)->generation : 0;
+    intent->ordered = action->ordered;
+    intent->range = false;
     if (object)
         text_set(&record->uid, format_uid(object->uid).text);
 }

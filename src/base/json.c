@@ -190,3 +190,8 @@ void json_set_time(json_object *object, const char *key, Usec time) {
     TimeText text = format_time(time);
     json_set_string(object, key, time == 0 || time == NEVER ? NULL : text.text);
 }
+
+json_object *json_replace(json_object **slot, json_object *value) {
+    json_object_put(*slot);
+    return *slot = value;
+}

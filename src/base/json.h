@@ -42,6 +42,7 @@ json_object *json_new_strv(char *const *list);
 
 /* json_set and json_append take VALUE over, and return it so that it can be filled. */
 json_object *json_set(json_object *object, const char *key, json_object *value);
+json_object *json_replace(json_object **slot, json_object *value); /* takes VALUE over, and returns it */
 json_object *json_append(json_object *array, json_object *value);
 void json_set_string(json_object *object, const char *key, const char *text); /* NULL gives null */
 void json_set_integer(json_object *object, const char *key, int64_t value);

@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/regex.h"
 #include "base/selector.h"
-#include "base/vocabulary.h"
+#include "model/vocabulary.h"
 
 /* Unless noted, an unset string, list, selector or regex is NULL, and every path is absolute. */
 

@@ -32,18 +32,6 @@ static const char *kind_word(unsigned value) {
     return kind_info((Kind)value)->name;
 }
 
-static const char *guard_word(unsigned value) {
-    return guard_name((Guard)value);
-}
-
-static const char *action_word(unsigned value) {
-    return action_name((ActionType)value);
-}
-
-static const char *result_word(unsigned value) {
-    return result_name((Result)value);
-}
-
 #define RULES (BIT(SECTION_CRASH_LOOP) | BIT(SECTION_STUCK_PODS) | BIT(SECTION_NODES))
 
 #define DAEMON(key, type, field) BIT(SECTION_DAEMON), key, &value_##type, offsetof(DaemonConfig, field)
@@ -108,7 +96,7 @@ static const Setting settings[] = {
     { CRASH_LOOP("ReconcileInterval", duration, crash_loop.reconcile_interval), "60s", .min = MSEC },
     { CRASH_LOOP("RestoreOnChange", bool, crash_loop.restore_on_change), "no" },
     { CRASH_LOOP("MaxActions", rate, max_actions), "10/1h" },
-    { CRASH_LOOP("Allow", guards, allow), .name = guard_word, .choices = LIFTABLE_FOR_WORKLOADS },
+    { CRASH_LOOP("Allow", guards, allow), .name = guard_name, .choices = LIFTABLE_FOR_WORKLOADS },
 
     { STUCK_PODS("ExtraGrace", duration, stuck_pods.extra_grace), "60s" },
     { STUCK_PODS("OwnerKinds", list, stuck_pods.owner_kinds), "ReplicaSet Job", .form = form_identifier },
@@ -118,7 +106,7 @@ static const Setting settings[] = {
     { STUCK_PODS("NamespaceExcludeSelector", selector, stuck_pods.namespace_exclude_selector) },
     { STUCK_PODS("PodExcludeSelector", selector, stuck_pods.pod_exclude_selector) },
     { STUCK_PODS("MaxActions", rate, max_actions), "200/30s" },
-    { STUCK_PODS("Allow", guards, allow), .name = guard_word, .choices = LIFTABLE_FOR_PODS },
+    { STUCK_PODS("Allow", guards, allow), .name = guard_name, .choices = LIFTABLE_FOR_PODS },
 
     { NODES("Reap", mask, nodes.reap), "unreachable not-ready tainted", .name = reap_word },
     { NODES("NodeMinAge", duration, nodes.node_min_age), "30m" },
@@ -136,7 +124,7 @@ static const Setting settings[] = {
     { NODES("FenceAfter", delay, nodes.fence_after), "" },
     { NODES("MaxFences", rate, nodes.max_fences), "3/10m" },
     { NODES("MaxActions", rate, max_actions), "1/10m" },
-    { NODES("Allow", guards, allow), .name = guard_word, .choices = LIFTABLE_FOR_NODES },
+    { NODES("Allow", guards, allow), .name = guard_name, .choices = LIFTABLE_FOR_NODES },
 
     { FENCE("Clusters", list, clusters), .not_empty = true, .form = form_pattern },
     { FENCE("Agent", program, agent), .form = form_program },
@@ -152,8 +140,8 @@ static const Setting settings[] = {
     { NOTIFY("Actions", mask, actions),
       "scale-down suspend force-delete delete-node remove-finalizers fence confirm-off taint untaint power-on restore "
       "pause resume configure",
-      .name = action_word },
-    { NOTIFY("Results", mask, results), "done dry-run withheld failed unknown", .name = result_word },
+      .name = action_name },
+    { NOTIFY("Results", mask, results), "done dry-run withheld failed unknown", .name = result_name },
     { NOTIFY("Remind", duration, remind), "24h" },
 };
 

@@ -130,7 +130,7 @@ static char *format_share(UNUSED const Setting *setting, const void *field) {
 
 const ValueType value_share = { parse_share, format_share };
 
-static char **names_in(const Setting *setting, Mask mask) {
+static char **choices_in(const Setting *setting, Mask mask) {
     char **names = NULL;
     for (unsigned value = 0; value < MASK_BITS; value++)
         if ((mask & BIT(value)) && setting->name(value))
@@ -144,7 +144,7 @@ static int find_choice(const Setting *setting, const char *word, char **error) {
         if ((choices & BIT(value)) && setting->name(value) && same_word(word, setting->name(value)))
             return (int)value;
 
-    CLEANUP_STRV char **names = names_in(setting, choices);
+    CLEANUP_STRV char **names = choices_in(setting, choices);
     CLEANUP_FREE char *advice = spelling_advice(word, names);
     return fail(error, -EINVAL, "\"%s\" is not known; %s", word, advice);
 }
@@ -188,7 +188,7 @@ static int parse_mask(const Setting *setting, const char *text, void *field, cha
 }
 
 static char *format_mask(const Setting *setting, const void *field) {
-    CLEANUP_STRV char **names = names_in(setting, *(const Mask *)field);
+    CLEANUP_STRV char **names = choices_in(setting, *(const Mask *)field);
     return strv_join(names, " ");
 }
 

@@ -2,8 +2,8 @@
  * To try something more, write a Probe in a file of its own and list it in check.c. */
 #pragma once
 
-#include "act/prometheus.h"
 #include "control/call.h"
+#include "prometheus/query.h"
 #include "report/post.h"
 #include "view/survey.h"
 

@@ -1,8 +1,8 @@
 /* check: that every node has a fence device of its own, and that each device tells its power. Nothing is switched. */
-#include "act/agent.h"
 #include "act/fence_facts.h"
 #include "base/text.h"
 #include "control/check.h"
+#include "power/agent.h"
 
 #define TOPIC "fence"
 #define AGENTS_AT_ONCE 16

@@ -1,8 +1,8 @@
 /* fence: what runs on some nodes, so that the operator can be asked; and then the order, for all of them at once. */
-#include "act/device.h"
 #include "base/text.h"
 #include "control/handlers.h"
 #include "control/target.h"
+#include "power/device.h"
 #include "track/contents.h"
 #include "view/survey.h"
 
@@ -121,7 +121,7 @@ void handle_fence(Call *call) {
     };
     json_object *each = NULL;
     JSON_FOREACH(each, json_get_array(call->request, "allow"))
-        order.allow |= BIT(guard_parse(json_object_get_string(each)));
+        order.allow |= BIT(parse_name(guard_name, json_object_get_string(each)));
 
     call->state = call_keep(call, json_new_array());
     JSON_FOREACH(each, json_get_array(call->request, "names")) {

@@ -7,8 +7,8 @@
 #include "control/handlers.h"
 #include "control/target.h"
 
-#define NODE_UNDOABLE (BIT(ACTION_DELETE_NODE) | BIT(ACTION_FENCE) | BIT(ACTION_CONFIRM_OFF) | BIT(ACTION_TAINT))
-#define UNDOABLE (BIT(ACTION_SCALE_DOWN) | BIT(ACTION_SUSPEND) | NODE_UNDOABLE)
+#define NODE_UNDOABLE (actions_that(TAKES_NODE_AWAY | DECLARES_OFF) & ~actions_that(FINISHES_DELETION))
+#define UNDOABLE (actions_that(STOPS_WORKLOAD) | NODE_UNDOABLE)
 
 static ActionType stop_action(Kind kind) {
     return kind == KIND_CRON_JOB ? ACTION_SUSPEND : ACTION_SCALE_DOWN;

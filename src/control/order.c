@@ -9,7 +9,7 @@ void describe_outcome(json_object *outcome, const Record *record, const char *er
     json_set_string(outcome, "result", record ? result_name(record->result) : "refused");
     json_set_string(outcome, "message", speaks ? sentence : error);
     json_set_count(outcome, "record", record && record->id ? record->id : -1);
-    json_set_string(outcome, "advice", speaks ? json_get_string(record->detail, "advice") : NULL);
+    json_set_string(outcome, "advice", speaks ? record->detail.advice : NULL);
 }
 
 static void on_done(void *userdata, const Record *record, const char *error) {
@@ -36,7 +36,7 @@ static Mask kinds_for(ActionType action) {
 
 void handle_order(Call *call) {
     Target target = target_from_json(call->request);
-    ActionType action = action_parse(json_get_string(call->request, "action"));
+    ActionType action = parse_name(action_name, json_get_string(call->request, "action"));
     int64_t replicas = json_get_integer(call->request, "replicas", 0);
     if (!(kinds_for(action) & BIT(target.kind)) || !target_is_whole(&target) || replicas < 0 || replicas > INT32_MAX) {
         call_fail(call, EXIT_USAGE, "that is not an order that reapd takes");

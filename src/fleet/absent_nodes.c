@@ -4,8 +4,6 @@
 
 /* The loop waits while they are read. */
 #define RECORD_LIMIT 10000
-#define POWER_CUTS (BIT(ACTION_FENCE) | BIT(ACTION_CONFIRM_OFF) | BIT(ACTION_TAINT))
-#define UNDOINGS (BIT(ACTION_POWER_ON) | BIT(ACTION_UNTAINT) | BIT(ACTION_RESTORE))
 
 typedef struct Walk {
     const Cluster *cluster;
@@ -24,7 +22,7 @@ static bool has_reported_since(const Cluster *cluster, const Node *node, Usec wa
 
 static int note_record(void *userdata, const Record *record) {
     Walk *walk = userdata;
-    bool undoes = BIT(record->action) & UNDOINGS;
+    bool undoes = action_does(record->action, BRINGS_BACK);
     if (json_get_bool(walk->decided, record->name) || (undoes && record->result != RESULT_DONE))
         return 0;
     json_set_bool(walk->decided, record->name, true);
@@ -46,7 +44,7 @@ int cluster_absent_nodes(const Cluster *cluster, void (*visit)(void *userdata, c
     const RecordFilter filter = {
         .cluster = cluster->name,
         .kind = KIND_NODE,
-        .actions = BIT(ACTION_DELETE_NODE) | POWER_CUTS | UNDOINGS,
+        .actions = BIT(ACTION_DELETE_NODE) | actions_that(CUTS_POWER | DECLARES_OFF | BRINGS_BACK),
         .results = BIT(RESULT_DONE) | BIT(RESULT_UNKNOWN),
         .limit = RECORD_LIMIT,
     };

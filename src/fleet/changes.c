@@ -118,7 +118,7 @@ void fleet_record_settings(Fleet *fleet, const char *actor) {
         return;
 
     CLEANUP(record_freep) Record *record = record_new(ACTION_CONFIGURE, RESULT_DONE);
-    Changes changes = { .keys = json_set(record->detail, "keys", json_new_array()) };
+    Changes changes = { .keys = json_replace(&record->detail.keys, json_new_array()) };
     ARRAY_FOREACH(cluster, fleet->config->clusters, fleet->config->n_clusters) {
         CLEANUP_FREE char *section = xasprintf("Cluster %s", cluster->name), *key = xasprintf("%s.", section);
         if (has_section_of(before, key))

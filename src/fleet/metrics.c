@@ -71,11 +71,9 @@ static void add_withheld(Metrics *scrape, const Cluster *cluster) {
 
 /* increase() misses the first rise of a series that did not start at 0. */
 static void add_expected_actions(Metrics *scrape, const Cluster *cluster) {
-    static const ActionType actions[] = { ACTION_SCALE_DOWN,  ACTION_SUSPEND,           ACTION_FORCE_DELETE,
-                                          ACTION_DELETE_NODE, ACTION_REMOVE_FINALIZERS, ACTION_FENCE };
-    ARRAY_FOREACH(action, actions, ELEMENTSOF(actions))
-        for (Result result = RESULT_DONE; result <= RESULT_FAILED; result++)
-            metrics_add(scrape, METRIC_ACTIONS, LABELS(cluster->name, action_name(*action), result_name(result)), 0);
+    for (ActionType action = 0; action < ACTION_COUNT; action++)
+        for (Result result = RESULT_DONE; action_does(action, TAKES_AWAY) && result <= RESULT_FAILED; result++)
+            metrics_add(scrape, METRIC_ACTIONS, LABELS(cluster->name, action_name(action), result_name(result)), 0);
 }
 
 static void add_work(Metrics *scrape, const Cluster *cluster) {

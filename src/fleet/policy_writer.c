@@ -28,7 +28,7 @@ static int64_t count_of(const Cluster *cluster, const PolicyObject *object) {
 void policy_writer_count(PolicySource *source, const Record *hold) {
     const PolicyObjects *policies = CONTAINER_OF(source, PolicyObjects, source);
     const Cluster *cluster = policies->cluster;
-    const PolicyObject *object = set_get(&policies->objects, or_else(json_get_string(hold->detail, "policy_uid"), ""));
+    const PolicyObject *object = set_get(&policies->objects, or_else(hold->detail.policy_uid, ""));
     if (!object)
         return;
 
@@ -56,8 +56,7 @@ static bool holds(const Cluster *cluster, const PolicyObject *object, const Work
     const WorkloadMemory *memory = tracker_workload(cluster->tracker, workload->object.uid);
     const Record *hold = memory ? memory->hold : NULL;
     /* By name, so that a policy that was made anew keeps its holds. A section of that name has its own. */
-    if (!streq(workload_holder(workload, memory), object->name) ||
-        (hold && !json_get_string(hold->detail, "policy_uid")))
+    if (!streq(workload_holder(workload, memory), object->name) || (hold && !hold->detail.policy_uid))
         return false;
     return object->invalid || judge_covers(cluster, &object->policy, &workload->object);
 }

@@ -77,7 +77,7 @@ static void adopt(Cluster *cluster, json_object *json, bool in_force) {
 
     Record *record = in_force ? record_of_pause(&pause) : record_of_scope(ACTION_RESUME, &pause.scope, NULL);
     text_setf(&record->message, "on another host%s%s", in_force ? ", " : "", or_else(record->message, ""));
-    json_set_bool(record->detail, "elsewhere", true);
+    record->detail.elsewhere = true;
     report(cluster->reporter, record, NULL, NULL);
 }
 

@@ -123,7 +123,7 @@ static void convert_source(Conversion *conversion, const Original *original, con
 }
 
 static char *guard_list(Mask guards) {
-    CLEANUP_STRV char **names = guard_names(guards);
+    CLEANUP_STRV char **names = names_in(guard_name, guards);
     return strv_join(names, ", ");
 }
 

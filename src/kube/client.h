@@ -2,9 +2,9 @@
  * Callbacks come from the loop, never from inside the call that started the request. */
 #pragma once
 
-#include "base/http.h"
 #include "base/json.h"
-#include "base/kind.h"
+#include "http/http.h"
+#include "model/kind.h"
 
 typedef struct KubeClient KubeClient;
 typedef struct KubeCall KubeCall;

@@ -4,9 +4,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/http.h"
 #include "base/text.h"
 #include "base/yaml.h"
+#include "http/http.h"
 #include "kube/kubeconfig_entry.h"
 #include "kube/pem.h"
 

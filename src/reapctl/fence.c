@@ -7,7 +7,7 @@
 static int parse_allow(const Invocation *invocation, json_object *request) {
     CLEANUP_STRV char **names = strv_split(or_else(flag_value(invocation, "allow"), ""), ", ");
     STRV_FOREACH(name, names)
-        if (!(BIT(guard_parse(*name)) &
+        if (!(BIT(parse_name(guard_name, *name)) &
               (BIT(GUARD_CORDONED) | BIT(GUARD_CONTROL_PLANE_FENCE) | BIT(GUARD_SAME_MACHINE))))
             return usage_error(invocation, "--allow takes cordoned, control-plane-fence and same-machine, not \"%s\"",
                                *name);
@@ -64,7 +64,7 @@ static int print_outcomes(const Invocation *invocation, json_object *outcomes) {
     json_object *outcome = NULL;
     JSON_FOREACH(outcome, outcomes) {
         /* The message of a failed step is a whole sentence. */
-        Result result = result_parse(json_get_string(outcome, "result"));
+        Result result = parse_name(result_name, json_get_string(outcome, "result"));
         bool failed = result == RESULT_FAILED || (result == RESULT_UNKNOWN && json_get_string(outcome, "advice"));
         if (failed)
             print_error(0, "%s", or_else(json_get_string(outcome, "message"), ""));

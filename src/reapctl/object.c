@@ -98,7 +98,7 @@ static int parse_time_flag(const Invocation *invocation, const char *flag, Usec 
 }
 
 int parse_filter(const Invocation *invocation, RecordFilter *ret) {
-    CLEANUP_STRV char **actions = action_names(ALL_BITS), **results = result_names(ALL_BITS);
+    CLEANUP_STRV char **actions = names_in(action_name, ALL_BITS), **results = names_in(result_name, ALL_BITS);
 
     Target target;
     int status = parse_target(invocation, &target);

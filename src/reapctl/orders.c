@@ -15,7 +15,7 @@ int confirm(const Invocation *invocation, const char *question) {
 }
 
 bool print_order_outcome(const Invocation *invocation, json_object *outcome, const char *verb) {
-    Result result = result_parse(json_get_string(outcome, "result"));
+    Result result = parse_name(result_name, json_get_string(outcome, "result"));
     const char *message = or_else(json_get_string(outcome, "message"), "");
     bool well = result == RESULT_DONE || result == RESULT_DRY_RUN;
 

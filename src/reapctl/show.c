@@ -26,11 +26,11 @@ static int note_end(void *userdata, const Record *record) {
         return 1;
     record_free(search->end);
     search->end = record_copy(record);
-    return json_get_integer(record->detail, "hold", 0) == search->hold->id;
+    return record->detail.hold == search->hold->id;
 }
 
 static int find_end(Store *store, const Record *hold, Record **ret) {
-    if (hold->held || hold->result != RESULT_DONE || !(BIT(hold->action) & STOP_ACTIONS))
+    if (hold->held || hold->result != RESULT_DONE || !(action_does(hold->action, STOPS_WORKLOAD)))
         return 0;
     const RecordFilter filter = {
         .cluster = hold->cluster,
@@ -59,7 +59,7 @@ static void print_fields(const Record *record, const Record *end) {
         xasprintf("%s (%s)", format_local_full(record->time).text, format_relative(record->time, clock_wall()).text);
     CLEANUP_FREE char *replicas =
         record->previous_replicas >= 0 ? xasprintf("%" PRId32, record->previous_replicas) : NULL;
-    const char *finding = json_get_string(record->detail, "finding");
+    const char *finding = record->detail.finding;
 
     add_field(&table, "Record:", id);
     add_field(&table, "Time:", time);
@@ -78,7 +78,7 @@ static void print_fields(const Record *record, const Record *end) {
     CLEANUP_FREE char *ended = end ? describe_end(end) : NULL;
     add_field(&table, "Hold ended:", ended);
 
-    json_object *evidence = json_get_object(record->detail, "evidence");
+    json_object *evidence = record->detail.evidence;
     json_object *healthy = json_get_object(evidence, "last_healthy");
     int64_t count = json_get_integer(healthy, "replicas", 0);
     Usec until = json_get_time(healthy, "time");
@@ -178,11 +178,11 @@ static void print_node(json_object *node) {
 
 static void print_as_text(const Record *record, const Record *end, const char *undo) {
     print_fields(record, end);
-    print_containers(json_get_array(json_get_object(record->detail, "evidence"), "containers"));
+    print_containers(json_get_array(record->detail.evidence, "containers"));
     print_logs(record->logs);
-    print_node(json_get_object(record->detail, "node"));
+    print_node(record->detail.node);
 
-    const char *advice = json_get_string(record->detail, "advice");
+    const char *advice = record->detail.advice;
     if (advice)
         print_heading("Next: %s", advice);
     if (undo)
@@ -190,8 +190,8 @@ static void print_as_text(const Record *record, const Record *end, const char *u
 }
 
 static void print_as_json(const Record *record, const Record *end, const char *undo) {
-    json_object *evidence = json_object_get(json_get_object(record->detail, "evidence"));
-    json_object *node = json_get_object(record->detail, "node");
+    json_object *evidence = json_object_get(record->detail.evidence);
+    json_object *node = record->detail.node;
     if (!evidence && node)
         evidence = json_new_object();
     if (node)
@@ -200,9 +200,9 @@ static void print_as_json(const Record *record, const Record *end, const char *u
         json_set(evidence, "logs", json_object_get(record->logs));
 
     CLEANUP_JSON json_object *json = record_to_json(record);
-    json_set_string(json, "finding", json_get_string(record->detail, "finding"));
+    json_set_string(json, "finding", record->detail.finding);
     json_set(json, "evidence", evidence);
-    json_set_string(json, "advice", json_get_string(record->detail, "advice"));
+    json_set_string(json, "advice", record->detail.advice);
     json_set_string(json, "undo", undo);
     json_set(json, "ended", end ? record_to_json(end) : NULL);
     print_json(json);

@@ -25,27 +25,16 @@ struct EventQueue {
 };
 
 static const char *event_reason(const Record *record) {
-    static const struct {
-        const char *done, *dry_run;
-    } reasons[ACTION_COUNT] = {
-        [ACTION_SCALE_DOWN] = { "WorkloadScaledDown", "WorkloadScaleDownDryRun" },
-        [ACTION_SUSPEND] = { "WorkloadSuspended", "WorkloadScaleDownDryRun" },
-        [ACTION_RESTORE] = { "WorkloadRestored" },
-        [ACTION_FORCE_DELETE] = { "PodForceDeleted", "PodForceDeleteDryRun" },
-        [ACTION_DELETE_NODE] = { "NodeDeleted", "NodeDeleteDryRun" },
-        [ACTION_REMOVE_FINALIZERS] = { "NodeFinalizersRemoved" },
-        [ACTION_FENCE] = { "NodeFenced" },
-    };
     if (record->action == ACTION_RESTORE && !kind_is_workload(record->kind))
         return NULL;
     if (record->result == RESULT_DRY_RUN)
-        return reasons[record->action].dry_run;
-    return record->result == RESULT_DONE ? reasons[record->action].done : NULL;
+        return action_info(record->action)->event.dry_run;
+    return record->result == RESULT_DONE ? action_info(record->action)->event.done : NULL;
 }
 
 static char *event_message(const Record *record) {
     /* Alerts that were written for crashloop-operator match these words. */
-    if (record->action == ACTION_SCALE_DOWN || record->action == ACTION_SUSPEND)
+    if (action_does(record->action, STOPS_WORKLOAD))
         return xasprintf("%s%s %s %s/%s: pods failing with %s (policy: %s)",
                          record->result == RESULT_DRY_RUN ? "[DRY RUN] " : "",
                          record->action == ACTION_SUSPEND ? "Suspended" : "Scaled down", kind_info(record->kind)->name,
@@ -59,7 +48,7 @@ static char *event_message(const Record *record) {
 
 static json_object *involved_object(const Record *record) {
     json_object *object = json_new_object();
-    const char *policy_uid = json_get_string(record->detail, "policy_uid");
+    const char *policy_uid = record->detail.policy_uid;
     const KindInfo *kind = kind_info(record->kind);
     json_set_string(object, "apiVersion", policy_uid ? POLICY_API_VERSION : kind->api_version);
     json_set_string(object, "kind", policy_uid ? POLICY_KIND : kind->name);
@@ -89,7 +78,7 @@ json_object *event_for_record(const Record *record) {
     CLEANUP_FREE char *bounded = text_utf8(printable, strlen(printable), MESSAGE_LIMIT);
     json_set_string(event, "message", bounded);
     json_set_string(event, "reason", reason);
-    json_set_string(event, "type", record->action == ACTION_RESTORE ? "Normal" : "Warning");
+    json_set_string(event, "type", action_does(record->action, BRINGS_BACK) ? "Normal" : "Warning");
     json_set_string(event, "action", "Reconcile");
     json_set_string(event, "reportingComponent", "reapd");
     json_set_string(json_set(event, "source", json_new_object()), "component", "reapd");

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kube/client.h"
-#include "store/record.h"
+#include "store/history.h"
 
 typedef struct EventQueue EventQueue;
 

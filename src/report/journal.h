@@ -9,8 +9,8 @@ typedef struct JournalEvent {
     int priority;
 } JournalEvent;
 
-const JournalEvent *journal_event_of_record(ActionType action, Result result);
-const JournalEvent *journal_event_of_alert(Alert alert);
+JournalEvent journal_event_of_record(ActionType action, Result result);
+JournalEvent journal_event_of_alert(Alert alert);
 
 void journal_record(const Record *record);
 void journal_alert(Alert alert, const char *cluster, const char *sentence);

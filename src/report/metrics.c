@@ -190,7 +190,7 @@ void metrics_count_record(Metrics *metrics, const Record *record) {
     if (record->action == ACTION_FORCE_DELETE && done)
         metrics_add(metrics, METRIC_PODS_DELETED, LABELS(cluster, record->namespace), 1);
 
-    bool stops = record->action == ACTION_SCALE_DOWN || record->action == ACTION_SUSPEND;
+    bool stops = action_does(record->action, STOPS_WORKLOAD);
     if (stops && (done || record->result == RESULT_DRY_RUN))
         metrics_add(metrics, METRIC_SCALED_DOWN,
                     LABELS(cluster, record->policy, record->namespace, kind_info(record->kind)->name, record->reason,

@@ -1,7 +1,7 @@
 /* metrics.h: a set of Prometheus series. The reporter keeps one of counters; each scrape fills another with gauges. */
 #pragma once
 
-#include "store/record.h"
+#include "store/history.h"
 
 /* metrics.c has each one's name and labels. */
 typedef enum Metric {

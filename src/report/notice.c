@@ -38,7 +38,7 @@ json_object *notice_for_record(const Record *record) {
     json_set_string(notice, "undo", undo);
     json_set(notice, "record", record_to_json(record));
     if (record->kind == KIND_NODE)
-        json_set(notice, "node", node_summary(json_get_object(record->detail, "node"), record->time));
+        json_set(notice, "node", node_summary(record->detail.node, record->time));
     return notice;
 }
 
@@ -48,7 +48,7 @@ bool notify_wants_cluster(const NotifyConfig *notify, const char *cluster) {
 
 bool notify_wants_record(const NotifyConfig *notify, const Record *record) {
     return notify_wants_cluster(notify, record->cluster) && (notify->actions & BIT(record->action)) &&
-           (notify->results & BIT(record->result)) && !json_get_bool(record->detail, "elsewhere");
+           (notify->results & BIT(record->result)) && !record->detail.elsewhere;
 }
 
 typedef struct Reminder {

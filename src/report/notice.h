@@ -2,7 +2,7 @@
 #pragma once
 
 #include "config/config.h"
-#include "store/record.h"
+#include "store/history.h"
 
 json_object *notice_new(const char *type, const char *cluster, const char *text);
 json_object *notice_for_record(const Record *record);

@@ -3,7 +3,7 @@
 
 #include "config/config.h"
 #include "report/metrics.h"
-#include "store/record.h"
+#include "store/history.h"
 
 typedef struct Notifier Notifier;
 

@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <strings.h>
 
-#include "base/http.h"
 #include "base/loop.h"
 #include "base/secret.h"
 #include "base/text.h"
+#include "http/http.h"
 #include "report/notice.h"
 
 #define POST_TIMEOUT (10 * SECOND)

@@ -149,7 +149,7 @@ void report_alert(Reporter *reporter, Alert alert, const char *cluster, const ch
     if (cluster)
         text_setf(&sentence, "%s: %s", cluster, sentence);
     journal_alert(alert, cluster, sentence);
-    notifier_alert(reporter->notifier, journal_event_of_alert(alert)->name, cluster, sentence);
+    notifier_alert(reporter->notifier, journal_event_of_alert(alert).name, cluster, sentence);
 }
 
 Reporter *reporter_new(Store *store, bool quiet) {

@@ -4,7 +4,7 @@
 #include "config/config.h"
 #include "kube/client.h"
 #include "report/metrics.h"
-#include "store/record.h"
+#include "store/history.h"
 
 typedef struct Reporter Reporter;
 

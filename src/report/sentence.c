@@ -4,32 +4,6 @@
 #include "base/text.h"
 #include "report/report.h"
 
-/* What comes before and after the object's name. An observation has no verb. */
-typedef struct Wording {
-    const char *did, *to_do, *doing, *after;
-} Wording;
-
-static const Wording wordings[ACTION_COUNT] = {
-    [ACTION_SCALE_DOWN] = { "scaled", "scale", "scaling" },
-    [ACTION_SUSPEND] = { "suspended", "suspend", "suspending" },
-    [ACTION_FORCE_DELETE] = { "force-deleted", "force-delete", "force-deleting" },
-    [ACTION_DELETE_NODE] = { "deleted", "delete", "deleting" },
-    [ACTION_REMOVE_FINALIZERS] = { "removed finalizers from", "remove finalizers from", "removing finalizers from" },
-    [ACTION_FENCE] = { "powered off", "power off", "powering off" },
-    [ACTION_CONFIRM_OFF] = { "recorded", "record", "recording", " as powered off" },
-    [ACTION_TAINT] = { "marked", "mark", "marking", " out of service" },
-    [ACTION_UNTAINT] = { "put", "put", "putting", " back in service" },
-    [ACTION_POWER_ON] = { "powered on", "power on", "powering on" },
-    [ACTION_RESTORE] = { "restored", "restore", "restoring" },
-    [ACTION_PAUSE] = { "paused actions on", "pause actions on", "pausing actions on" },
-    [ACTION_RESUME] = { "resumed actions on", "resume actions on", "resuming actions on" },
-    [ACTION_CONFIGURE] = { "changed", "change", "changing" },
-    [ACTION_FAILING] = { .after = " is failing" },
-    [ACTION_RECOVERED] = { .after = " has recovered" },
-    [ACTION_CHANGED] = { .after = " has changed" },
-    [ACTION_RELEASED] = { .after = " is no longer held" },
-};
-
 static bool names_object(const Record *record) {
     return record->kind != KIND_NONE && !isempty(record->name);
 }
@@ -55,32 +29,32 @@ static void add_object(Buffer *text, const Record *record) {
 }
 
 static void add_replicas(Buffer *text, const Record *record) {
-    int64_t restored = json_get_integer(record->detail, "replicas", -1);
+    int64_t restored = record->detail.replicas;
     if (record->action == ACTION_SCALE_DOWN && record->previous_replicas >= 0)
         buffer_printf(text, " from %" PRId32 " replica%s to 0", record->previous_replicas,
                       plural(record->previous_replicas));
     else if (record->action == ACTION_SCALE_DOWN)
         buffer_printf(text, " to 0 replicas");
-    else if (record->action == ACTION_RESTORE && restored >= 0)
+    else if (record->action == ACTION_RESTORE && restored > 0)
         buffer_printf(text, " to %" PRId64 " replica%s", restored, plural(restored));
 }
 
-static void add_verb(Buffer *text, const Record *record, const Wording *wording) {
+static void add_verb(Buffer *text, const Record *record, const ActionInfo *info) {
     switch (record->result) {
     case RESULT_DRY_RUN:
-        buffer_printf(text, "would %s ", wording->to_do);
+        buffer_printf(text, "would %s ", info->verb.to_do);
         break;
     case RESULT_WITHHELD:
-        buffer_printf(text, "not %s ", wording->doing);
+        buffer_printf(text, "not %s ", info->verb.doing);
         break;
     case RESULT_FAILED:
-        buffer_printf(text, "failed to %s ", wording->to_do);
+        buffer_printf(text, "failed to %s ", info->verb.to_do);
         break;
     case RESULT_UNKNOWN:
-        buffer_printf(text, "may have %s ", wording->did);
+        buffer_printf(text, "may have %s ", info->verb.did);
         break;
     default:
-        buffer_printf(text, "%s ", wording->did);
+        buffer_printf(text, "%s ", info->verb.did);
     }
 }
 
@@ -108,30 +82,17 @@ static char *restore_command(const Record *record, int64_t id) {
 }
 
 char *record_undo_command(const Record *record) {
-    if (record->result == RESULT_UNKNOWN && !record_is_open(record) && record->action == ACTION_FENCE)
+    bool may_be_done = record->result == RESULT_UNKNOWN && !record_is_open(record);
+    Undo undo = record->result == RESULT_DONE || may_be_done ? action_info(record->action)->undo : UNDO_NONE;
+    if (undo == UNDO_BY_RESTORE || (undo == UNDO_WHILE_HELD && record->held))
         return restore_command(record, record->id);
-    if (record->result != RESULT_DONE)
-        return NULL;
-    int64_t hold = json_get_integer(record->detail, "hold", -1);
-    switch (record->action) {
-    case ACTION_SCALE_DOWN:
-    case ACTION_SUSPEND:
-        return record->held ? restore_command(record, record->id) : NULL;
-    case ACTION_DELETE_NODE:
-    case ACTION_FENCE:
-    case ACTION_CONFIRM_OFF:
-        return restore_command(record, record->id);
-    case ACTION_CHANGED:
-        return hold >= 0 ? restore_command(record, hold) : NULL;
-    case ACTION_PAUSE:
-        return command_for("resume", record);
-    default:
-        return NULL;
-    }
+    if (undo == UNDO_ITS_HOLD && record->detail.hold)
+        return restore_command(record, record->detail.hold);
+    return undo == UNDO_BY_RESUME ? command_for("resume", record) : NULL;
 }
 
 char *record_undo_lead(const Record *record) {
-    const char *host = json_get_string(record->detail, "host");
+    const char *host = record->detail.host;
     return xasprintf("To %s%s%s: ", record->action == ACTION_PAUSE ? "resume" : "restore it", host ? ", on " : "",
                      or_else(host, ""));
 }
@@ -143,31 +104,31 @@ const char *record_actor_to_name(const Record *record) {
 }
 
 char *record_sentence(const Record *record) {
-    const Wording *wording = &wordings[record->action];
+    const ActionInfo *info = action_info(record->action);
     Buffer text = { 0 };
     if (!isempty(record->cluster))
         buffer_printf(&text, "%s: ", record->cluster);
-    if (wording->did)
-        add_verb(&text, record, wording);
+    if (info->verb.did)
+        add_verb(&text, record, info);
     add_object(&text, record);
     add_replicas(&text, record);
-    buffer_printf(&text, "%s", or_else(wording->after, ""));
+    buffer_printf(&text, "%s", or_else(info->after, ""));
 
     if (record->result == RESULT_DRY_RUN)
         buffer_printf(&text, " (dry run)");
     if (record->result == RESULT_WITHHELD && record->guard != GUARD_NONE)
         buffer_printf(&text, " (guard %s)", guard_name(record->guard));
     if (record_actor_to_name(record))
-        buffer_printf(&text, wording->did ? ", at %s's request" : " (%s)", record->actor);
+        buffer_printf(&text, info->verb.did ? ", at %s's request" : " (%s)", record->actor);
     if (!isempty(record->message))
         buffer_printf(&text, ": %s", record->message);
 
-    const char *finding = json_get_string(record->detail, "finding");
+    const char *finding = record->detail.finding;
     if (record->result != RESULT_DONE && !streq(finding, record->message))
         add_sentence(&text, "Why it was due: ", finding);
     if (record_is_open(record))
         add_sentence(&text, "", "reapd leaves it alone until it has read what became of the request");
-    add_sentence(&text, "Next: ", json_get_string(record->detail, "advice"));
+    add_sentence(&text, "Next: ", record->detail.advice);
     CLEANUP_FREE char *undo = record_undo_command(record);
     CLEANUP_FREE char *lead = record_undo_lead(record);
     add_sentence(&text, lead, undo);

@@ -58,28 +58,14 @@ static const char *record_field(json_object *notice, const char *key) {
 
 static const char *icon(json_object *notice) {
     if (streq(json_get_string(notice, "type"), "alert"))
-        return streq(json_get_string(notice, "alert"), "cluster-back") ? ":white_check_mark:" : ":rotating_light:";
-    Result result = result_parse(record_field(notice, "result"));
+        return streq(json_get_string(notice, "alert"), "cluster-back") ? "white_check_mark" : "rotating_light";
+    Result result = parse_name(result_name, record_field(notice, "result"));
     if (result == RESULT_WITHHELD)
-        return ":no_entry:";
+        return "no_entry";
     if (result == RESULT_FAILED || result == RESULT_UNKNOWN)
-        return ":warning:";
-
-    switch (result == RESULT_DONE ? action_parse(record_field(notice, "action")) : ACTION_NONE) {
-    case ACTION_DELETE_NODE:
-    case ACTION_FENCE:
-        return ":skull_and_crossbones:";
-    case ACTION_FORCE_DELETE:
-    case ACTION_REMOVE_FINALIZERS:
-        return ":broom:";
-    case ACTION_SCALE_DOWN:
-    case ACTION_SUSPEND:
-        return ":arrow_down:";
-    case ACTION_RESTORE:
-        return ":white_check_mark:";
-    default:
-        return ":information_source:";
-    }
+        return "warning";
+    ActionType action = result == RESULT_DONE ? parse_name(action_name, record_field(notice, "action")) : ACTION_NONE;
+    return or_else(action_info(action)->icon, "information_source");
 }
 
 static void add_field(Buffer *message, const char *name, const char *value) {
@@ -126,7 +112,7 @@ static void add_node_fields(Buffer *message, json_object *notice, json_object *n
 }
 
 static void add_entry(Buffer *message, json_object *notice) {
-    buffer_printf(message, "%s ", icon(notice));
+    buffer_printf(message, ":%s: ", icon(notice));
     if (!add_escaped(message, json_get_string(notice, "text"), SENTENCE_LIMIT) && json_get_string(notice, "undo"))
         add_field(message, "To undo it", json_get_string(notice, "undo"));
     json_object *node = json_get_object(notice, "node");
@@ -158,7 +144,7 @@ static void add_digest(Buffer *message, json_object *group) {
                       or_else(json_get_string(json_object_array_get_idx(group, i), "object"), "-"));
     if (count > named)
         buffer_printf(&summary, " and %zu more", count - named);
-    buffer_printf(message, "%s ", icon(first));
+    buffer_printf(message, ":%s: ", icon(first));
     add_escaped(message, summary.data, SENTENCE_LIMIT);
 
     add_field(message, "The first", json_get_string(first, "text"));

@@ -58,10 +58,10 @@ const Pod *find_pod_on_node(const Facts *facts, bool (*wanted)(const Pod *pod)) 
 
 /* These cost requests, so they come after all that would withhold the action for long. */
 const GuardRow lookup_guards[] = {
-    { GUARD_SHARED_FAILURE, STOP_ACTIONS, guard_registry },
-    { GUARD_DELETES_VOLUMES, BIT(ACTION_SCALE_DOWN), guard_deletes_claims },
-    { GUARD_INFRASTRUCTURE, STOP_ACTIONS | BIT(ACTION_FORCE_DELETE), guard_called_by_api_server },
-    { GUARD_KUBELET_ALIVE, BIT(ACTION_DELETE_NODE), guard_kubelet_alive },
+    { GUARD_SHARED_FAILURE, STOPS_WORKLOAD, guard_registry },
+    { GUARD_DELETES_VOLUMES, REMOVES_REPLICAS, guard_deletes_claims },
+    { GUARD_INFRASTRUCTURE, STOPS_WORKLOAD | DELETES_POD, guard_called_by_api_server },
+    { GUARD_KUBELET_ALIVE, DELETES_NODE, guard_kubelet_alive, .unless = FINISHES_DELETION },
     { GUARD_NONE },
 };
 
@@ -71,7 +71,7 @@ void apply_guards(const Facts *facts, Verdict *verdict, Checks *checks) {
                                               cluster_guards,  lookup_guards,         operator_guards };
     for (size_t index = 0; index < ELEMENTSOF(tables); index++)
         for (const GuardRow *row = tables[index]; row->guard && (verdict->outcome == OUTCOME_DUE || checks); row++)
-            if (row->actions & BIT(verdict->action))
+            if (action_does(verdict->action, row->traits) && !action_does(verdict->action, row->unless))
                 apply_guard(row, facts, verdict, checks);
 }
 

@@ -4,13 +4,12 @@
 
 #include "rules/trial.h"
 
-#define NODE_REMOVALS (BIT(ACTION_DELETE_NODE) | BIT(ACTION_REMOVE_FINALIZERS))
-
 typedef struct GuardRow {
     Guard guard;
-    Mask actions;
+    Mask traits; /* it covers an action that has any of these, and none of `unless` */
     /* Why the action must wait and what would change that, or NULL. Lowers *recheck to when time alone could. */
     char *(*test)(const Facts *facts, Usec *recheck);
+    Mask unless;
     bool despite_allow;
     bool binds_orders; /* reapctl fence obeys it too. */
 } GuardRow;

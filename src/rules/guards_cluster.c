@@ -93,15 +93,15 @@ static char *guard_rate_limit(const Facts *facts, Usec *recheck) {
 
 const GuardRow identity_guards[] = {
     { GUARD_WRONG_CLUSTER, EVERYTHING, guard_wrong_cluster },
-    { GUARD_STALE_VIEW, BIT(ACTION_FORCE_DELETE) | NODE_REMOVALS | BIT(ACTION_FENCE), guard_unread_history },
+    { GUARD_STALE_VIEW, DELETES_POD | TAKES_NODE_AWAY, guard_unread_history },
     { GUARD_NONE },
 };
 
 const GuardRow cluster_guards[] = {
-    { GUARD_MASS_FAILURE, NODE_REMOVALS | BIT(ACTION_FENCE), guard_nodes_down },
-    { GUARD_MASS_FAILURE, STOP_ACTIONS, guard_nodes_were_down },
+    { GUARD_MASS_FAILURE, TAKES_NODE_AWAY, guard_nodes_down },
+    { GUARD_MASS_FAILURE, STOPS_WORKLOAD, guard_nodes_were_down },
     { GUARD_STALE_VIEW, EVERYTHING, guard_stale_view },
-    { GUARD_STALE_VIEW, BIT(ACTION_FENCE), guard_stale_leases },
+    { GUARD_STALE_VIEW, CUTS_POWER, guard_stale_leases },
     { GUARD_NONE },
 };
 

@@ -1,8 +1,6 @@
 /* The guards on what another controller or tool has marked as its own concern. */
 #include "rules/guards.h"
 
-#define NODE_ACTIONS (BIT(ACTION_DELETE_NODE) | BIT(ACTION_FENCE))
-
 static ForeignMarks marks_of(const Object *object) {
     if (as_pod(object))
         return pod_extras(as_pod(object))->foreign;
@@ -48,8 +46,7 @@ static char *guard_do_not_disrupt(const Facts *facts, UNUSED Usec *recheck) {
 }
 
 const GuardRow foreign_guards[] = {
-    { GUARD_OPERATOR_OWNED, STOP_ACTIONS | NODE_ACTIONS, guard_operator_owned },
-    { GUARD_DO_NOT_DISRUPT, STOP_ACTIONS | BIT(ACTION_FORCE_DELETE) | NODE_ACTIONS | NODE_REMOVALS,
-      guard_do_not_disrupt },
+    { GUARD_OPERATOR_OWNED, STOPS_WORKLOAD | TAKES_NODE_AWAY, guard_operator_owned, .unless = FINISHES_DELETION },
+    { GUARD_DO_NOT_DISRUPT, TAKES_AWAY, guard_do_not_disrupt },
     { GUARD_NONE },
 };

@@ -109,6 +109,6 @@ char *guard_called_by_api_server(const Facts *facts, UNUSED Usec *recheck) {
 }
 
 const GuardRow infrastructure_guards[] = {
-    { GUARD_INFRASTRUCTURE, STOP_ACTIONS | BIT(ACTION_FORCE_DELETE), guard_known_infrastructure },
+    { GUARD_INFRASTRUCTURE, STOPS_WORKLOAD | DELETES_POD, guard_known_infrastructure },
     { GUARD_NONE },
 };

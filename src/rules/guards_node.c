@@ -102,14 +102,14 @@ static char *guard_prometheus(const Facts *facts, UNUSED Usec *recheck) {
 }
 
 const GuardRow node_guards[] = {
-    { GUARD_CONTROL_PLANE, NODE_REMOVALS, guard_control_plane },
-    { GUARD_CONTROL_PLANE_FENCE, BIT(ACTION_FENCE), guard_control_plane_fence, .binds_orders = true },
-    { GUARD_CONTROL_PLANE_FENCE, BIT(ACTION_FENCE), guard_control_plane_majority, .despite_allow = true,
+    { GUARD_CONTROL_PLANE, TAKES_NODE_AWAY, guard_control_plane, .unless = CUTS_POWER },
+    { GUARD_CONTROL_PLANE_FENCE, CUTS_POWER, guard_control_plane_fence, .binds_orders = true },
+    { GUARD_CONTROL_PLANE_FENCE, CUTS_POWER, guard_control_plane_majority, .despite_allow = true,
       .binds_orders = true },
-    { GUARD_SAME_MACHINE, BIT(ACTION_FENCE), guard_same_machine, .binds_orders = true },
-    { GUARD_CORDONED, BIT(ACTION_DELETE_NODE) | BIT(ACTION_FENCE), guard_cordoned, .binds_orders = true },
-    { GUARD_LOCAL_VOLUMES, BIT(ACTION_DELETE_NODE), guard_local_volumes },
-    { GUARD_UNFENCED, NODE_REMOVALS, guard_unfenced },
-    { GUARD_PROMETHEUS, BIT(ACTION_DELETE_NODE), guard_prometheus },
+    { GUARD_SAME_MACHINE, CUTS_POWER, guard_same_machine, .binds_orders = true },
+    { GUARD_CORDONED, TAKES_NODE_AWAY, guard_cordoned, .unless = FINISHES_DELETION, .binds_orders = true },
+    { GUARD_LOCAL_VOLUMES, DELETES_NODE, guard_local_volumes, .unless = FINISHES_DELETION },
+    { GUARD_UNFENCED, DELETES_NODE, guard_unfenced },
+    { GUARD_PROMETHEUS, DELETES_NODE, guard_prometheus, .unless = FINISHES_DELETION },
     { GUARD_NONE },
 };

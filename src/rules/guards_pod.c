@@ -61,8 +61,8 @@ static char *guard_volume_attached(const Facts *facts, UNUSED Usec *recheck) {
 }
 
 const GuardRow pod_guards[] = {
-    { GUARD_FINALIZER, BIT(ACTION_FORCE_DELETE), guard_finalizer },
-    { GUARD_MIRROR_POD, BIT(ACTION_FORCE_DELETE), guard_mirror_pod },
-    { GUARD_VOLUME_ATTACHED, BIT(ACTION_FORCE_DELETE), guard_volume_attached },
+    { GUARD_FINALIZER, DELETES_POD, guard_finalizer },
+    { GUARD_MIRROR_POD, DELETES_POD, guard_mirror_pod },
+    { GUARD_VOLUME_ATTACHED, DELETES_POD, guard_volume_attached },
     { GUARD_NONE },
 };

@@ -160,11 +160,11 @@ char *guard_registry(const Facts *facts, UNUSED Usec *recheck) {
 }
 
 const GuardRow workload_guards[] = {
-    { GUARD_DELETES_VOLUMES, STOP_ACTIONS, guard_deletes_volumes },
-    { GUARD_DELETES_VOLUMES, BIT(ACTION_SCALE_DOWN), guard_ephemeral_claims },
-    { GUARD_CRITICAL, STOP_ACTIONS, guard_critical },
-    { GUARD_CONTESTED, STOP_ACTIONS, guard_contested },
-    { GUARD_SHARED_FAILURE, STOP_ACTIONS, guard_shared_failure },
-    { GUARD_ORDERED_READY, BIT(ACTION_SCALE_DOWN), guard_ordered_ready },
+    { GUARD_DELETES_VOLUMES, STOPS_WORKLOAD, guard_deletes_volumes },
+    { GUARD_DELETES_VOLUMES, REMOVES_REPLICAS, guard_ephemeral_claims },
+    { GUARD_CRITICAL, STOPS_WORKLOAD, guard_critical },
+    { GUARD_CONTESTED, STOPS_WORKLOAD, guard_contested },
+    { GUARD_SHARED_FAILURE, STOPS_WORKLOAD, guard_shared_failure },
+    { GUARD_ORDERED_READY, REMOVES_REPLICAS, guard_ordered_ready },
     { GUARD_NONE },
 };

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/set.h"
-#include "rules/testimony.h"
+#include "prometheus/testimony.h"
 #include "rules/verdict.h"
 #include "track/node.h"
 #include "track/pause.h"

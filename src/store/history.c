@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "store/history.h"
 #include "store/internal.h"
-#include "store/record.h"
 
 #define COLUMNS                                                                                                        \
     "id, time, cluster, kind, namespace, name, uid, action, result, policy, reason, guard, message, "                  \
@@ -52,12 +52,13 @@ static int write_row(Store *store, const Record *record, int64_t *ret_id) {
         return r;
 
     const SqlValue null = { SQL_NULL };
+    CLEANUP_JSON json_object *detail = detail_to_json(&record->detail);
     SqlValues row = VALUES(
         INTEGER(*ret_id), INTEGER(record->time), TEXT(record->cluster), TEXT(kind_info(record->kind)->name),
         TEXT(record->namespace), TEXT(record->name), TEXT(record->uid), TEXT(action_name(record->action)),
         TEXT(result_name(record->result)), TEXT(record->policy), TEXT(record->reason), TEXT(guard_name(record->guard)),
         TEXT(record->message), record->previous_replicas >= 0 ? INTEGER(record->previous_replicas) : null,
-        TEXT(record->actor), INTEGER(record->held), TEXT(json_text(record->detail)), INTEGER(class));
+        TEXT(record->actor), INTEGER(record->held), TEXT(json_text(detail)), INTEGER(class));
     if (record->id > 0) {
         r = sql_run(store, "UPDATE records SET (" COLUMNS ", class) = (" PARAMETERS ", ?18) WHERE id = ?1", row);
         return r >= 0 && sqlite3_changes(store->db) == 0 ? -ENOENT : r;
@@ -102,6 +103,7 @@ typedef struct Walk {
 
 static int visit_row(void *userdata, sqlite3_stmt *row) {
     Walk *walk = userdata;
+    CLEANUP_JSON json_object *detail = sql_json(row, 16);
     CLEANUP(record_freep) Record *record = NEW(Record);
     *record = (Record){
         .id = sqlite3_column_int64(row, 0),
@@ -111,18 +113,18 @@ static int visit_row(void *userdata, sqlite3_stmt *row) {
         .namespace = xstrdup(sql_text(row, 4)),
         .name = xstrdup(sql_text(row, 5)),
         .uid = xstrdup(sql_text(row, 6)),
-        .action = action_parse(sql_text(row, 7)),
-        .result = result_parse(sql_text(row, 8)),
+        .action = parse_name(action_name, sql_text(row, 7)),
+        .result = parse_name(result_name, sql_text(row, 8)),
         .policy = xstrdup(sql_text(row, 9)),
         .reason = xstrdup(sql_text(row, 10)),
-        .guard = guard_parse(sql_text(row, 11)),
+        .guard = parse_name(guard_name, sql_text(row, 11)),
         .message = xstrdup(sql_text(row, 12)),
         .previous_replicas = sqlite3_column_type(row, 13) == SQLITE_NULL ? -1 : sqlite3_column_int(row, 13),
         .actor = xstrdup(sql_text(row, 14)),
         .held = sqlite3_column_int(row, 15),
-        .detail = sql_json(row, 16),
+        .detail = detail_from_json(detail),
     };
-    if (json_object_is_type(record->detail, json_type_object) && record->action && record->result)
+    if (json_object_is_type(detail, json_type_object) && record->action && record->result)
         return walk->visit(walk->userdata, record);
     if (!walk->damaged)
         walk->damaged = record->id;
@@ -195,8 +197,8 @@ int store_each_record(Store *store, const RecordFilter *filter, int (*visit)(voi
         return r;
 
     CLEANUP_FREE char *sql = filter_query(filter);
-    CLEANUP_FREE char *actions = filter->actions ? word_list(action_names(filter->actions)) : NULL;
-    CLEANUP_FREE char *results = filter->results ? word_list(result_names(filter->results)) : NULL;
+    CLEANUP_FREE char *actions = filter->actions ? word_list(names_in(action_name, filter->actions)) : NULL;
+    CLEANUP_FREE char *results = filter->results ? word_list(names_in(result_name, filter->results)) : NULL;
     Walk walk = { store, visit, userdata, 0 };
     r = sql_each(store, sql,
                  VALUES(INTEGER(first), INTEGER(last), INTEGER(filter->since), INTEGER(filter->until),

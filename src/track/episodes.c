@@ -38,10 +38,10 @@ static void episode_free(void *item) {
 static void load(void *userdata, const char *key, json_object *json) {
     Episode *episode = episode_add(userdata, uid_parse(key), kind_parse(json_get_string(json, "kind")),
                                    json_get_string(json, "namespace"));
-    episode->action = action_parse(json_get_string(json, "action"));
+    episode->action = parse_name(action_name, json_get_string(json, "action"));
     json_object *name;
     JSON_FOREACH(name, json_get_array(json, "recorded"))
-        episode->recorded |= BIT(guard_parse(json_object_get_string(name)));
+        episode->recorded |= BIT(parse_name(guard_name, json_object_get_string(name)));
 }
 
 static void save(const Episodes *episodes, const Episode *episode) {

@@ -2,7 +2,7 @@
  * long as the trouble lasts, across restarts too. */
 #pragma once
 
-#include "store/record.h"
+#include "store/history.h"
 #include "track/tracker.h"
 
 typedef struct Episodes Episodes;

@@ -14,13 +14,13 @@ void marks_set(Marks *marks, const Marks *source) {
 }
 
 static const char *token_of(const Record *stop) {
-    return json_get_string(json_get_object(stop->detail, "intent"), "token");
+    return stop->detail.intent.token;
 }
 
 void marks_set_from(Marks *marks, const Record *stop) {
     CLEANUP_FREE char *reason = xasprintf("pods failing with %s (policy: %s)", stop->reason, stop->policy);
     atom_set(&marks->reason, reason);
-    atom_set(&marks->at, format_time(json_get_time_or(stop->detail, "stopped_at", stop->time)).text);
+    atom_set(&marks->at, format_time((stop->detail.stopped_at ? stop->detail.stopped_at : stop->time)).text);
     atom_set(&marks->by, stop->policy);
     atom_set(&marks->intent, token_of(stop));
     marks->previous_replicas = stop->kind == KIND_CRON_JOB ? -1 : stop->previous_replicas;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "base/kind.h"
+#include "model/kind.h"
 #include "store/store.h"
 
 /* A NULL or KIND_NONE part is "any", so all-zero is everything. A whole namespace has no kind and no name. */

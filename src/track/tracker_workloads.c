@@ -90,7 +90,7 @@ int tracker_load_workloads(Tracker *tracker) {
         return r;
     const RecordFilter held = {
         .cluster = tracker->cluster,
-        .actions = STOP_ACTIONS,
+        .actions = actions_that(STOPS_WORKLOAD),
         .held = true,
     };
     return store_each_record(tracker->store, &held, load_hold, tracker);
@@ -126,7 +126,7 @@ static int renew_if_in_force(void *userdata, const Record *stop) {
     record->message = xasprintf("the cluster went back to a state in which record %" PRId64 " holds it", stop->id);
     free(MOVE(record->actor));
     record->renews = stop->id;
-    json_set_integer(record->detail, "hold", stop->id);
+    record->detail.hold = stop->id;
     seen->sink(seen->userdata, record);
     return 1;
 }
@@ -137,9 +137,10 @@ static bool renew_hold(Tracker *tracker, WorkloadMemory *memory, const Observati
     if (memory->hold || !memory->marks.intent || !seen->workload->stopped_by_reapd)
         return false;
     UidText uid = format_uid(memory->uid);
-    const RecordFilter stops = {
-        .cluster = tracker->cluster, .uid = uid.text, .actions = STOP_ACTIONS, .results = BIT(RESULT_DONE)
-    };
+    const RecordFilter stops = { .cluster = tracker->cluster,
+                                 .uid = uid.text,
+                                 .actions = actions_that(STOPS_WORKLOAD),
+                                 .results = BIT(RESULT_DONE) };
     (void)store_each_record(tracker->store, &stops, renew_if_in_force, &(Renewal){ memory, seen });
     return memory->hold;
 }
@@ -175,7 +176,7 @@ void tracker_forget_workload(Tracker *tracker, Uid uid, TrackerSees sees, Histor
 }
 
 static void note_write(WorkloadMemory *memory, const Record *record) {
-    memory->written_over = json_get_integer(json_get_object(record->detail, "intent"), "generation", 0);
+    memory->written_over = record->detail.intent.generation;
     memory->written_at = clock_boot();
 }
 

@@ -26,9 +26,9 @@ void workload_record_history(const Observation *seen, const WorkloadMemory *memo
     if (action == ACTION_CHANGED)
         text_set(&record->actor, seen->workload->template_manager);
     record->reason = xstrdup(action == ACTION_CHANGED ? NULL : memory->failing_reason);
-    json_set_string(json_set(record->detail, "evidence", json_new_object()), "images", seen->workload->images);
+    json_set_string(json_replace(&record->detail.evidence, json_new_object()), "images", seen->workload->images);
     if (memory->hold)
-        json_set_integer(record->detail, "hold", memory->hold->id);
+        record->detail.hold = memory->hold->id;
     seen->sink(seen->userdata, record);
 }
 

@@ -1,7 +1,7 @@
 /* workload.h: a workload's own history: when it was healthy, when it failed, and who stopped and started it. */
 #pragma once
 
-#include "store/record.h"
+#include "store/history.h"
 #include "track/replicas.h"
 
 /* What counts as failing in the history: whatever any policy watches for. */

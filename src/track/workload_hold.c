@@ -16,7 +16,7 @@ static bool stopped_by_another(const Workload *workload) {
 }
 
 bool workload_predates_hold(const Workload *workload, const Record *hold) {
-    return workload->generation <= json_get_integer(json_get_object(hold->detail, "intent"), "generation", -1);
+    return workload->generation <= hold->detail.intent.generation;
 }
 
 bool workload_left_hold(const Workload *workload, const Record *hold) {
@@ -64,7 +64,7 @@ Record *workload_released_record(const Record *hold, const char *actor, const ch
     record->message = xstrdup(message);
     text_set(&record->actor, actor);
     record->releases = true;
-    json_set_integer(record->detail, "hold", hold->id);
+    record->detail.hold = hold->id;
     return record;
 }
 

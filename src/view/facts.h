@@ -7,9 +7,9 @@
 
 #include "base/atom.h"
 #include "base/clock.h"
-#include "base/kind.h"
 #include "base/selector.h"
 #include "base/uid.h"
+#include "model/kind.h"
 
 #define IGNORE_KEY "reapd/ignore"
 #define INTENT_KEY "reapd/intent"

@@ -5,8 +5,8 @@
 #include <inttypes.h>
 
 #include "base/json.h"
-#include "base/kind.h"
 #include "base/text.h"
+#include "model/kind.h"
 
 #define NAMESPACES 3
 #define NODES 6

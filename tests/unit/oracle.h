@@ -1,8 +1,8 @@
 /* oracle.h: what the manual forbids, worked out from the model alone. */
 #pragma once
 
-#include "base/vocabulary.h"
 #include "model.h"
+#include "model/vocabulary.h"
 
 #define SECTIONS 9
 

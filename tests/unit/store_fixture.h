@@ -14,8 +14,8 @@
 
 #include "base/loop.h"
 #include "base/text.h"
+#include "store/history.h"
 #include "store/internal.h"
-#include "store/record.h"
 
 /* Last, because it defines fail() as a macro. */
 #include <cmocka.h>

@@ -2,10 +2,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "act/agent.h"
-#include "act/scrub.h"
 #include "base/file.h"
 #include "base/loop.h"
+#include "power/agent.h"
+#include "power/scrub.h"
 
 #include "kube_support.h"
 

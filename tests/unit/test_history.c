@@ -4,7 +4,7 @@ static void test_a_record_comes_back_whole(UNUSED void **unused) {
     CLEANUP(record_freep) Record *record = web_record(ACTION_SCALE_DOWN, RESULT_UNKNOWN);
     text_set(&record->message, "'); DROP TABLE records; -- \"ü\"\n");
     record->previous_replicas = 3;
-    json_set_string(record->detail, "advice", "fix it");
+    text_set(&record->detail.advice, "fix it");
     record->logs = json_new_array();
     json_append(record->logs, json_new_string("panic"));
     record->id = save(record);
@@ -23,7 +23,7 @@ static void test_a_record_comes_back_whole(UNUSED void **unused) {
     CLEANUP_JSON json_object *actual = record_to_json(found);
     assert_string_equal(json_text(actual), json_text(expected));
     assert_int_equal(json_object_object_length(actual), 16);
-    assert_string_equal(json_text(found->detail), "{\"advice\":\"fix it\"}");
+    assert_string_equal(found->detail.advice, "fix it");
     assert_string_equal(json_text(found->logs), "[\"panic\"]");
     assert_ids((RecordFilter){ .results = BIT(RESULT_UNKNOWN) }, "");
 }

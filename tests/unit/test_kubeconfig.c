@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/proxy.h"
+#include "http/proxy.h"
 #include "kube/client.h"
 #include "kube/kubeconfig.h"
 #include "kube/pem.h"

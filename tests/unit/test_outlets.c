@@ -30,7 +30,7 @@ static json_object *awkward_notice(unsigned *seed) {
     set_awkward(&record->message, seed);
     set_awkward(&record->reason, seed);
     set_awkward(&zone, seed);
-    json_object *labels = json_set(json_set(record->detail, "node", json_new_object()), "labels", json_new_object());
+    json_object *labels = json_set(json_replace(&record->detail.node, json_new_object()), "labels", json_new_object());
     json_set_string(labels, "topology.kubernetes.io/zone", zone);
     return notice_for_record(record);
 }

@@ -179,7 +179,7 @@ static int check_record(void *userdata, const Record *record) {
     History *history = userdata;
     if (record->result == RESULT_WITHHELD)
         withheld[record->guard]++;
-    else if (!(BIT(record->action) & HISTORY_ACTIONS)) {
+    else if (!(action_does(record->action, OBSERVES))) {
         assert_permitted(history, record->name, record->policy, record->action);
         if (record->action != ACTION_FENCE)
             oracle_note_action(&history->model, section_named(history, record->policy));

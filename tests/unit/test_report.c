@@ -39,14 +39,14 @@ static void test_a_sentence_says_what_why_and_what_next(UNUSED void **unused) {
 
     Record *record = node_record(ACTION_DELETE_NODE, RESULT_WITHHELD);
     record->guard = GUARD_LOCAL_VOLUMES;
-    json_set_string(record->detail, "finding", record->message);
+    text_set(&record->detail.finding, record->message);
     text_set(&record->message, "holds the local volume pv-db-2.");
     assert_sentence(record, "prod: not deleting node metal-7 (guard local-volumes): holds the local volume pv-db-2. "
                             "Why it was due: unreachable for 20m");
 
     record = web_record(ACTION_CHANGED, RESULT_DONE);
     text_set(&record->message, "web:1 is now web:2");
-    json_set_integer(record->detail, "hold", 41);
+    record->detail.hold = 41;
     assert_sentence(record,
                     "prod: Deployment shop/web has changed: web:1 is now web:2. To restore it: reapctl restore 41");
 
@@ -69,7 +69,7 @@ static void test_the_undo_command_is_one_that_would_work(UNUSED void **unused) {
 static void test_every_action_and_result_reads_differently(UNUSED void **unused) {
     CLEANUP_STRV char **seen = NULL;
     for (ActionType action = ACTION_NONE + 1; action < ACTION_COUNT; action++)
-        for (Result result = RESULT_DONE; result < (BIT(action) & HISTORY_ACTIONS ? RESULT_DRY_RUN : RESULT_COUNT);
+        for (Result result = RESULT_DONE; result < (action_does(action, OBSERVES) ? RESULT_DRY_RUN : RESULT_COUNT);
              result++) {
             CLEANUP(record_freep) Record *record = web_record(action, result);
             CLEANUP_FREE char *sentence = record_sentence(record);
@@ -80,13 +80,13 @@ static void test_every_action_and_result_reads_differently(UNUSED void **unused)
         }
 }
 
-static void assert_explained(const char *catalog, const JournalEvent *event, char ***seen) {
-    assert_non_null(event->message_id);
-    assert_false(strv_contains(*seen, event->message_id));
-    strv_add(seen, event->message_id);
-    CLEANUP_FREE char *entry = xasprintf("\n-- %s\nSubject: ", event->message_id);
+static void assert_explained(const char *catalog, JournalEvent event, char ***seen) {
+    assert_non_null(event.message_id);
+    assert_false(strv_contains(*seen, event.message_id));
+    strv_add(seen, event.message_id);
+    CLEANUP_FREE char *entry = xasprintf("\n-- %s\nSubject: ", event.message_id);
     if (!strstr(catalog, entry))
-        fail_msg("systemd/reapd.catalog does not explain %s (%s)", event->name, event->message_id);
+        fail_msg("systemd/reapd.catalog does not explain %s (%s)", event.name, event.message_id);
 }
 
 static void test_the_catalog_explains_every_message_id_and_no_other(UNUSED void **unused) {
@@ -137,7 +137,7 @@ static void test_a_report_is_saved_and_logged_with_its_fields(UNUSED void **unus
     ARRAY_FOREACH(field, fields, ELEMENTSOF(fields))
         assert_string_equal(or_else(json_get_string(entry, field->name), field->name), field->value);
     assert_string_equal(json_get_string(entry, "MESSAGE_ID"),
-                        journal_event_of_record(ACTION_SCALE_DOWN, RESULT_WITHHELD)->message_id);
+                        journal_event_of_record(ACTION_SCALE_DOWN, RESULT_WITHHELD).message_id);
 }
 
 /* Takes the record over. EXPECTED is "NAMESPACE KIND/NAME REASON: MESSAGE", or "" for no Event. */
@@ -158,7 +158,7 @@ static void test_events_go_on_the_object_or_its_policy(UNUSED void **unused) {
                                           "pods failing with CrashLoopBackOff (policy: default)");
     Record *record = web_record(ACTION_SUSPEND, RESULT_DRY_RUN);
     record->kind = KIND_CRON_JOB;
-    json_set_string(record->detail, "policy_uid", "uid-policy");
+    text_set(&record->detail.policy_uid, "uid-policy");
     assert_event(record, "default CrashLoopPolicy/default WorkloadScaleDownDryRun: [DRY RUN] Suspended CronJob "
                          "shop/web: pods failing with CrashLoopBackOff (policy: default)");
     assert_event(node_record(ACTION_DELETE_NODE, RESULT_DRY_RUN),

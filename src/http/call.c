@@ -1,0 +1,148 @@
+/* The life of a call: queued, running, ended. Every result is delivered from the call's own timer, so no callback
+ * runs while a link is being worked on. */
+#include "http/call.h"
+
+#include "http/trunk.h"
+
+#define DEFAULT_TIMEOUT (30 * SECOND)
+#define CONNECT_TIMEOUT (10 * SECOND)
+
+static void call_free(HttpCall *call) {
+    TAILQ_REMOVE(call->list, call, siblings);
+    if (call->link && call->link->retired)
+        timer_start(&call->link->chores, 0);
+    timer_done(&call->timer);
+    strv_free(call->headers);
+    buffer_done(&call->received);
+    free(call->method);
+    free(call->url);
+    free(call->body);
+    free(call->error);
+    free(call->content_type);
+    free(call);
+}
+
+void http_call_end(HttpCall *call, const char *error) {
+    if (call->phase == HTTP_ENDED)
+        return;
+    call->phase = HTTP_ENDED;
+    call->reply.sent = !error || (call->body_size > 0 ? call->body_sent > 0 : http_call_connected(call));
+    if (error) {
+        text_set(&call->error, error);
+        call->reply.status = 0;
+    }
+    if (call->trunk)
+        http_trunk_drop(call);
+    else if (!call->resolving || http_call_connected(call))
+        http_call_drop_transfer(call);
+    if (call->link && call->link->pilot == call) {
+        call->link->pilot = NULL;
+        timer_start(&call->link->chores, 0);
+    }
+    timer_start(&call->timer, 0);
+}
+
+void http_call_release(HttpCall *call) {
+    call->request.done = NULL;
+    timer_done(&call->timer);
+    if (!call->easy)
+        call_free(call);
+}
+
+static void deliver(HttpCall *call) {
+    CLEANUP_FREE char *error = MOVE(call->error);
+    CLEANUP_FREE char *content_type = MOVE(call->content_type);
+    HttpRequest request = call->request;
+    HttpReply reply = call->reply;
+    reply.size = error ? 0 : call->received.size;
+    CLEANUP_FREE char *body = buffer_take(&call->received);
+    reply.body = error ? "" : body;
+    reply.error = error;
+    reply.content_type = content_type;
+
+    http_call_release(call);
+    if (request.done)
+        request.done(request.userdata, &reply);
+}
+
+static Usec call_due(const HttpCall *call) {
+    if (call->phase == HTTP_QUEUED)
+        return call->deadline;
+    if (!http_call_connected(call))
+        return MIN(call->deadline, call->heard_at + CONNECT_TIMEOUT);
+    if (call->request.patience > 0 && !(call->request.watch && call->reply.status != 0))
+        return MIN(call->deadline, call->heard_at + call->request.patience);
+    return call->deadline;
+}
+
+static void call_arm(HttpCall *call) {
+    Usec wait = call_due(call) - clock_boot();
+    timer_start(&call->timer, MAX(wait, 0));
+}
+
+void http_call_queue(HttpCall *call) {
+    call->phase = HTTP_QUEUED;
+    call_arm(call);
+    timer_start(&call->link->chores, 0);
+}
+
+void http_call_run(HttpCall *call) {
+    call->phase = HTTP_RUNNING;
+    call->heard_at = clock_boot();
+    call_arm(call);
+}
+
+void http_call_fail_queued(HttpLink *link, const char *error) {
+    HttpCall *call;
+    TAILQ_FOREACH(call, &link->calls, siblings)
+        if (call->phase == HTTP_QUEUED)
+            http_call_end(call, error);
+}
+
+/* A path that has gone dead takes all its connections with it, and a watch cannot tell that from a quiet cluster. */
+static void distrust(HttpLink *link) {
+    link->retired = true;
+    HttpCall *call;
+    TAILQ_FOREACH(call, &link->calls, siblings)
+        if (call->request.watch && call->phase != HTTP_ENDED) {
+            call->reply.timed_out = true;
+            http_call_end(call, "the connection stopped answering");
+        }
+}
+
+static void time_out(HttpCall *call) {
+    call->reply.timed_out = true;
+    if (http_call_connected(call)) {
+        http_call_end(call, call->reply.status ? "the reply stalled and timed out" : "timed out waiting for a reply");
+        if (!call->request.may_hang)
+            distrust(call->link);
+        return;
+    }
+    const char *error = call->resolving ? "timed out resolving the name" : "timed out connecting";
+    if (call->link->pilot == call && clock_boot() >= call->heard_at + CONNECT_TIMEOUT)
+        http_call_fail_queued(call->link, error);
+    http_call_end(call, error);
+}
+
+static void on_call_timer(void *userdata) {
+    HttpCall *call = userdata;
+    if (call->phase == HTTP_ENDED)
+        deliver(call);
+    else if (clock_boot() >= call_due(call))
+        time_out(call);
+    else
+        call_arm(call);
+}
+
+HttpCall *http_call_new(const HttpRequest *request) {
+    HttpCall *call = NEW(HttpCall);
+    call->request = *request;
+    call->method = xstrdup(or_else(request->method, "GET"));
+    call->url = xstrdup(request->url);
+    call->headers = strv_copy(request->headers);
+    call->body = xstrdup(request->body);
+    call->body_size = strlen(or_else(request->body, ""));
+    call->timer = (Timer){ .fire = on_call_timer, .userdata = call };
+    call->deadline = usec_add(clock_boot(), request->timeout > 0 ? request->timeout : DEFAULT_TIMEOUT);
+    return call;
+}

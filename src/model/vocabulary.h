@@ -1,0 +1,134 @@
+/* vocabulary.h: the words in records, settings and the journal. They are stored and published by name. */
+#pragma once
+
+#include "model/kind.h"
+
+typedef enum ActionType {
+    ACTION_NONE,
+#define ACTION(constant, ...) constant,
+#include "model/actions.def"
+#undef ACTION
+    ACTION_COUNT,
+} ActionType;
+
+/* What an action does. Guards choose by these, so a new action is covered before anyone thinks of it. */
+enum {
+    STOPS_WORKLOAD = 1 << 0, /* and so begins a hold */
+    REMOVES_REPLICAS = 1 << 1,
+    DELETES_POD = 1 << 2,
+    TAKES_NODE_AWAY = 1 << 3,
+    DELETES_NODE = 1 << 4,
+    FINISHES_DELETION = 1 << 5, /* that someone else has asked for */
+    CUTS_POWER = 1 << 6,
+    DECLARES_OFF = 1 << 7,
+    BRINGS_BACK = 1 << 8,
+    INSTRUCTS_REAPD = 1 << 9,
+    OBSERVES = 1 << 10, /* it is what a workload went through, not what reapd did */
+    TAKES_AWAY = STOPS_WORKLOAD | DELETES_POD | TAKES_NODE_AWAY,
+};
+
+typedef enum Undo {
+    UNDO_NONE,
+    UNDO_BY_RESTORE,
+    UNDO_WHILE_HELD, /* by restore too */
+    UNDO_ITS_HOLD,   /* the record only points to the one to restore */
+    UNDO_BY_RESUME,
+} Undo;
+
+typedef struct ActionInfo {
+    const char *name;
+    Mask traits;
+    const char *message_id;
+    struct {
+        const char *did, *to_do, *doing;
+    } verb;            /* an observation has none */
+    const char *after; /* the words after the object's name */
+    struct {
+        const char *done, *dry_run;
+    } event;                /* the reasons of its Kubernetes Events */
+    const char *icon;       /* Slack's name for it */
+    const char *permission; /* the RBAC verb that it needs on its object */
+    Undo undo;
+    bool routine; /* logged at the level info */
+} ActionInfo;
+
+const ActionInfo *action_info(ActionType action);
+Mask actions_that(Mask traits); /* that have any of them */
+
+static inline bool action_does(ActionType action, Mask traits) {
+    return action_info(action)->traits & traits;
+}
+
+typedef enum Result {
+    RESULT_NONE,
+    RESULT_DONE,
+    RESULT_DRY_RUN,
+    RESULT_WITHHELD,
+    RESULT_FAILED,
+    RESULT_UNKNOWN,
+    RESULT_COUNT,
+} Result;
+
+/* Each guard: its constant, its name, and the kinds of rule whose Allow= can lift it. */
+#define GUARDS(X)                                                                                                      \
+    X(GUARD_DELETES_VOLUMES, "deletes-volumes", ALLOW_NEVER)                                                           \
+    X(GUARD_ORDERED_READY, "ordered-ready", ALLOW_NEVER)                                                               \
+    X(GUARD_INFRASTRUCTURE, "infrastructure", ALLOW_WORKLOADS | ALLOW_PODS)                                            \
+    X(GUARD_DO_NOT_DISRUPT, "do-not-disrupt", ALLOW_WORKLOADS | ALLOW_PODS | ALLOW_NODES)                              \
+    X(GUARD_OPERATOR_OWNED, "operator-owned", ALLOW_WORKLOADS | ALLOW_NODES)                                           \
+    X(GUARD_CRITICAL, "critical", ALLOW_WORKLOADS)                                                                     \
+    X(GUARD_CONTESTED, "contested", ALLOW_WORKLOADS)                                                                   \
+    X(GUARD_SHARED_FAILURE, "shared-failure", ALLOW_WORKLOADS)                                                         \
+    X(GUARD_FINALIZER, "finalizer", ALLOW_NEVER)                                                                       \
+    X(GUARD_VOLUME_ATTACHED, "volume-attached", ALLOW_PODS)                                                            \
+    X(GUARD_MIRROR_POD, "mirror-pod", ALLOW_NEVER)                                                                     \
+    X(GUARD_CONTROL_PLANE, "control-plane", ALLOW_NODES)                                                               \
+    X(GUARD_CONTROL_PLANE_FENCE, "control-plane-fence", ALLOW_NODES)                                                   \
+    X(GUARD_CORDONED, "cordoned", ALLOW_NODES)                                                                         \
+    X(GUARD_LOCAL_VOLUMES, "local-volumes", ALLOW_NODES)                                                               \
+    X(GUARD_UNFENCED, "unfenced", ALLOW_NODES)                                                                         \
+    X(GUARD_KUBELET_ALIVE, "kubelet-alive", ALLOW_NODES)                                                               \
+    X(GUARD_SAME_MACHINE, "same-machine", ALLOW_NODES)                                                                 \
+    X(GUARD_PROMETHEUS, "prometheus", ALLOW_NEVER)                                                                     \
+    X(GUARD_MASS_FAILURE, "mass-failure", ALLOW_NEVER)                                                                 \
+    X(GUARD_STALE_VIEW, "stale-view", ALLOW_NEVER)                                                                     \
+    X(GUARD_WRONG_CLUSTER, "wrong-cluster", ALLOW_NEVER)                                                               \
+    X(GUARD_RATE_LIMIT, "rate-limit", ALLOW_NEVER)                                                                     \
+    X(GUARD_PAUSED, "paused", ALLOW_NEVER)
+
+#define GUARD_CONSTANT(guard, name, allow) guard,
+typedef enum Guard {
+    GUARD_NONE,
+    GUARDS(GUARD_CONSTANT) GUARD_COUNT
+} Guard;
+_Static_assert(GUARD_COUNT <= 8 * sizeof(Mask), "a Mask has one bit for each guard");
+
+enum {
+    ALLOW_NEVER = 0,
+    ALLOW_WORKLOADS = 1,
+    ALLOW_PODS = 2,
+    ALLOW_NODES = 4
+};
+#define BIT_FOR_WORKLOADS(guard, name, allow) | ((allow)&ALLOW_WORKLOADS ? BIT(guard) : 0)
+#define BIT_FOR_PODS(guard, name, allow) | ((allow)&ALLOW_PODS ? BIT(guard) : 0)
+#define BIT_FOR_NODES(guard, name, allow) | ((allow)&ALLOW_NODES ? BIT(guard) : 0)
+enum {
+    LIFTABLE_FOR_WORKLOADS = 0 GUARDS(BIT_FOR_WORKLOADS),
+    LIFTABLE_FOR_PODS = 0 GUARDS(BIT_FOR_PODS),
+    LIFTABLE_FOR_NODES = 0 GUARDS(BIT_FOR_NODES),
+};
+
+/* The name of NONE is NULL, and an unknown or NULL name parses as NONE. */
+typedef const char *(*NameOf)(unsigned value);
+const char *action_name(unsigned action);
+const char *result_name(unsigned result);
+const char *guard_name(unsigned guard);
+unsigned parse_name(NameOf name_of, const char *name);
+char **names_in(NameOf name_of, Mask mask); /* in order */
+bool guard_liftable(Guard guard);           /* by Allow= */
+
+enum {
+    EXIT_USAGE = 2,
+    EXIT_NOT_RUNNING = 3,
+    EXIT_BAD_CONFIG = 78,
+};
