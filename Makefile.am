@@ -35,7 +35,15 @@ include src/prometheus/Makemodule.am
 include src/track/Makemodule.am
 include src/rules/Makemodule.am
 include src/report/Makemodule.am
+include src/cluster/Makemodule.am
+include src/judge/Makemodule.am
 include src/act/Makemodule.am
+include src/remedies/Makemodule.am
+include src/agenda/Makemodule.am
+include src/member/Makemodule.am
+include src/standby/Makemodule.am
+include src/crd/Makemodule.am
+include src/monitor/Makemodule.am
 include src/fleet/Makemodule.am
 include src/recording/Makemodule.am
 include src/control/Makemodule.am
@@ -53,6 +61,8 @@ include completion/Makemodule.am
 doc_DATA = README.md CHANGELOG.md
 pagesdir = $(docdir)/docs
 pages_DATA = $(wildcard $(srcdir)/docs/*.md)
+devpagesdir = $(pagesdir)/dev
+devpages_DATA = $(wildcard $(srcdir)/docs/dev/*.md)
 
 # The tarball holds all that git tracks. It carries that list, so that it can make a tarball itself.
 dist-hook:

@@ -1,7 +1,22 @@
 /* How an action ends: done, failed, taken back without a record, or left open until a read settles it. */
-#include "act/action.h"
-#include "act/tally.h"
+#include "act/act.h"
+
 #include "base/log.h"
+#include "base/text.h"
+
+void action_read_in_turn(Action *action) {
+    action_take_turn(action, action->actions->hooks->read);
+}
+
+static void read_again(void *action) {
+    action_read_in_turn(action);
+}
+
+void action_read_after(Action *action, Usec delay) {
+    action_yield_turn(action);
+    action->timer.fire = read_again;
+    timer_start(&action->timer, delay);
+}
 
 /* After this many reads that settle nothing, nobody is kept waiting for the outcome. */
 #define PATIENT_READS 3
@@ -24,40 +39,33 @@ static void answer_when_saved(void *userdata, const Record *record, UNUSED int r
 
 /* A record that is no longer open is an outcome, and is reported. */
 static void end(Action *action, Ending ending) {
-    Cluster *cluster = action->cluster;
     const Record *record = action->record;
-
-    /* As in terminating-pod-reaper a refused force-delete uses its slot: that limit also spares the API server. */
-    bool spent = ending == ENDING_DONE || (ending == ENDING_FAILED && record->kind == KIND_POD);
-    if (action->charge.key && !spent) {
-        quotas_refund(cluster->quotas, action->charge.key, action->charge.opened);
-        agenda_review_guard(cluster->agenda, GUARD_RATE_LIMIT);
-    }
-    cluster->actions->failed += ending == ENDING_FAILED;
-    if (ending == ENDING_FAILED && !action->ordered)
-        tally_failure(cluster, record);
-    if (record->uid && !action->order.dry_run && !action->continued)
-        agenda_action_ended(cluster->agenda, record->kind, uid_parse(record->uid), action_due_as(action), ending);
+    action->actions->failed += ending == ENDING_FAILED;
+    action->actions->hooks->ended(action, ending);
 
     Record *outcome = record_is_open(record) ? NULL : MOVE(action->record);
     if (outcome && action->order.done) {
         Answer *answer = NEW(Answer);
         *answer = (Answer){ action->order.done, action->order.userdata };
-        report(cluster->reporter, outcome, answer_when_saved, answer);
+        report(action->actions->reporter, outcome, answer_when_saved, answer);
     } else if (outcome)
-        report(cluster->reporter, outcome, NULL, NULL);
+        report(action->actions->reporter, outcome, NULL, NULL);
     action_free(action);
 }
 
 void action_succeed(Action *action) {
     action->record->result = RESULT_DONE;
-    if (action->operation->succeeded)
-        action->operation->succeeded(action);
+    if (action->step->succeeded)
+        action->step->succeeded(action);
     end(action, ENDING_DONE);
 }
 
+bool action_may_have_landed(const Action *action) {
+    return action->step->may_have_landed && action->step->may_have_landed(action);
+}
+
 void action_end_failed(Action *action, Ending ending, const char *why) {
-    bool unknown = power_may_have_switched(action);
+    bool unknown = action_may_have_landed(action);
     record_setback(action->record, unknown ? RESULT_UNKNOWN : RESULT_FAILED, GUARD_NONE, why);
     if (unknown)
         action->record->detail.closed = true;
@@ -83,12 +91,12 @@ static void retract(Action *action, Ending ending, const char *why) {
         Retraction *retraction = NEW(Retraction);
         *retraction =
             (Retraction){ { .write = write_retraction, .done = free_retraction, .insists = true }, action->record->id };
-        store_queue(action->cluster->store, &retraction->job);
+        store_queue(action->actions->store, &retraction->job);
     }
     if (!action->ordered) {
         CLEANUP_FREE char *object = record_object(action->record);
-        log_about(ending == ENDING_FAILED ? LOG_WARNING : LOG_DEBUG, action->cluster->name, "%s of %s called off: %s",
-                  action_name(action->record->action), object, why);
+        log_about(ending == ENDING_FAILED ? LOG_WARNING : LOG_DEBUG, action->actions->cluster,
+                  "%s of %s called off: %s", action_name(action->record->action), object, why);
     }
     action_answer(action, NULL, why);
     end(action, ending);
@@ -107,29 +115,30 @@ static void announce_unknown(Action *action) {
     if (!action->uncertain || record->detail.announced)
         return;
     record->detail.announced = true;
-    report(action->cluster->reporter, record_copy(record), NULL, NULL);
+    report(action->actions->reporter, record_copy(record), NULL, NULL);
 }
 
 void action_settle_later(Action *action, const char *why) {
     Usec delay = MIN((250 * MSEC) << MIN(action->reads, 8), 10 * SECOND);
-    action_read_after(action, action->cluster->actions->stopping ? NEVER : delay);
+    action_read_after(action, action->actions->stopping ? NEVER : delay);
     if (action->stage == STAGE_WAITING || (action->reads < PATIENT_READS && timer_pending(&action->timer)))
         return;
 
     action->stage = STAGE_WAITING;
+    actions_wake(action->actions);
     announce_unknown(action);
     CLEANUP_FREE char *object = record_object(action->record);
     CLEANUP_FREE char *message =
         xasprintf("the outcome of the %s of %s is not known yet (%s). It is left alone until a read settles it",
                   action_name(action->record->action), object, or_else(action->error, why));
     if (!action->order.done)
-        log_about(LOG_WARNING, action->cluster->name, "%s", message);
+        log_about(LOG_WARNING, action->actions->cluster, "%s", message);
     action_answer(action, action->record, message);
 }
 
 void action_give_up(Action *action, Ending ending, const char *why) {
-    bool owed = action->operation->completes;
-    if (action->uncertain || (owed && action->cluster->actions->stopping))
+    bool owed = action->step->completes;
+    if (action->uncertain || (owed && action->actions->stopping))
         action_settle_later(action, why);
     else if (action->sends > (ending == ENDING_CALLED_OFF ? action->too_late : 0) || owed)
         action_end_failed(action, ending, why);
@@ -139,7 +148,10 @@ void action_give_up(Action *action, Ending ending, const char *why) {
 
 void action_call_off(Action *action, const char *why) {
     /* What is uncertain stays open, and must not go on from where it was. */
-    action_cancel_step(action);
+    action->actions->hooks->cancel(action);
+    store_unqueue(action->actions->store, &action->intent);
+    timer_done(&action->timer);
+    action->blocked = false;
     if (action->stage != STAGE_DORMANT)
         action_give_up(action, ENDING_CALLED_OFF, why);
 }

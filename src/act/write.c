@@ -1,5 +1,7 @@
 /* The requests that change a cluster. Each notes in the intent what it is conditional on. */
-#include "act/action.h"
+#include "act/act.h"
+
+#include "base/text.h"
 
 void note_intent(Action *action, const Object *object) {
     Record *record = action->record;
@@ -42,17 +44,6 @@ json_object *write_patch(Action *action, const Object *object) {
 
 json_object *patch_annotations(json_object *patch) {
     return json_set(json_get_object(patch, "metadata"), "annotations", json_new_object());
-}
-
-void patch_marks(json_object *patch, const Marks *marks) {
-    json_object *annotations = patch_annotations(patch);
-    CLEANUP_FREE char *replicas =
-        marks && marks->previous_replicas >= 0 ? xasprintf("%d", marks->previous_replicas) : NULL;
-    json_set_string(annotations, MARK_REASON_KEY, marks ? marks->reason : NULL);
-    json_set_string(annotations, MARK_AT_KEY, marks ? marks->at : NULL);
-    json_set_string(annotations, MARK_BY_KEY, marks ? marks->by : NULL);
-    json_set_string(annotations, INTENT_KEY, marks ? marks->intent : NULL);
-    json_set_string(annotations, MARK_REPLICAS_KEY, replicas);
 }
 
 json_object *write_delete(Action *action, const Object *object) {

@@ -226,8 +226,9 @@ static void poll_view(void *userdata) {
     if (!cluster)
         return;
     /* A busy daemon's agenda may never be idle; its first pass is enough. */
-    bool passed = cluster->mode == MODE_DAEMON && agenda_stats(cluster->agenda).last_full_pass > 0;
-    if (!wait->for_view || (cluster_settled(cluster) && (agenda_idle(cluster->agenda) || passed)))
+    bool passed =
+        member_of(cluster)->fleet->mode == &mode_daemon && agenda_stats(member_of(cluster)->agenda).last_full_pass > 0;
+    if (!wait->for_view || (cluster_settled(cluster) && (agenda_idle(member_of(cluster)->agenda) || passed)))
         wait->next(wait->call, cluster);
     else
         timer_start(&wait->timer, VIEW_POLL);

@@ -41,7 +41,7 @@ void inspection_release(Inspection *inspection) {
     }
     json_object *answer = json_new_object();
     json_set_bool(answer, "ok", ok);
-    json_set_bool(answer, "daemon", inspection->call->fleet->mode == MODE_DAEMON);
+    json_set_bool(answer, "daemon", inspection->call->fleet->mode == &mode_daemon);
     json_set(answer, "findings", findings);
     call_answer(inspection->call, answer);
 }
@@ -51,7 +51,7 @@ static void errand_free(void *pointer) {
     kube_cancel(errand->request);
     survey_free(errand->survey);
     post_cancel(errand->post);
-    question_cancel(errand->question);
+    usage_request_cancel(errand->question);
     free(errand->name);
     free(errand);
 }

@@ -48,7 +48,7 @@ typedef struct Errand {
     KubeCall *request;
     Survey *survey;
     Post *post;
-    Question *question;
+    UsageRequest *question;
 } Errand;
 
 Errand *errand_begin(Inspection *inspection, const char *name);

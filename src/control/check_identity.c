@@ -1,6 +1,6 @@
 /* check: that a name points to the cluster that it did before, and that no other name points there too. */
-#include "act/names.h"
 #include "base/text.h"
+#include "cluster/names.h"
 #include "control/check.h"
 
 /* Another name that watches one of the same namespaces, as far as this check or else the history has shown. */

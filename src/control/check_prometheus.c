@@ -4,21 +4,21 @@
 
 #define TOPIC "prometheus"
 
-static void on_answer(void *userdata, Testimony testimony) {
+static void on_answer(void *userdata, NodeUsage usage) {
     Errand *attempt = userdata;
     Inspection *inspection = attempt->inspection;
-    TimeText span = format_duration(testimony.span);
-    size_t used = strv_length(testimony.used);
-    if (testimony.error)
-        add_finding(inspection, attempt->name, TOPIC, GRADE_PROBLEM, "no node is removed: %s", testimony.error);
-    else if (!testimony.unbroken)
+    TimeText span = format_duration(usage.span);
+    size_t used = strv_length(usage.used);
+    if (usage.error)
+        add_finding(inspection, attempt->name, TOPIC, GRADE_PROBLEM, "no node is removed: %s", usage.error);
+    else if (!usage.unbroken)
         add_finding(inspection, attempt->name, TOPIC, GRADE_WARNING,
                     "it lacks data for part of the last %s, so only the time that reapd watches counts as empty",
                     span.text);
     else
         add_finding(inspection, attempt->name, TOPIC, GRADE_OK, "it saw %zu node%s in use during the last %s", used,
                     plural((int64_t)used), span.text);
-    testimony_done(&testimony);
+    node_usage_done(&usage);
     errand_end(attempt);
 }
 

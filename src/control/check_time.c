@@ -1,7 +1,7 @@
 /* check: how long the credentials last, and whether the clocks agree. */
 #include "base/text.h"
 #include "control/check.h"
-#include "fleet/health.h"
+#include "monitor/health.h"
 
 void check_credentials(Inspection *inspection, const Cluster *cluster, bool reachable) {
     Cluster anew = *cluster;

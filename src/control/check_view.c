@@ -1,8 +1,8 @@
 /* check: what permissions alone do not show: a view that is not current, and a missing CrashLoopPolicy resource. */
 #include "base/text.h"
 #include "control/check.h"
-#include "fleet/health.h"
-#include "fleet/policy_objects.h"
+#include "crd/objects.h"
+#include "monitor/health.h"
 
 static void on_listed(void *userdata, const KubeReply *reply) {
     Errand *look = userdata;
@@ -21,7 +21,7 @@ static void look_for_policies(Inspection *inspection, const Cluster *cluster) {
 
 static void check_view(Inspection *inspection, const Cluster *cluster) {
     CLEANUP(health_done) Health health = cluster_connection(cluster);
-    if (cluster->mode == MODE_DAEMON && health.error)
+    if (member_of(cluster)->fleet->mode == &mode_daemon && health.error)
         add_finding(inspection, cluster->name, "view", GRADE_PROBLEM, "it is not current: %s", health.error);
     if (cluster->config->crash_loop_policies)
         look_for_policies(inspection, cluster);

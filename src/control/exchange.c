@@ -1,7 +1,7 @@
 #include "control/exchange.h"
 
 #include "base/text.h"
-#include "fleet/standby.h"
+#include "standby/standby.h"
 
 #define PATIENCE (8 * SECOND)
 #define POLL (20 * MSEC)

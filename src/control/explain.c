@@ -94,11 +94,13 @@ static void explain_in(Call *call, Cluster *cluster) {
     CLEANUP(checks_done) Checks checks = { 0 };
     const Object *object = view_find(cluster->view, target.kind, target.namespace, target.name);
     Reads reads = { .since = call->began };
-    Verdict verdict = judge(cluster, object, (JudgeOptions){ .checks = &checks, .reads = &reads });
+    Verdict verdict =
+        judge_object(&member_of(cluster)->judge, object, (JudgeOptions){ .checks = &checks, .reads = &reads });
     CLEANUP_JSON json_object *json =
         describe(&target, &verdict, &checks, cluster_stale(cluster, kinds_behind(target.kind), target.namespace));
     if (as_node(object))
-        json_set(json, "node", describe_node(as_node(object), judge_kubelet(cluster, as_node(object), &reads)));
+        json_set(json, "node",
+                 describe_node(as_node(object), judge_kubelet(&member_of(cluster)->judge, as_node(object), &reads)));
     if (reads.awaited)
         call_await_lookups(call, cluster->name, explain_in);
     else

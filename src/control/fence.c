@@ -129,6 +129,6 @@ void handle_fence(Call *call) {
         *pending = (Pending){ call_hold(call), json_length(call->state) };
         order.name = json_object_get_string(each);
         json_append(call->state, target_to_json(&(Target){ cluster->name, NULL, KIND_NODE, order.name }));
-        act_on_order(cluster, &order);
+        remedy_order(&member_of(cluster)->remedies, &order);
     }
 }

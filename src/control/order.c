@@ -58,5 +58,5 @@ void handle_order(Call *call) {
         .done = on_done,
         .userdata = call_hold(call),
     };
-    act_on_order(cluster, &order);
+    remedy_order(&member_of(cluster)->remedies, &order);
 }

@@ -1,11 +1,11 @@
 /* status: how every cluster stands, from what the daemon already knows. */
-#include "act/act.h"
 #include "base/text.h"
 #include "config/crd.h"
 #include "control/handlers.h"
 #include "control/target.h"
-#include "fleet/health.h"
-#include "fleet/standby.h"
+#include "monitor/health.h"
+#include "remedies/remedies.h"
+#include "standby/standby.h"
 
 /* A failed zone has thousands of pods, and the loop waits while the answer is built. */
 #define LIST_LIMIT 1000
@@ -127,15 +127,15 @@ static void add_cases(const Call *call, const Cluster *cluster, json_object *sta
     size_t count = 0;
 
     const Case *item = NULL;
-    SET_FOREACH(item, agenda_cases(cluster->agenda)) {
+    SET_FOREACH(item, agenda_cases(member_of(cluster)->agenda)) {
         bool open = is_listed(item->outcome, item->due) || item->turn_began;
         const Object *object = open ? view_get(cluster->view, item->kind, item->uid) : NULL;
         if (!object || (due.namespace && !streq(due.namespace, object->namespace)))
             continue;
         const JudgeOptions options = { .reads = reads,
                                        .ahead = true,
-                                       .quota_paid = actions_lock(cluster->actions, object) };
-        Verdict verdict = judge(cluster, object, options);
+                                       .quota_paid = actions_lock(&member_of(cluster)->remedies.actions, object) };
+        Verdict verdict = judge_object(&member_of(cluster)->judge, object, options);
         if (is_listed(verdict.outcome, verdict.due))
             *APPEND(cases, count) = (OpenCase){ object, verdict };
     }

@@ -2,7 +2,7 @@
 #include <errno.h>
 
 #include "base/text.h"
-#include "fleet/member.h"
+#include "fleet/clusters.h"
 #include "store/notes.h"
 
 #define TOPIC "daemon"

@@ -7,19 +7,8 @@
 
 #include "base/text.h"
 #include "config/settings.h"
-#include "fleet/endpoint.h"
-#include "fleet/member.h"
-
-bool policy_applies(const Policy *policy, const ClusterConfig *cluster) {
-    /* Pods in other namespaces are out of sight, so no node can be called empty or safe to remove. */
-    if (policy->type == POLICY_NODES && cluster->namespaces)
-        return false;
-    return policy->enabled && config_names_cluster(policy->clusters, cluster->name);
-}
-
-static bool runs_by_itself(const Fleet *fleet) {
-    return fleet->mode == MODE_DAEMON || fleet->mode == MODE_ONCE;
-}
+#include "fleet/clusters.h"
+#include "monitor/endpoint.h"
 
 Cluster *fleet_find(const Fleet *fleet, const char *name) {
     ARRAY_FOREACH(cluster, fleet->clusters, fleet->n_clusters)
@@ -39,7 +28,7 @@ static void on_store_trouble(void *userdata) {
         log_about(LOG_NOTICE, NULL, "the history can be written again, so actions go on");
 
     ARRAY_FOREACH(cluster, fleet->clusters, fleet->n_clusters) {
-        agenda_review((*cluster)->agenda);
+        agenda_review(member_of(*cluster)->agenda);
         member_review_parts(*cluster);
     }
 }
@@ -69,9 +58,9 @@ static int add_new_clusters(Fleet *fleet, char **error) {
 
 static void apply_settings(Fleet *fleet, const char *actor) {
     const Config *config = fleet->config;
-    if (fleet->mode != MODE_REPLAY)
+    if (fleet->mode->connects)
         reporter_configure(fleet->reporter, config);
-    if (!runs_by_itself(fleet))
+    if (!fleet->mode->automatic)
         return;
 
     log_setup(config->daemon.log_level, config->daemon.log_format);
@@ -88,7 +77,7 @@ int fleet_new(Config *config, Store *store, FleetOptions options, Fleet **ret, c
         .read_only = options.read_only,
         .config = config,
         .store = store,
-        .reporter = reporter_new(store, options.mode == MODE_REPLAY),
+        .reporter = reporter_new(store, !options.mode->connects),
         .pause_timer = { .fire = fleet_expire_pauses, .userdata = fleet },
     };
     int r = pauses_new(store, &fleet->pauses);
@@ -97,7 +86,7 @@ int fleet_new(Config *config, Store *store, FleetOptions options, Fleet **ret, c
         return fail(error, r, "cannot tell what is paused: %s", why);
     }
 
-    if (fleet->mode == MODE_DAEMON) {
+    if (fleet->mode == &mode_daemon) {
         fleet->endpoint = endpoint_new(fleet);
         r = endpoint_listen(fleet->endpoint, config->daemon.metrics_listen, error);
         if (r < 0)
@@ -105,13 +94,13 @@ int fleet_new(Config *config, Store *store, FleetOptions options, Fleet **ret, c
     }
 
     apply_settings(fleet, "reapd");
-    if (runs_by_itself(fleet)) {
+    if (fleet->mode->automatic) {
         store_on_trouble(store, on_store_trouble, fleet);
         if (store_trouble(store))
             on_store_trouble(fleet);
         fleet_expire_pauses(fleet);
     }
-    r = fleet->mode == MODE_REPLAY ? 0 : add_new_clusters(fleet, error);
+    r = fleet->mode->connects ? add_new_clusters(fleet, error) : 0;
     if (r >= 0)
         *ret = MOVE(fleet);
     return r;
@@ -244,7 +233,7 @@ int fleet_accept(Cluster *cluster, const char *actor, char **error) {
     text_set(&record->actor, actor);
     record->message = xasprintf("the name now stands for another cluster: %s", difference);
     cluster_report(cluster, record);
-    agenda_review(cluster->agenda);
+    agenda_review(member_of(cluster)->agenda);
     member_review_parts(cluster);
     return 0;
 }

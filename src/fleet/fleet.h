@@ -1,35 +1,20 @@
 /* fleet.h: every configured cluster, made, reconfigured and ended together. One cluster's trouble is its own. */
 #pragma once
 
-#include "act/act.h"
-#include "act/agenda.h"
-#include "base/loop.h"
+#include "member/member.h"
 
-typedef struct Endpoint Endpoint;
-
-struct Fleet {
-    RunMode mode;
-    bool read_only, stopping;
-    Config *config;
-    Store *store;
-    Reporter *reporter;
-    Pauses *pauses;
-    Endpoint *endpoint; /* only the daemon has one */
-    Cluster **clusters; /* in name order; a reload may end any of them, so keep names across turns */
-    size_t n_clusters;
-    char *reload_error; /* why the last reload was refused, or NULL */
-    Usec configured_at;
-    Timer pause_timer;
-    ClusterConfig replay_config; /* for a recorded cluster that has no section */
-};
+extern const RunMode mode_daemon;
+extern const RunMode mode_once;   /* lists, acts on what is due, and watches nothing */
+extern const RunMode mode_manual; /* reapctl without the daemon: only what the operator orders */
+extern const RunMode mode_replay; /* no server: the view is fed from a recording, and actions are only recorded */
 
 typedef struct FleetOptions {
-    RunMode mode;
+    const RunMode *mode;
     bool read_only;
 } FleetOptions;
 
-/* Takes CONFIG over, and borrows STORE. Under MODE_MANUAL nothing is read until fleet_follow or an order, and a
- * store opened with STORE_READ will do for explain. Under MODE_REPLAY there is no cluster until fleet_add_replay. */
+/* Takes CONFIG over, and borrows STORE. Under mode_manual nothing is read until fleet_follow or an order, and a
+ * store opened with STORE_READ will do for explain. Under mode_replay there is no cluster until fleet_add_replay. */
 int fleet_new(Config *config, Store *store, FleetOptions options, Fleet **ret, char **error);
 void fleet_free(Fleet *fleet);
 DEFINE_CLEANUP(Fleet *, fleet_free)
@@ -45,23 +30,14 @@ char **settings_changes(json_object *before, const Config *config);
 void fleet_stop(Fleet *fleet);       /* begins nothing more */
 bool fleet_idle(const Fleet *fleet); /* nothing is left to judge, write or report */
 
-/* Whether a section is in force for that cluster. */
-bool policy_applies(const Policy *policy, const ClusterConfig *cluster);
-
 KubeClient *client_for_cluster(const ClusterConfig *config, bool read_only);
 
 Cluster *fleet_find(const Fleet *fleet, const char *name);
-/* MODE_MANUAL: lists the cluster, so that judge works once agenda_idle. Otherwise it does nothing. */
+/* mode_manual: lists the cluster, so that judge works once agenda_idle. Otherwise it does nothing. */
 void fleet_follow(Cluster *cluster);
-/* MODE_REPLAY: a cluster with the settings of that name, or the defaults. Set replay_time before each view_put,
+/* mode_replay: a cluster with the settings of that name, or the defaults. Set replay_time before each view_put,
  * view_remove and agenda_run; actions become `dry-run` records in the store. */
 int fleet_add_replay(Fleet *fleet, const char *name, Cluster **ret);
-
-/* Each makes a record with the pause's scope, and SAVED (see report.h) tells when that and the change are on disk. */
-void fleet_pause(Fleet *fleet, const Pause *pause, ReportSaved saved, void *userdata);
-void fleet_resume(Fleet *fleet, const Pause *pause, const char *actor, ReportSaved saved, void *userdata);
-/* After any other change to fleet->pauses. */
-void fleet_pauses_changed(Fleet *fleet);
 
 /* Takes the cluster that the name now points to as the right one. Needs its namespaces to have been read. */
 int fleet_accept(Cluster *cluster, const char *actor, char **error);

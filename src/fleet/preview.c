@@ -1,7 +1,7 @@
 #include "fleet/preview.h"
 
 #include "base/text.h"
-#include "fleet/health.h"
+#include "monitor/health.h"
 
 struct Preview {
     const Fleet *running;
@@ -16,7 +16,7 @@ int preview_new(Config *config, const Fleet *running, const char *cluster, Previ
     preview->running = running;
     int r = store_open(NULL, STORE_TEMPORARY, &preview->store, error);
     if (r >= 0)
-        r = fleet_new(MOVE(config), preview->store, (FleetOptions){ .mode = MODE_MANUAL }, &preview->fleet, error);
+        r = fleet_new(MOVE(config), preview->store, (FleetOptions){ .mode = &mode_manual }, &preview->fleet, error);
     if (r < 0) {
         config_free(config);
         preview_free(preview);
@@ -44,7 +44,7 @@ void preview_free(void *pointer) {
 }
 
 static void describe_object(const Cluster *cluster, const Object *object, Reads *reads, json_object *answer) {
-    Verdict verdict = judge(cluster, object, (JudgeOptions){ .reads = reads, .ahead = true });
+    Verdict verdict = judge_object(&member_of(cluster)->judge, object, (JudgeOptions){ .reads = reads, .ahead = true });
     bool later = verdict.outcome == OUTCOME_WAITING ? verdict.due != NEVER : verdict.guard == GUARD_RATE_LIMIT;
     if (verdict.dry_run || (verdict.outcome != OUTCOME_DUE && !later))
         return;
@@ -74,7 +74,7 @@ static void borrow_memory(Cluster *cluster, const Fleet *running) {
     if (cluster_now(known) > cluster_now(cluster))
         cluster->client = known->client;
     Share limit = cluster->config->max_unhealthy, old = known->config->max_unhealthy;
-    if (known->mode == MODE_DAEMON && limit.value == old.value && limit.percent == old.percent)
+    if (running->mode->watches && limit.value == old.value && limit.percent == old.percent)
         cluster->census = known->census;
 }
 
@@ -114,7 +114,7 @@ static void describe(const Preview *preview, Reads *reads, json_object *answer) 
 bool preview_is_ready(void *pointer) {
     const Preview *preview = pointer;
     ARRAY_FOREACH(cluster, preview->clusters, preview->n_clusters)
-        if (!cluster_settled(*cluster) || !agenda_idle((*cluster)->agenda))
+        if (!cluster_settled(*cluster) || !agenda_idle(member_of(*cluster)->agenda))
             return false;
     /* Only the verdicts tell what the guards have to look up. */
     CLEANUP_JSON json_object *draft = json_new_object();

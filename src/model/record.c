@@ -150,3 +150,10 @@ bool record_may_have_cut_power(const Record *record) {
 bool record_is_open(const Record *record) {
     return record->result == RESULT_UNKNOWN && !record->detail.closed;
 }
+
+void record_setback(Record *record, Result result, Guard guard, const char *why) {
+    record->result = result;
+    record->guard = guard;
+    text_set(&record->detail.finding, record->message);
+    text_set(&record->message, why);
+}

@@ -63,6 +63,8 @@ Record *record_copy(const Record *record);
 void record_free(Record *record);
 DEFINE_CLEANUP(Record *, record_free)
 
+/* WHY becomes the message, and why it was due is kept as the finding. */
+void record_setback(Record *record, Result result, Guard guard, const char *why);
 json_object *record_to_json(const Record *record); /* the published fields */
 bool record_is_open(const Record *record);         /* it is unknown, and waits to be settled */
 /* It is a fence that got as far as running the agent, whatever its result. */

@@ -15,13 +15,13 @@
 #define UNLESS "unless on (namespace, pod, uid)"
 #define REMARK "reapd"
 
-struct Question {
+struct UsageRequest {
     HttpClient *client;
     char *doubt; /* about the password */
     Timer failure;
     char *selector;
-    Testimony testimony;
-    QuestionDone done;
+    NodeUsage usage;
+    UsageRequestDone done;
     void *userdata;
 };
 
@@ -93,8 +93,8 @@ static int check_reply(const HttpReply *reply, json_object *answer, char **error
     return 0;
 }
 
-static void read_series(Question *question, json_object *result) {
-    Testimony *testimony = &question->testimony;
+static void read_series(UsageRequest *question, json_object *result) {
+    NodeUsage *usage = &question->usage;
     bool present = false;
     bool gap = false;
     json_object *series;
@@ -103,50 +103,50 @@ static void read_series(Question *question, json_object *result) {
         present |= streq(json_get_string(labels, REMARK), "present");
         gap |= streq(json_get_string(labels, REMARK), "gap");
         if (!isempty(json_get_string(labels, "node")))
-            strv_add(&testimony->used, json_get_string(labels, "node"));
+            strv_add(&usage->used, json_get_string(labels, "node"));
     }
 
-    testimony->unbroken = present && !gap;
+    usage->unbroken = present && !gap;
     if (!present)
-        text_setf(&testimony->error,
+        text_setf(&usage->error,
                   "Prometheus has no kube_pod_info{%s} with each pod's own node label; check kube-state-metrics%s",
                   or_else(question->selector, ""), question->selector ? " and PrometheusSelector" : "");
 }
 
-void question_cancel(Question *question) {
+void usage_request_cancel(UsageRequest *question) {
     if (!question)
         return;
     if (question->client)
         http_client_free(question->client);
     timer_done(&question->failure);
-    testimony_done(&question->testimony);
+    node_usage_done(&question->usage);
     free(question->selector);
     free(question->doubt);
     free(question);
 }
 
 static void finish(void *userdata) {
-    Question *question = userdata;
-    Question ended = *question;
-    question->testimony = (Testimony){ 0 };
-    question_cancel(question);
-    ended.done(ended.userdata, ended.testimony);
+    UsageRequest *question = userdata;
+    UsageRequest ended = *question;
+    question->usage = (NodeUsage){ 0 };
+    usage_request_cancel(question);
+    ended.done(ended.userdata, ended.usage);
 }
 
 static void on_reply(void *userdata, const HttpReply *reply) {
-    Question *question = userdata;
+    UsageRequest *question = userdata;
     CLEANUP_JSON json_object *answer = NULL;
     CLEANUP_FREE char *cause = NULL;
     if (reply->status != 0 && json_parse(reply->body, reply->size, &answer, &cause) == -E2BIG)
-        text_setf(&question->testimony.error, "Prometheus's answer is too large: %s", cause);
-    else if (check_reply(reply, answer, &question->testimony.error) >= 0)
+        text_setf(&question->usage.error, "Prometheus's answer is too large: %s", cause);
+    else if (check_reply(reply, answer, &question->usage.error) >= 0)
         read_series(question, json_get_array(json_get_object(answer, "data"), "result"));
     else if (reply->status == 401 && question->doubt)
-        text_setf(&question->testimony.error, "%s%s", question->testimony.error, question->doubt);
+        text_setf(&question->usage.error, "%s%s", question->usage.error, question->doubt);
     finish(question);
 }
 
-static int add_authorization(Question *question, const ClusterConfig *config, char ***headers, char **error) {
+static int add_authorization(UsageRequest *question, const ClusterConfig *config, char ***headers, char **error) {
     const char *path = config->prometheus_user ? config->prometheus_password_file : config->prometheus_token_file;
     if (!path)
         return 0;
@@ -184,12 +184,12 @@ static char *query_url(const ClusterConfig *config, Usec span) {
     return xasprintf("%.*s/api/v1/query?query=%s", (int)length, config->prometheus_url, encoded);
 }
 
-Question *prometheus_ask(const ClusterConfig *config, Usec span, QuestionDone done, void *userdata) {
-    Question *question = NEW(Question);
-    *question = (Question){
+UsageRequest *prometheus_ask(const ClusterConfig *config, Usec span, UsageRequestDone done, void *userdata) {
+    UsageRequest *question = NEW(UsageRequest);
+    *question = (UsageRequest){
         .failure = { .fire = finish, .userdata = question },
         .selector = xstrdup(config->prometheus_selector),
-        .testimony.span = span,
+        .usage.span = span,
         .done = done,
         .userdata = userdata,
     };
@@ -199,7 +199,7 @@ Question *prometheus_ask(const ClusterConfig *config, Usec span, QuestionDone do
     CLEANUP_FREE char *error = NULL;
     if (add_authorization(question, config, &headers, &error) < 0 ||
         read_authority(config->prometheus_ca_file, &authority, &error) < 0) {
-        text_setf(&question->testimony.error, "cannot ask Prometheus: %s", error);
+        text_setf(&question->usage.error, "cannot ask Prometheus: %s", error);
         timer_start(&question->failure, 0);
         return question;
     }

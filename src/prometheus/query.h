@@ -2,13 +2,13 @@
 #pragma once
 
 #include "config/config.h"
-#include "prometheus/testimony.h"
+#include "prometheus/usage.h"
 
-typedef struct Question Question;
+typedef struct UsageRequest UsageRequest;
 
-/* Comes from the loop, once, and frees the question. Takes what TESTIMONY holds over. */
-typedef void (*QuestionDone)(void *userdata, Testimony testimony);
+/* Comes from the loop, once, and frees the request. Takes what TESTIMONY holds over. */
+typedef void (*UsageRequestDone)(void *userdata, NodeUsage usage);
 
 /* CONFIG has a PrometheusURL, and is not kept. Its files are read each time, so a new secret needs no reload. */
-Question *prometheus_ask(const ClusterConfig *config, Usec span, QuestionDone done, void *userdata);
-void question_cancel(Question *question); /* takes NULL, and calls nothing back */
+UsageRequest *prometheus_ask(const ClusterConfig *config, Usec span, UsageRequestDone done, void *userdata);
+void usage_request_cancel(UsageRequest *request); /* takes NULL, and calls nothing back */

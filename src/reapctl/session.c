@@ -103,7 +103,7 @@ static int open_fleet(Session *session, bool writes) {
         log_setup(config->daemon.log_level, LOG_FORMAT_JOURNAL);
     int r = store_open(directory, writes ? STORE_WRITE : STORE_READ, &session->store, &error);
     if (r >= 0)
-        r = fleet_new(MOVE(config), session->store, (FleetOptions){ .mode = MODE_MANUAL }, &session->fleet, &error);
+        r = fleet_new(MOVE(config), session->store, (FleetOptions){ .mode = &mode_manual }, &session->fleet, &error);
     session->writes = writes;
     return r >= 0 ? 0 : r == -EBUSY ? r : print_error(EXIT_FAILURE, "%s", error);
 }

@@ -44,7 +44,7 @@ int main(int argc, char **argv) {
         { "version", no_argument, NULL, 'v' },
         { 0 },
     };
-    FleetOptions options = { .mode = MODE_DAEMON };
+    FleetOptions options = { .mode = &mode_daemon };
     const char *path = NULL;
     bool check_only = false;
 
@@ -57,7 +57,7 @@ int main(int argc, char **argv) {
             check_only = true;
             break;
         case 'o':
-            options.mode = MODE_ONCE;
+            options.mode = &mode_once;
             break;
         case 'd':
             options.read_only = true;

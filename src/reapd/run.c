@@ -6,8 +6,8 @@
 
 #include "base/text.h"
 #include "control/server.h"
-#include "fleet/health.h"
-#include "fleet/standby.h"
+#include "monitor/health.h"
+#include "standby/standby.h"
 
 #define SUMMARY_PERIOD (2 * SECOND)
 /* A write that is still in flight after this stays unknown, and the next start settles it. */
@@ -24,7 +24,7 @@ static int on_signal(UNUSED sd_event_source *source, const struct signalfd_sigin
     Process *process = userdata;
     if (info->ssi_signo != SIGHUP)
         process->stop_asked = true;
-    else if (process->fleet->mode == MODE_DAEMON)
+    else if (process->fleet->mode == &mode_daemon)
         (void)fleet_reload(process->fleet, "reapd", NULL);
     return 0;
 }
@@ -73,7 +73,7 @@ static bool is_idle(void *userdata) {
 
 static bool should_stop(void *userdata) {
     const Process *process = userdata;
-    return process->stop_asked || (process->fleet->mode == MODE_ONCE && fleet_idle(process->fleet));
+    return process->stop_asked || (process->fleet->mode == &mode_once && fleet_idle(process->fleet));
 }
 
 static void stop(Process *process) {
@@ -108,7 +108,7 @@ static bool went_well(const Cluster *cluster) {
         log_about(LOG_WARNING, cluster->name, "%s", *warning);
     if (!health.fresh)
         log_about(LOG_ERR, cluster->name, "%s", or_else(health.error, "it was not read to the end"));
-    return health.fresh && !standby_error(cluster) && actions_failed(cluster->actions) == 0;
+    return health.fresh && !standby_error(cluster) && actions_failed(&member_of(cluster)->remedies.actions) == 0;
 }
 
 static int run_once(Process *process) {
@@ -138,7 +138,7 @@ int run(Config *config, FleetOptions options) {
     if (r >= 0)
         r = fleet_new(MOVE(config), store, options, &process.fleet, &error);
     if (r >= 0)
-        r = options.mode == MODE_ONCE ? run_once(&process) : serve(&process, &error);
+        r = options.mode == &mode_once ? run_once(&process) : serve(&process, &error);
     if (r < 0)
         log_error("%s", error);
 

@@ -1,9 +1,8 @@
 #include "recording/overtaken.h"
 
-#include "act/act.h"
-#include "act/agenda.h"
-#include "act/limits.h"
 #include "base/text.h"
+#include "judge/evidence.h"
+#include "member/member.h"
 
 /* The daemon and the recorder each know the server's clock to within a second, so an action can show in a recording
  * that much before it is due. A workload's failure is also timed from when each of them saw it begin. */
@@ -47,10 +46,10 @@ void overtaken_note(Overtaken *counts, Cluster *cluster, Kind kind, const TapeEv
     bool is_workload = kind_is_workload(kind);
     counts->stopped += is_workload;
     cluster->replay_time = event->at + (is_workload ? WORKLOAD_CLOCK_ERROR : CLOCK_ERROR);
-    Verdict verdict = judge(cluster, object, (JudgeOptions){ 0 });
+    Verdict verdict = judge_object(&member_of(cluster)->judge, object, (JudgeOptions){ 0 });
     cluster->replay_time = event->at;
 
-    const Case *item = set_get(agenda_cases(cluster->agenda), &object->uid);
+    const Case *item = set_get(agenda_cases(member_of(cluster)->agenda), &object->uid);
     if (item && item->last_action != ACTION_NONE && item->last_action == verdict.action)
         return;
 
@@ -59,13 +58,8 @@ void overtaken_note(Overtaken *counts, Cluster *cluster, Kind kind, const TapeEv
         record_unknown(cluster, object, verdict);
     else if (undecided)
         counts->removed++;
-    else if (verdict.outcome >= OUTCOME_WITHHELD &&
-             episodes_first(cluster->episodes, object, verdict.action, verdict.guard)) {
-        bool due = verdict.outcome == OUTCOME_DUE;
-        if (due)
-            free(limit_spend(cluster, object, &verdict).key);
-        cluster_report(cluster, record_of_verdict(cluster, object, &verdict, due ? RESULT_DRY_RUN : RESULT_WITHHELD));
-    }
+    else if (verdict.outcome >= OUTCOME_WITHHELD)
+        agenda_simulate(member_of(cluster)->agenda, object, &verdict);
 }
 
 void overtaken_warn(const Overtaken *counts) {

@@ -2,7 +2,7 @@
  * about one object. The replay gives its last verdict on that object just before. */
 #pragma once
 
-#include "act/cluster.h"
+#include "cluster/cluster.h"
 #include "recording/tape.h"
 
 typedef struct Overtaken {

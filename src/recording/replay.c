@@ -41,7 +41,7 @@ static void advance(Replay *state, Usec time) {
 
     for (Usec next = MAX(cluster->replay_time, state->complete_from); next < time;) {
         cluster->replay_time = next;
-        next = agenda_run(cluster->agenda);
+        next = agenda_run(member_of(cluster)->agenda);
         next = MAX(next, cluster->replay_time + MSEC);
     }
     cluster->replay_time = time;
@@ -51,7 +51,7 @@ static void apply_bookmark(Replay *state, const TapeEvent *event) {
     bool complete = json_get_bool(event->object, "complete");
     if (complete && state->complete_from > event->at) {
         tracker_note_gap(state->cluster->tracker);
-        agenda_review(state->cluster->agenda);
+        agenda_review(member_of(state->cluster)->agenda);
     }
     state->complete_from = complete ? event->at : NEVER;
 
@@ -126,7 +126,7 @@ static int play(Replay *state, TapeEvent event, Usec end, char **error) {
     if (end != NEVER)
         advance(state, end);
     if (state->complete_from != NEVER)
-        agenda_run(cluster->agenda);
+        agenda_run(member_of(cluster)->agenda);
     else
         log_warning("the cluster could not be read at the end of the recording, so nothing was judged there");
     return 0;
@@ -150,7 +150,7 @@ static void warn_of_limits(const Replay *state) {
 
 int replay(Config *config, const ReplayOptions *options, Store *store, Replayed *ret, char **error) {
     CLEANUP(fleet_freep) Fleet *fleet = NULL;
-    int r = fleet_new(config, store, (FleetOptions){ .mode = MODE_REPLAY }, &fleet, error);
+    int r = fleet_new(config, store, (FleetOptions){ .mode = &mode_replay }, &fleet, error);
     if (r < 0)
         return r;
 

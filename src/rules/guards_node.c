@@ -87,18 +87,18 @@ char *guard_kubelet_alive(const Facts *facts, UNUSED Usec *recheck) {
 }
 
 static char *guard_prometheus(const Facts *facts, UNUSED Usec *recheck) {
-    const Testimony *testimony = facts->testimony;
-    if (!testimony)
+    const NodeUsage *usage = facts->usage;
+    if (!usage)
         return NULL;
-    if (testimony->awaited)
+    if (usage->awaited)
         return xstrdup("Prometheus has not answered yet");
-    if (testimony->error)
-        return xasprintf("%s. No node is removed until Prometheus can tell which are in use", testimony->error);
-    if (!strv_contains(testimony->used, facts->object->name))
+    if (usage->error)
+        return xasprintf("%s. No node is removed until Prometheus can tell which are in use", usage->error);
+    if (!strv_contains(usage->used, facts->object->name))
         return NULL;
     return xasprintf("Prometheus saw a pod on it within the last %s (MinEmptyDuration), DaemonSet, static and finished "
                      "pods aside",
-                     format_duration(testimony->span).text);
+                     format_duration(usage->span).text);
 }
 
 const GuardRow node_guards[] = {

@@ -135,7 +135,7 @@ static Ground empty(Trial *trial, const Facts *facts, const NodesSettings *setti
                       xasprintf("empty for %s, but for DaemonSet and static pods",
                                 format_age(since, facts->now).text) };
     /* Prometheus speaks for the time that was not watched, but cannot overrule a pod that was seen. */
-    if (facts->now < ground.due && testimony_decides(facts->testimony, facts->object->name)) {
+    if (facts->now < ground.due && node_usage_decides(facts->usage, facts->object->name)) {
         ground.due = MAX(usec_add(facts->node_memory.last_used, settings->min_empty_duration), facts->now);
         if (facts->now >= ground.due)
             text_setf(&ground.finding,
@@ -191,7 +191,7 @@ static Verdict remove_node(Trial *trial, const Facts *facts, const NodesSettings
                   given_up ? ", but it was restored, and has a day to come back" : "");
     }
     /* Otherwise each start would announce a withheld removal. */
-    if (facts->testimony && facts->testimony->awaited)
+    if (facts->usage && facts->usage->awaited)
         trial_check(trial, false, OUTCOME_WAITING, "PrometheusURL", NULL, "Prometheus has not answered yet");
     ARRAY_FOREACH(each, grounds, ELEMENTSOF(grounds))
         free(each->finding);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/set.h"
-#include "prometheus/testimony.h"
+#include "prometheus/usage.h"
 #include "rules/verdict.h"
 #include "track/node.h"
 #include "track/pause.h"
@@ -55,7 +55,7 @@ typedef struct Facts {
     const Set *nodes, *volumes;
     const Set *attachments; /* NULL but in a fresh read */
     const char *volumes_unknown;
-    const Testimony *testimony; /* for the policy at hand; NULL without Prometheus */
+    const NodeUsage *usage; /* for the policy at hand; NULL without Prometheus */
 
     /* For a node that has a fence device. */
     Members control_plane[ROLE_COUNT];

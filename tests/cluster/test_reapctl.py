@@ -101,7 +101,7 @@ def test_a_fleet_gets_a_line_for_each_cluster(cluster, reapd, reapctl, tmp_path)
 
     rows = {line.split()[0]: " ".join(line.split()) for line in reapctl.run("status").stdout.splitlines() if line}
 
-    assert rows["prod"] == "prod current 1 of 1 1 0 0"
+    assert rows["prod"] == "prod current 1 of 1 1 0 0 0"
     assert str(tmp_path / "2") in rows["edge-2"]
     assert "shop/deploy/web" in reapctl.run("status", "--cluster", "prod").stdout
     assert "prod" in reapctl.run("status", "--cluster", "prdo", status=1).stderr

@@ -139,7 +139,7 @@ def test_a_write_is_sent_six_times_at_most_and_is_open_only_while_it_can_land(cl
 
 def test_an_object_that_cannot_be_read_anew_is_withheld_and_told_of_once(cluster, proxy, reapd):
     node = cluster.node("dead").unreachable()
-    refusal = proxy.on(gets("dead"), refuse(403), times=None)
+    refusal = proxy.on(lambda exchange: exchange.path == node.path, refuse(403), times=None)
     for _ in range(2):
         reapd.once(*SETTINGS, status=1)
     [record] = reapd.ctl.history(node)

@@ -1,4 +1,4 @@
-"""What differs between releases of libcurl. docs/assumptions.md names the sources."""
+"""What differs between releases of libcurl. docs/dev/assumptions.md names the sources."""
 
 import subprocess
 

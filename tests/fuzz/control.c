@@ -50,7 +50,7 @@ bool fuzz_control(const char *input, size_t size) {
     ControlServer *server = NULL;
 
     REQUIRE(store_open(NULL, STORE_TEMPORARY, &store, NULL) == 0 && config_from_text(SETTINGS, &config, NULL) == 0);
-    REQUIRE(fleet_new(config, store, (FleetOptions){ .mode = MODE_DAEMON }, &fleet, NULL) == 0);
+    REQUIRE(fleet_new(config, store, (FleetOptions){ .mode = &mode_daemon }, &fleet, NULL) == 0);
     REQUIRE(control_server_new(fleet, path, &server, NULL) == 0);
     CLEANUP_JSON json_object *reply = ask(path, input, size);
     control_server_free(server);

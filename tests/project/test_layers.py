@@ -1,4 +1,4 @@
-"""Each module includes only what docs/architecture.md says that it may use."""
+"""Each module includes only what docs/dev/architecture.md says that it may use."""
 
 import re
 
@@ -6,7 +6,7 @@ from support.paths import ROOT
 
 
 def allowed():
-    rows = re.findall(r"(?m)^\| `(\w+)` \|.*\| ([^|]+) \|$", (ROOT / "docs/architecture.md").read_text())
+    rows = re.findall(r"(?m)^\| `(\w+)` \|.*\| ([^|]+) \|$", (ROOT / "docs/dev/architecture.md").read_text())
     may_use = {}
     for module, cell in rows:
         may_use[module] = set(may_use) if cell == "all above" else set(re.findall(r"`(\w+)`", cell))
@@ -31,7 +31,9 @@ def test_modules_use_only_what_they_may():
 
 
 def test_rules_ask_neither_a_clock_a_disk_nor_a_server():
-    outside = re.compile(r"\b(clock_wall|clock_boot|log_\w+|store_\w+|kube_\w+|timer_\w+|view_(?:put|remove|forget|sweep)|tracker_\w+)\(")
+    outside = re.compile(
+        r"\b(clock_wall|clock_boot|log_\w+|store_\w+|kube_\w+|timer_\w+|view_(?:put|remove|forget|sweep)|tracker_\w+)\("
+    )
     sources = sorted((ROOT / "src/rules").glob("*.c"))
     assert sources
     assert [(source.name, call) for source in sources for call in outside.findall(source.read_text())] == []

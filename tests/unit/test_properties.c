@@ -79,7 +79,7 @@ static void begin(History *history, unsigned seed) {
     *history = (History){ .seed = seed };
     model_init(&history->model, seed);
     assert_int_equal(store_open(NULL, STORE_TEMPORARY, &history->store, NULL), 0);
-    const FleetOptions options = { .mode = MODE_REPLAY };
+    const FleetOptions options = { .mode = &mode_replay };
     assert_int_equal(fleet_new(roll_config(history), history->store, options, &history->fleet, NULL), 0);
     assert_int_equal(fleet_add_replay(history->fleet, "prod", &history->cluster), 0);
     history->cluster->replay_time = history->model.now;
@@ -149,7 +149,7 @@ static void update_pauses(History *history) {
             pauses_set(history->fleet->pauses, &(Pause){ .scope = scope, .until = NEVER });
         else
             pauses_remove(history->fleet->pauses, &scope);
-        agenda_review_guard(history->cluster->agenda, GUARD_PAUSED);
+        agenda_review_guard(member_of(history->cluster)->agenda, GUARD_PAUSED);
     }
 }
 
@@ -190,7 +190,7 @@ static int check_record(void *userdata, const Record *record) {
 
 /* Returns when the agenda has more to do. */
 static Usec run_agenda(History *history) {
-    Usec next = agenda_run(history->cluster->agenda);
+    Usec next = agenda_run(member_of(history->cluster)->agenda);
     assert_int_equal(store_flush(history->store), 0);
     while (store_each_record(history->store, &(RecordFilter){ .id = history->last_record + 1 }, check_record, history))
         history->last_record++;
@@ -223,7 +223,7 @@ static char **verdicts(const History *history, const View *fresh) {
         if (!object)
             continue;
 
-        Verdict verdict = judge(history->cluster, object, (JudgeOptions){ .fresh = fresh });
+        Verdict verdict = judge_object(&member_of(history->cluster)->judge, object, (JudgeOptions){ .fresh = fresh });
         CLEANUP_FREE char *text =
             xasprintf("%s: %s %s under %s at %" PRId64 ", again at %" PRId64 " (%s; %s)", thing->name,
                       or_else(action_name(verdict.action), ""), outcome_name(verdict.outcome), verdict.policy->name,
@@ -259,12 +259,13 @@ static void check_what_is_due(History *history) {
     ARRAY_FOREACH(thing, history->model.nodes, NODES + WORKLOADS + PODS) {
         const char *namespace = thing->namespace ? thing->namespace->name : NULL;
         const Object *object = view_find(history->cluster->view, thing->kind, namespace, thing->name);
-        Verdict verdict = object ? judge(history->cluster, object, (JudgeOptions){ 0 }) : (Verdict){ 0 };
+        Verdict verdict =
+            object ? judge_object(&member_of(history->cluster)->judge, object, (JudgeOptions){ 0 }) : (Verdict){ 0 };
         if (verdict.outcome != OUTCOME_DUE)
             continue;
 
         assert_permitted(history, thing->name, verdict.policy->name, verdict.action);
-        const Case *item = set_get(agenda_cases(history->cluster->agenda), &object->uid);
+        const Case *item = set_get(agenda_cases(member_of(history->cluster)->agenda), &object->uid);
         /* In a replay a fence changes nothing, and the node is then left alone. */
         if (!item || (item->last_action != verdict.action && item->last_action != ACTION_FENCE))
             fail_msg("seed %u, step %u: the %s of %s is due, and was overlooked (%s)", history->seed, history->step,
@@ -284,7 +285,7 @@ static void take_step(History *history) {
     if (watch_missed_it)
         list_into(history, history->cluster->view);
     update_pauses(history);
-    witness_hear_model(history->cluster->witness, &history->model);
+    witness_hear_model(member_of(history->cluster)->judge.witness, &history->model);
 
     Usec next = run_agenda(history);
     check_what_is_due(history);

@@ -134,19 +134,19 @@ static void prometheus_speaks_for_unwatched_time_but_not_against_what_was_seen(v
     f->bench.facts.node_memory.empty_since = START;
     assert_due_after(&f->bench, 10 * MINUTE);
 
-    Testimony testimony = { .span = 10 * MINUTE };
-    f->bench.facts.testimony = &testimony;
+    NodeUsage usage = { .span = 10 * MINUTE };
+    f->bench.facts.usage = &usage;
     assert_due_after(&f->bench, 10 * MINUTE);
-    testimony.unbroken = true;
+    usage.unbroken = true;
     assert_words(after(&f->bench, 0).finding, "with Prometheus as the witness of the last 10m");
     f->bench.facts.node_memory.last_used = START - MINUTE;
     assert_due_after(&f->bench, 9 * MINUTE);
 
-    testimony = (Testimony){ .span = 10 * MINUTE, .used = (char *[]){ (char[]){ "metal-1" }, NULL } };
+    usage = (NodeUsage){ .span = 10 * MINUTE, .used = (char *[]){ (char[]){ "metal-1" }, NULL } };
     assert_verdict(after(&f->bench, 9 * MINUTE), "prometheus: Prometheus saw a pod on it within the last 10m");
-    testimony = (Testimony){ .error = (char[]){ "HTTP 502" } };
+    usage = (NodeUsage){ .error = (char[]){ "HTTP 502" } };
     assert_verdict(after(&f->bench, 9 * MINUTE), "prometheus: HTTP 502. No node is removed");
-    testimony = (Testimony){ .awaited = true };
+    usage = (NodeUsage){ .awaited = true };
     assert_words(after(&f->bench, 9 * MINUTE).finding, "Prometheus has not answered yet");
     assert_int_equal(after(&f->bench, HOUR).outcome, OUTCOME_WAITING);
 

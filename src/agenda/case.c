@@ -1,0 +1,233 @@
+/* One turn of one object: bring its memory up to date, judge it, and record or act. */
+#include "agenda/private.h"
+
+#include "agenda/counters.h"
+#include "base/text.h"
+#include "judge/restored.h"
+
+/* How long the view is given to show a write that has landed. */
+#define VIEW_LAG (3 * SECOND)
+#define LOCKED_RECHECK (2 * SECOND)
+/* Each try is an alert, and a device that has just failed rarely works a second later. */
+#define SHORTEST_FENCE_RETRY (30 * SECOND)
+#define LONGEST_RETRY (30 * MINUTE)
+#define LONGEST_SECOND_TRY (10 * SECOND)
+#define SHORTEST_LOOKUP_INTERVAL (2 * SECOND)
+#define LONGEST_LOOKUP_INTERVAL (10 * MINUTE)
+
+void case_free(void *item) {
+    atom_unref(((Case *)item)->policy);
+    atom_unref(((Case *)item)->message);
+    atom_unref(((Case *)item)->outdated);
+    free(item);
+}
+
+bool case_is_open(const Case *item) {
+    return item->outcome == OUTCOME_WAITING || item->outcome == OUTCOME_WITHHELD || item->outcome == OUTCOME_DUE ||
+           item->annotations || item->last_action != ACTION_NONE || item->turn_began;
+}
+
+void report_history(void *cluster, Record *record) {
+    cluster_report(cluster, record);
+}
+
+static bool is_covered(const Cluster *cluster, const Object *object) {
+    ARRAY_FOREACH(policy, cluster->policies, cluster->n_policies)
+        if ((*policy)->type == POLICY_CRASH_LOOP && judge_covers(cluster, *policy, object))
+            return true;
+    return false;
+}
+
+static Usec observe_workload(Agenda *agenda, const Workload *workload) {
+    Cluster *cluster = agenda->cluster;
+    const Object *object = &workload->object;
+    CLEANUP(replicas_done) Replicas replicas = { 0 };
+    Observation seen = {
+        .workload = workload,
+        .replicas = &replicas,
+        .now = cluster_now(cluster),
+        .covered = is_covered(cluster, object),
+        .sink = report_history,
+        .userdata = cluster,
+    };
+    tracker_replicas(cluster->tracker, cluster->view, workload, seen.now, &replicas);
+
+    const WorkloadMemory *was_failing = set_get(tracker_failing(cluster->tracker), &object->uid);
+    /* Only compared, since its pointers may dangle. */
+    const WorkloadMemory before = was_failing ? *was_failing : (WorkloadMemory){ 0 };
+    bool worked = was_failing && workload_worked_before(was_failing);
+    Usec next = tracker_observe_workload(cluster->tracker, &seen);
+    const WorkloadMemory *memory = tracker_workload(cluster->tracker, object->uid);
+    if (was_failing &&
+        (!memory->failing_since || worked != workload_worked_before(memory) ||
+         memory->failing_registry != before.failing_registry || memory->pull_failure != before.pull_failure))
+        agenda_review_guard(agenda, GUARD_SHARED_FAILURE);
+    return next;
+}
+
+static bool is_in_full_view(Cluster *cluster, const Object *object) {
+    return !object->damaged && cluster_sees(cluster, object->kind, object->namespace) &&
+           !cluster_stale(cluster, kinds_behind(object->kind), object->namespace);
+}
+
+static Usec observe(Agenda *agenda, const Object *object) {
+    Cluster *cluster = agenda->cluster;
+    if (object->kind == KIND_POD || !is_in_full_view(cluster, object))
+        return NEVER;
+    if (object->kind != KIND_NODE)
+        return observe_workload(agenda, as_workload(object));
+    tracker_observe_node(cluster->tracker, as_node(object), cluster_now(cluster));
+    return NEVER;
+}
+
+static void remember(Case *item, const Verdict *verdict) {
+    item->outcome = verdict->outcome;
+    item->action = verdict->action;
+    item->guard = verdict->guard;
+    item->dry_run = verdict->dry_run;
+    item->due = verdict->due;
+    if (!case_is_open(item))
+        return;
+    atom_set(&item->policy, verdict->policy ? verdict->policy->name : NULL);
+    item->policy_is_object = verdict->policy && verdict->policy->object_uid;
+    atom_set(&item->message, or_else(verdict->obstacle, verdict->finding));
+}
+
+static void close_case(const Agenda *agenda, Case *item, bool certain) {
+    item->last_action = ACTION_NONE;
+    item->setbacks = 0;
+    item->failing = false;
+    if (certain)
+        episodes_end(agenda->remedies->episodes, item->uid);
+}
+
+static Usec handle_gone(Agenda *agenda, Case *item) {
+    Cluster *cluster = agenda->cluster;
+    if (set_get(tracker_failing(cluster->tracker), &item->uid))
+        agenda_review_guard(agenda, GUARD_SHARED_FAILURE);
+    tracker_forget_workload(cluster->tracker, item->uid, cluster_sees, report_history, cluster);
+    item->annotations = 0;
+    item->outcome = OUTCOME_IGNORED;
+    item->turn_began = 0;
+    close_case(agenda, item, cluster_sees(cluster, item->kind, NULL));
+    return NEVER;
+}
+
+/* No watch tells when what was looked up changes. The longer a case has stood, the less often that is read again. */
+static Usec lookup_interval(const Case *item) {
+    return item->due_since ? MIN(item->turn_began - item->due_since, LONGEST_LOOKUP_INTERVAL) : 0;
+}
+
+static bool is_put_off(const Case *item, const Verdict *verdict, Usec now) {
+    return verdict->action == item->last_action && now < item->retry_at;
+}
+
+/* False while it waits for a lookup, whose answer puts it on the agenda again. */
+static bool judge_case(const Agenda *agenda, Case *item, const Object *object, Verdict *ret) {
+    const Cluster *cluster = agenda->cluster;
+    if (!item->turn_began)
+        item->turn_began = clock_boot();
+
+    Reads reads = { .since = MAX(item->turn_began - lookup_interval(item) / 2, agenda->review_began) };
+    const JudgeOptions options = { .reads = agenda->handler ? &reads : NULL };
+    *ret = judge_object(agenda->judge, object, options);
+
+    /* A write rests only on what was read for it. */
+    bool writes = ret->outcome == OUTCOME_DUE && !ret->dry_run && isempty(ret->obstacle) &&
+                  !is_put_off(item, ret, cluster_now(cluster));
+    if (writes && reads.oldest && reads.oldest < item->turn_began) {
+        reads = (Reads){ .since = item->turn_began };
+        *ret = judge_object(agenda->judge, object, options);
+    }
+    if (reads.oldest && ret->outcome == OUTCOME_WITHHELD)
+        ret->recheck = MIN(ret->recheck, cluster_now(cluster) + MAX(lookup_interval(item), SHORTEST_LOOKUP_INTERVAL));
+    return !reads.awaited;
+}
+
+Usec case_handle(Agenda *agenda, Case *item) {
+    Cluster *cluster = agenda->cluster;
+    Usec now = cluster_now(cluster);
+    const Object *object = view_get(cluster->view, item->kind, item->uid);
+    if (!object)
+        return handle_gone(agenda, item);
+    if (actions_lock(&agenda->remedies->actions, object))
+        return now + LOCKED_RECHECK;
+
+    Usec next = observe(agenda, object);
+    Verdict verdict;
+    if (!judge_case(agenda, item, object, &verdict))
+        return next;
+    next = MIN(next, verdict.recheck);
+    count_verdict(cluster, object, &verdict);
+    if (as_node(object) && as_node(object)->ready == READY_TRUE && verdict.outcome == OUTCOME_HEALTHY &&
+        is_in_full_view(cluster, object))
+        note_node_back(cluster, as_node(object));
+
+    bool due = verdict.outcome == OUTCOME_DUE || verdict.outcome == OUTCOME_WITHHELD;
+    /* Whether a failure is shared depends on other workloads, whose changes may still be on the agenda. */
+    item->second_look = due && kind_is_workload(item->kind) && !item->second_look;
+    if (item->second_look)
+        return WAKE_AFTER_CHANGES;
+
+    if (!due || !item->due_since)
+        item->due_since = due ? item->turn_began : 0;
+    item->turn_began = 0;
+
+    if (due && is_put_off(item, &verdict, now))
+        return MIN(next, item->retry_at);
+    if (!due && verdict.outcome != OUTCOME_WAITING)
+        close_case(agenda, item, is_in_full_view(cluster, object));
+    remember(item, &verdict);
+    bool outdated = item->outdated && streq(item->outdated, object_version(object)) && !item->failing;
+    if (!agenda->handler)
+        return next;
+    if (due && !outdated)
+        agenda->handler->carry_out(agenda, item, object, &verdict);
+    if (!agenda->handler->annotate || !as_workload(object) || actions_lock(&agenda->remedies->actions, object) ||
+        !is_in_full_view(cluster, object))
+        return next;
+    Usec again = agenda->handler->annotate(agenda, item, as_workload(object));
+    return MIN(next, again);
+}
+
+void case_note_outdated(void *agenda, const Action *action) {
+    Uid uid = uid_parse(action->record->uid);
+    Case *item = set_get(&((Agenda *)agenda)->cases, &uid);
+    if (item)
+        atom_set(&item->outdated, action->record->detail.intent.version);
+}
+
+void case_note_ended(void *userdata, const Action *ended, Ending ending) {
+    Agenda *agenda = userdata;
+    const Record *record = ended->record;
+    /* It has given its quota back. */
+    if (ending != ENDING_DONE && !ended->ordered)
+        agenda_review_guard(agenda, GUARD_RATE_LIMIT);
+    if (ending == ENDING_FAILED && !ended->ordered)
+        count_failure(agenda->cluster, record);
+    if (!record->uid || ended->order.dry_run || ended->continued)
+        return;
+
+    ActionType action = action_due_as(ended);
+    Case *item = agenda_add(agenda, record->kind, uid_parse(record->uid));
+    Usec pause = NEVER;
+
+    if (ending == ENDING_DONE) {
+        item->outcome = OUTCOME_IGNORED;
+        item->setbacks = 0;
+        /* A deletion shows as a change before the object goes. */
+        if (action != ACTION_FORCE_DELETE && action != ACTION_DELETE_NODE)
+            pause = VIEW_LAG;
+    } else if (ending == ENDING_FAILED)
+        pause = MIN(SECOND << (2 * MIN(item->setbacks, 8)), LONGEST_RETRY);
+    else
+        pause = MIN(SECOND << MIN(item->setbacks, 8), LONGEST_SECOND_TRY);
+
+    if (ending == ENDING_FAILED && action_does(action, CUTS_POWER))
+        pause = MAX(pause, SHORTEST_FENCE_RETRY);
+
+    item->setbacks += ending != ENDING_DONE;
+    item->failing = ending == ENDING_FAILED;
+    item->last_action = action;
+    item->retry_at = agenda->repeats ? usec_add(cluster_now(agenda->cluster), pause) : NEVER;
+}

@@ -1,0 +1,127 @@
+/* Which verdicts a change in the view can alter. */
+#include "agenda/private.h"
+
+#include "base/text.h"
+
+static void add_object(Agenda *agenda, const Object *object) {
+    if (object)
+        agenda_add(agenda, object->kind, object->uid);
+}
+
+static void add_workload_of(Agenda *agenda, const Object *object) {
+    const Workload *workload = object ? view_workload_of(agenda->cluster->view, object) : NULL;
+    if (workload)
+        add_object(agenda, &workload->object);
+}
+
+static void add_node_of(Agenda *agenda, const Pod *pod) {
+    if (pod && pod->node)
+        add_object(agenda, view_find(agenda->cluster->view, KIND_NODE, NULL, pod->node));
+}
+
+/* All that the verdict on its node rests on. */
+static bool same_place(const Pod *before, const Pod *after) {
+    return before && after && before->node == after->node && before->finished == after->finished &&
+           before->object.owner == after->object.owner && before->object.damaged == after->object.damaged &&
+           before->object.ignored == after->object.ignored && before->roles == after->roles &&
+           before->csi_controller == after->csi_controller &&
+           pod_extras(before)->storage_system == pod_extras(after)->storage_system &&
+           pod_extras(before)->foreign.protection == pod_extras(after)->foreign.protection;
+}
+
+static void note_pod(Agenda *agenda, const Pod *before, const Pod *after) {
+    bool moved = !same_place(before, after);
+    if (before && !before->node && before->extras && (moved || after->object.deleted))
+        agenda_review_guard(agenda, GUARD_LOCAL_VOLUMES);
+    /* Most changes are to a healthy pod that stays healthy. */
+    if (!moved && !before->detail && !after->detail)
+        return;
+
+    const Pod *pod = after ? after : before;
+    if (pod->object.deleted)
+        add_object(agenda, &pod->object);
+    add_workload_of(agenda, &pod->object);
+    if (!moved)
+        return;
+
+    add_node_of(agenda, pod);
+    agenda->census_changed |= pod->roles != 0;
+    if (before && after)
+        add_workload_of(agenda, &before->object);
+}
+
+static void note_node(Agenda *agenda, const Node *before, const Node *after) {
+    const Node *node = after ? after : before;
+    add_object(agenda, &node->object);
+    if (before && after && before->ready == after->ready && before->n_taints == after->n_taints &&
+        before->annotations == after->annotations && before->object.labels == after->object.labels &&
+        before->system_uuid == after->system_uuid && before->machine_id == after->machine_id &&
+        strv_equal(before->addresses, after->addresses))
+        return;
+
+    agenda->census_changed = true;
+    for (const Pod *pod = view_pods_on(agenda->cluster->view, node->object.name); pod;
+         pod = LIST_NEXT(pod, neighbours)) {
+        if (pod->object.deleted)
+            add_object(agenda, &pod->object);
+        add_workload_of(agenda, &pod->object);
+    }
+}
+
+static void note_lease(Agenda *agenda, const Object *lease) {
+    const Node *node = as_node(view_find(agenda->cluster->view, KIND_NODE, NULL, lease->name));
+    if (node && node_is_unhealthy(node))
+        add_object(agenda, &node->object);
+}
+
+static void note_namespace(Agenda *agenda, const Object *before, const Object *after) {
+    agenda->identity_changed = true;
+    if (before && after && (before->labels != after->labels || before->ignored != after->ignored))
+        agenda_review(agenda);
+    else
+        agenda_review_guard(agenda, GUARD_STALE_VIEW);
+}
+
+void agenda_note(Agenda *agenda, const Object *before, const Object *after) {
+    const Object *object = after ? after : before;
+    tracker_note(agenda->cluster->tracker, before, after, cluster_now(agenda->cluster));
+    if (agenda->review_asked)
+        return;
+
+    /* That covers its pods, and so their nodes. */
+    if ((BIT(object->kind) & OWNER_KINDS) && before && before->ignored != (after && after->ignored))
+        agenda_review(agenda);
+
+    switch (object->kind) {
+    case KIND_POD:
+        note_pod(agenda, as_pod(before), as_pod(after));
+        break;
+    case KIND_NODE:
+        note_node(agenda, as_node(before), as_node(after));
+        break;
+    case KIND_NAMESPACE:
+        note_namespace(agenda, before, after);
+        break;
+    case KIND_REPLICA_SET:
+    case KIND_JOB:
+        add_workload_of(agenda, before);
+        add_workload_of(agenda, after);
+        break;
+    case KIND_LEASE:
+        note_lease(agenda, object);
+        break;
+    case KIND_VOLUME:
+        agenda_review_guard(agenda, GUARD_LOCAL_VOLUMES);
+        break;
+    case KIND_AUTOSCALER:
+        /* Autoscalers update their status all the time, and only the loss of KEDA's lifts anything. */
+        if (before && (before->damaged || as_autoscaler(before)->keda))
+            agenda_review_guard(agenda, GUARD_CONTESTED);
+        break;
+    default:
+        if (kind_is_workload(object->kind))
+            add_object(agenda, object);
+    }
+    if (before && before->damaged)
+        agenda_review_guard(agenda, GUARD_STALE_VIEW);
+}

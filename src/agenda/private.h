@@ -1,0 +1,46 @@
+/* private.h: what the files of the agenda share. */
+#pragma once
+
+#include "agenda/agenda.h"
+#include "base/loop.h"
+
+/* Wake times that are no times: these come before every real deadline. */
+#define WAKE_NOW 0
+#define WAKE_AFTER_CHANGES 1
+
+struct CaseHandler {
+    void (*carry_out)(Agenda *agenda, Case *item, const Object *object, const Verdict *verdict);
+    Usec (*annotate)(Agenda *agenda, Case *item, const Workload *workload); /* optional; returns when to come again */
+};
+
+struct Agenda {
+    Cluster *cluster;
+    Judge *judge;
+    Remedies *remedies;
+    const CaseHandler *handler;
+    bool repeats, started;
+    Set cases;
+    Heap wakes;
+    Timer timer, sync_timer;
+    AgendaStats stats;
+
+    bool stopped, woken;
+    bool review_asked, reviewing, told_current;
+    bool identity_changed, census_changed;
+    Mask guards_to_review;
+    Usec review_began; /* on clock_boot() */
+};
+
+/* Makes sure that the object is judged soon. */
+Case *agenda_add(Agenda *agenda, Kind kind, Uid uid);
+
+/* Judges it and does what follows. Returns when to do so again. */
+Usec case_handle(Agenda *agenda, Case *item);
+bool case_is_open(const Case *item); /* status has something to say about it */
+/* annotate.c: sets its annotations right, if need be. Returns when to look again. */
+Usec case_annotate(Cluster *cluster, Case *item, const Workload *workload);
+void case_free(void *item);
+void report_history(void *cluster, Record *record); /* a HistorySink */
+/* For Remedies. */
+void case_note_ended(void *agenda, const Action *action, Ending ending);
+void case_note_outdated(void *agenda, const Action *action);

@@ -1,0 +1,35 @@
+/* Putting things on the agenda. */
+#include "agenda/private.h"
+
+static void agenda_wake(Agenda *agenda) {
+    if (agenda->woken || agenda->stopped || !agenda->started)
+        return;
+    agenda->woken = true;
+    timer_start(&agenda->timer, 0);
+}
+
+Case *agenda_add(Agenda *agenda, Kind kind, Uid uid) {
+    Case *item = set_get(&agenda->cases, &uid);
+    if (!item) {
+        item = NEW(Case);
+        *item = (Case){ .uid = uid, .kind = kind, .due = NEVER };
+        set_put(&agenda->cases, item);
+    }
+    if (!item->queued) {
+        item->queued = true;
+        agenda->stats.queued++;
+        heap_set(&agenda->wakes, &item->wake, WAKE_NOW);
+    }
+    agenda_wake(agenda);
+    return item;
+}
+
+void agenda_review(Agenda *agenda) {
+    agenda->review_asked = true;
+    agenda_wake(agenda);
+}
+
+void agenda_review_guard(Agenda *agenda, Guard guard) {
+    agenda->guards_to_review |= BIT(guard);
+    agenda_wake(agenda);
+}

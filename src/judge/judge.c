@@ -1,0 +1,164 @@
+#include "judge/judge.h"
+
+#include <stdio.h>
+
+#include "base/text.h"
+#include "judge/facts.h"
+#include "judge/fence_facts.h"
+#include "judge/limits.h"
+#include "judge/witness.h"
+
+typedef struct Evaluation {
+    const Judge *judge;
+    const View *source;
+    JudgeOptions options;
+    Facts facts;
+} Evaluation;
+
+static Lookup look_up(void *userdata, LookupQuery query) {
+    const Evaluation *run = userdata;
+    return lookups_get(run->judge->lookups, query, run->facts.object, run->options.reads);
+}
+
+static void guard(Evaluation *run, Verdict *verdict, Checks *checks) {
+    Facts *facts = &run->facts;
+    gather_for_guards(run->judge->cluster, run->source, facts);
+    facts->look_up = look_up;
+    facts->look_up_userdata = run;
+    facts->usage = witness_usage(run->judge->witness, verdict->policy);
+    if (!facts->stale && verdict->policy && verdict->policy->object_uid)
+        facts->stale = cluster_stale_policies(run->judge->cluster);
+
+    if (!run->options.quota_paid)
+        gather_limit(run->judge->cluster, verdict, facts);
+    apply_guards(facts, verdict, checks);
+}
+
+/* Explain shows the guards of every policy that has found trouble, not only of the one that stands. */
+static void explain_guards(Evaluation *run, Verdict verdict) {
+    if (run->options.checks && (verdict.outcome == OUTCOME_WAITING || verdict.outcome == OUTCOME_DUE))
+        guard(run, &verdict, run->options.checks);
+}
+
+static Verdict apply_policies(Evaluation *run, PolicyType type,
+                              Verdict (*rule)(const Facts *, const Policy *, Checks *)) {
+    const Cluster *cluster = run->judge->cluster;
+    Verdict best = { .outcome = OUTCOME_IGNORED, .due = NEVER };
+    Usec recheck = NEVER;
+
+    ARRAY_FOREACH(policy, cluster->policies, cluster->n_policies) {
+        if ((*policy)->type != type)
+            continue;
+        run->facts.usage = witness_usage(run->judge->witness, *policy);
+        Verdict verdict = rule(&run->facts, *policy, run->options.checks);
+        verdict.dry_run = cluster_dry_run(cluster, *policy);
+        explain_guards(run, verdict);
+        recheck = MIN(recheck, verdict.recheck);
+        if (verdict_outranks(&verdict, &best))
+            best = verdict;
+    }
+
+    if (!best.policy)
+        snprintf(best.finding, sizeof best.finding, "no [%s] section applies to this cluster", policy_type_name(type));
+    best.recheck = recheck;
+    return best;
+}
+
+bool record_is_of(const Record *record, const Policy *policy) {
+    if (!policy)
+        return !record->policy;
+    /* A section and a CrashLoopPolicy can share a name. */
+    return streq(policy->name, record->policy) && streq(policy->object_uid, record->detail.policy_uid);
+}
+
+static const Policy *policy_of_hold(const Cluster *cluster, const Record *hold) {
+    ARRAY_FOREACH(policy, cluster->policies, cluster->n_policies)
+        if ((*policy)->type == POLICY_CRASH_LOOP && record_is_of(hold, *policy))
+            return *policy;
+    return NULL;
+}
+
+static Verdict without_policies(Evaluation *run, Verdict verdict) {
+    verdict.dry_run = cluster_dry_run(run->judge->cluster, verdict.policy) &&
+                      !(verdict.action == ACTION_UNTAINT && untaint_finishes_order(run->judge->cluster, &run->facts));
+    explain_guards(run, verdict);
+    return verdict;
+}
+
+static Verdict apply_rules(Evaluation *run) {
+    const Facts *facts = &run->facts;
+    Checks *checks = run->options.checks;
+    const Workload *workload = as_workload(facts->object);
+
+    if (workload) {
+        const Record *hold = facts->memory->hold;
+        if (workload_is_held(workload, facts->memory))
+            return without_policies(run,
+                                    rule_held(facts, hold ? policy_of_hold(run->judge->cluster, hold) : NULL, checks));
+        return apply_policies(run, POLICY_CRASH_LOOP, rule_crash_loop);
+    }
+    if (facts->object->kind == KIND_POD)
+        return apply_policies(run, POLICY_STUCK_PODS, rule_stuck_pod);
+    if (facts->node->ready == READY_TRUE && labels_get(facts->node->annotations, OFF_KEY))
+        return without_policies(run, rule_returned_node(facts, checks));
+    return apply_policies(run, POLICY_NODES, rule_node);
+}
+
+/* What keeps this host from acting on a verdict that no guard withholds. */
+static void note_hindrance(const Cluster *cluster, Verdict *verdict) {
+    if (store_trouble(cluster->store))
+        snprintf(verdict->obstacle, sizeof verdict->obstacle, "nothing can be recorded, so nothing is done: %s",
+                 store_trouble(cluster->store));
+    else if (!cluster_leads(cluster))
+        snprintf(verdict->obstacle, sizeof verdict->obstacle, "this host does not hold the Lease");
+}
+
+/* The pods that are failing may be just those that the view lacks. */
+static void doubt_health(const Cluster *cluster, const Object *object, Verdict *verdict) {
+    const char *stale = cluster_stale(cluster, kinds_behind(object->kind), object->namespace);
+    if (stale)
+        snprintf(verdict->finding, sizeof verdict->finding, "nothing is known to be wrong, but %s", stale);
+}
+
+static void guard_ahead(Evaluation *run, Verdict *verdict) {
+    Verdict then = *verdict;
+    then.outcome = OUTCOME_DUE;
+    run->facts.now = verdict->due;
+    guard(run, &then, NULL);
+    /* A view that is stale now says nothing about then. */
+    if (then.outcome == OUTCOME_WITHHELD && then.guard != GUARD_STALE_VIEW)
+        *verdict = then;
+}
+
+Verdict judge_object(const Judge *judge, const Object *object, JudgeOptions options) {
+    const Cluster *cluster = judge->cluster;
+    const View *source = options.fresh ? options.fresh : cluster->view;
+    Evaluation run = { judge, source, options, gather_facts(cluster, source, object) };
+
+    Verdict verdict = apply_rules(&run);
+    if (verdict.outcome == OUTCOME_DUE)
+        guard(&run, &verdict, NULL);
+    else if (options.ahead && verdict.outcome == OUTCOME_WAITING && verdict.due != NEVER)
+        guard_ahead(&run, &verdict);
+    if (verdict.outcome == OUTCOME_DUE && !verdict.dry_run)
+        note_hindrance(cluster, &verdict);
+    if (verdict.outcome == OUTCOME_HEALTHY && options.checks && !options.fresh)
+        doubt_health(cluster, object, &verdict);
+    replicas_done(&run.facts.replicas);
+    return verdict;
+}
+
+Kubelet judge_kubelet(const Judge *judge, const Node *node, Reads *reads) {
+    const Cluster *cluster = judge->cluster;
+    Evaluation run = { judge, cluster->view, { .reads = reads }, gather_facts(cluster, cluster->view, &node->object) };
+    run.facts.stale = cluster_stale(cluster, BIT(KIND_NODE), NULL);
+    run.facts.look_up = look_up;
+    run.facts.look_up_userdata = &run;
+    return look_up_kubelet(&run.facts);
+}
+
+bool judge_covers(const Cluster *cluster, const Policy *policy, const Object *workload) {
+    const Facts facts = { .object = workload,
+                          .namespace = view_find(cluster->view, KIND_NAMESPACE, NULL, workload->namespace) };
+    return crash_loop_covers(&facts, policy);
+}

@@ -1,0 +1,25 @@
+/* Force-deleting a pod. */
+#include "remedies/remedy.h"
+
+/* A pod's own version guards all that its verdict rests on, unless its node's state matters too. */
+static void begin(Action *action, const Object *pod) {
+    if (pod_is_stateful(as_pod(pod)))
+        action_read_in_turn(action);
+    else
+        action_plan(action, cluster_of(action)->view, pod);
+}
+
+static void read_pods_node(const Action *action, Survey *survey) {
+    const Pod *known = as_pod(action_object(action));
+    if (known && pod_is_stateful(known) && known->node && !cluster_lacks_nodes(cluster_of(action)))
+        survey_get(survey, KIND_NODE, NULL, known->node);
+}
+
+static bool pod_is_gone(const Action *action, const Object *object) {
+    return !action_concerns(action, object);
+}
+
+const Step step_force_delete = {
+    "force-delete",         BIT(ACTION_FORCE_DELETE), .begin = begin,
+    .read = read_pods_node, .plan = plan_delete,      .landed = pod_is_gone,
+};

@@ -1,0 +1,115 @@
+/* Saves the last log lines of failing containers before their pods go. Bounded in number, size and time, and a
+ * failure is only noted: the request goes on to a kubelet, which may be dead. */
+#include "remedies/remedy.h"
+
+#define MAX_LOGS 12
+#define TAIL_LINES 50
+/* limitBytes drops the newest bytes, so ask for plenty and keep the end. */
+#define FETCH_BYTES 1048576
+#define KEPT_BYTES ((size_t)8192)
+#define PATIENCE (3 * SECOND)
+
+typedef struct Fetch {
+    LogCapture *capture;
+    json_object *entry;
+    KubeCall *call;
+} Fetch;
+
+struct LogCapture {
+    Action *action;
+    void (*then)(Action *action);
+    Fetch fetches[MAX_LOGS];
+    size_t count, open;
+    Timer deadline;
+};
+
+void log_capture_free(LogCapture *capture) {
+    if (!capture)
+        return;
+    ARRAY_FOREACH(fetch, capture->fetches, capture->count)
+        kube_cancel(fetch->call);
+    timer_done(&capture->deadline);
+    free(capture);
+}
+
+static void finish(void *userdata) {
+    LogCapture *capture = userdata;
+    Action *action = capture->action;
+    void (*then)(Action *) = capture->then;
+    log_capture_free(MOVE(remedy_of(action)->capture));
+    then(action);
+}
+
+static char *last_lines(const char *text, size_t size) {
+    size_t start = size > KEPT_BYTES ? size - KEPT_BYTES : 0;
+    const char *line_end = start ? memchr(text + start, '\n', size - start - 1) : NULL;
+    if (line_end)
+        start = (size_t)(line_end + 1 - text);
+    return text_utf8(text + start, size - start, 3 * KEPT_BYTES);
+}
+
+static void on_log(void *userdata, const KubeReply *reply) {
+    Fetch *fetch = userdata;
+    fetch->call = NULL;
+
+    CLEANUP_FREE char *text = reply->error ? NULL : last_lines(reply->body, reply->size);
+    /* Kubelet says these with status 200. */
+    bool cleaned_up = startswith(text, "unable to retrieve container logs for ") ||
+                      startswith(text, "failed to try resolving symlinks in path \"");
+    json_set_string(fetch->entry, "text", cleaned_up ? NULL : text);
+    json_set_string(fetch->entry, "error", cleaned_up ? "the node no longer has that run's log" : reply->error);
+
+    if (--fetch->capture->open == 0)
+        finish(fetch->capture);
+}
+
+static void start_fetch(LogCapture *capture, json_object *container) {
+    Record *record = capture->action->record;
+    const char *pod = json_get_string(container, "pod");
+    const char *name = or_else(json_get_string(container, "container"), "");
+
+    Fetch *fetch = &capture->fetches[capture->count++];
+    *fetch = (Fetch){ capture, json_append(record->logs, json_new_object()) };
+    json_set_string(fetch->entry, "pod", pod);
+    json_set_string(fetch->entry, "container", name);
+    json_set_string(fetch->entry, "text", NULL);
+    json_set_string(fetch->entry, "error", "its kubelet did not answer in time");
+
+    CLEANUP_FREE char *escaped = text_url_encode(name);
+    CLEANUP_FREE char *path = kube_path(KIND_POD, record->namespace, pod);
+    /* While a container is terminated, the run that crashed is still the current one. */
+    bool previous = !streq(json_get_string(container, "state"), "terminated");
+    text_setf(&path, "%s/log?container=%s&tailLines=%d&limitBytes=%d%s", path, escaped, TAIL_LINES, FETCH_BYTES,
+              previous ? "&previous=true" : "");
+
+    const KubeRequest request = {
+        .path = path,
+        .accept = "*/*",
+        .limit = 2 * (size_t)FETCH_BYTES,
+        .done = on_log,
+        .userdata = fetch,
+    };
+    fetch->call = kube_request(cluster_of(capture->action)->client, &request);
+    capture->open++;
+}
+
+LogCapture *log_capture_start(Action *action, void (*then)(Action *action)) {
+    LogCapture *capture = NEW(LogCapture);
+    *capture = (LogCapture){ .action = action, .then = then, .deadline = { .fire = finish, .userdata = capture } };
+    action->record->logs = json_new_array();
+
+    json_object *container;
+    JSON_FOREACH(container, json_get_array(action->record->detail.evidence, "containers")) {
+        bool has_run = json_object_object_get(container, "exit_code");
+        if (has_run && capture->count < MAX_LOGS)
+            start_fetch(capture, container);
+    }
+
+    if (capture->count == 0) {
+        json_object_put(MOVE(action->record->logs));
+        free(capture);
+        return NULL;
+    }
+    timer_start(&capture->deadline, PATIENCE);
+    return capture;
+}

@@ -1,0 +1,88 @@
+/* Undoing a fence. The taint stays until the node is Ready again, and its old pods and attachments are gone. */
+#include "remedies/power.h"
+
+typedef enum Latest {
+    LATEST_FENCE = 1,
+    LATEST_OTHER,
+} Latest;
+
+static int sort_record(UNUSED void *userdata, const Record *record) {
+    if (record_may_have_cut_power(record))
+        return LATEST_FENCE;
+    return record->result == RESULT_DONE ? LATEST_OTHER : 0;
+}
+
+/* What the record ID, or else the latest about the node's power or existence, is; 0 if there is none. */
+static int find_latest(const Action *action, int64_t id) {
+    const RecordFilter filter = {
+        .id = id,
+        .cluster = cluster_of(action)->name,
+        .kind = KIND_NODE,
+        .name = action->record->name,
+        .actions = BIT(ACTION_FENCE) | BIT(ACTION_CONFIRM_OFF) | BIT(ACTION_UNTAINT) | BIT(ACTION_DELETE_NODE),
+    };
+    return store_each_record(cluster_of(action)->store, &filter, sort_record, NULL);
+}
+
+static bool intercept(Action *action, UNUSED const View *fresh, UNUSED const Object *object) {
+    return power_device(action) && power_await(action);
+}
+
+bool restore_is_power_on(Action *action, const View *fresh, const Object *object) {
+    if (action->uncertain || action->order.replicas)
+        return false;
+    int named = action->order.record ? find_latest(action, action->order.record) : 0;
+    bool names_fence = named == LATEST_FENCE;
+    int latest = action->order.record && !names_fence ? named : find_latest(action, 0);
+    if (latest < 0) {
+        CLEANUP_FREE char *why = store_read_error(cluster_of(action)->store);
+        action_give_up(action, ENDING_FAILED, why);
+        return true;
+    }
+    if (action->order.record && !names_fence)
+        return false;
+
+    /* The annotation tells of another host's fence. A node that was removed since is made again first. */
+    action->order.record = 0;
+    bool marked = object && node_is_fenced(as_node(object)) && as_node(object)->ready != READY_TRUE;
+    if (!(marked || (names_fence && object) || latest == LATEST_FENCE))
+        return false;
+
+    action->record->action = ACTION_POWER_ON;
+    action_set_step(action, &step_power_on);
+    return intercept(action, fresh, object);
+}
+
+bool was_fenced(const Record *record) {
+    return streq(json_get_string(json_get_object(record->detail.node, "annotations"), OFF_KEY), FENCED);
+}
+
+void power_on_if_fenced(Action *restore) {
+    /* A node that had registered again is running. */
+    if (was_fenced(restore->record) && !restore->record->detail.intent.version && power_device(restore))
+        action_read_in_turn(action_continue(restore, &step_power_on));
+}
+
+static char *plan(Action *action, UNUSED const View *fresh, const Object *object) {
+    Record *record = action->record;
+    if (!power_device(action))
+        return power_lacks_device(action);
+
+    text_set(&record->message, "undoes its fence");
+    if (object && labels_get(as_node(object)->annotations, OFF_KEY))
+        text_set(&record->detail.advice, "Wait for the node to be Ready. reapd then removes the out-of-service taint");
+    note_intent(action, object);
+    return NULL;
+}
+
+static bool is_on(const Action *action, UNUSED const Object *object) {
+    return power_known(action) == POWER_ON;
+}
+
+const Step step_power_on = { "power-on",
+                             BIT(ACTION_POWER_ON),
+                             .may_have_landed = power_may_have_switched,
+                             .intercept = intercept,
+                             .plan = plan,
+                             .send = power_switch,
+                             .landed = is_on };

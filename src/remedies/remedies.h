@@ -1,0 +1,34 @@
+/* remedies.h: turns a verdict or an operator's order into the steps of a remedy. */
+#pragma once
+
+#include "act/act.h"
+#include "judge/judge.h"
+#include "track/episodes.h"
+
+/* The owner fills in cluster and judge. */
+typedef struct Remedies {
+    Actions actions;
+    Cluster *cluster;
+    const Judge *judge;
+    Episodes *episodes;
+    /* With cluster->leads: whether the cluster has confirmed that since SINCE, on clock_boot(), and knows of the quota
+     * spent until then. If not, it is asked to, and actions_wake follows. */
+    bool (*confirms_lead)(Cluster *cluster, Usec since);
+
+    /* Tell the agenda. */
+    void (*ended)(void *userdata, const Action *action, Ending ending);
+    void (*outdated)(void *userdata, const Action *action);
+    void *userdata;
+} Remedies;
+
+/* Takes up the intents that an earlier process left unknown. Unless AUTOMATIC, it only carries out orders. */
+int remedies_start(Remedies *remedies, bool automatic);
+void remedies_done(Remedies *remedies);
+
+void remedy_verdict(Remedies *remedies, const Object *object, const Verdict *verdict); /* due, and no dry run */
+void remedy_order(Remedies *remedies, const Order *order);                             /* copies it */
+
+/* A hold gets its annotations back if they were wiped, and a workload that runs loses them. */
+bool annotations_are_wrong(const Cluster *cluster, const Workload *workload); /* and reapd's to correct */
+bool annotations_are_paused(const Cluster *cluster, const Object *workload);
+void annotations_correct(Remedies *remedies, const Workload *workload);

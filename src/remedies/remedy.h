@@ -1,0 +1,75 @@
+/* remedy.h: what the files of the remedies share. Private to this module. */
+#pragma once
+
+#include "base/text.h"
+#include "judge/evidence.h"
+#include "judge/limits.h"
+#include "power/agent.h"
+#include "remedies/remedies.h"
+
+typedef struct LogCapture LogCapture;
+
+/* What an action knows of its machine. Its own times are on clock_boot(). */
+typedef struct PowerState {
+    Agent *agent;
+    Power reading;
+    bool was_off; /* before this action first ran the agent */
+    Usec read_at;
+    Usec waiting_since; /* for its kubelet to count as silent */
+    Seconds last_renewal;
+    bool lease_is_final;
+} PowerState;
+
+typedef struct Remedy {
+    Action action;
+    Charge charge;
+    PowerState power;
+    LogCapture *capture;
+    WitnessQuery *query;
+    KubeCall *policy_read;
+    Survey *survey;
+} Remedy;
+
+static inline Remedy *remedy_of(const Action *action) {
+    return CONTAINER_OF(action, Remedy, action);
+}
+
+static inline Remedies *remedies_of(const Action *action) {
+    return CONTAINER_OF(action->actions, Remedies, actions);
+}
+
+static inline Cluster *cluster_of(const Action *action) {
+    return remedies_of(action)->cluster;
+}
+
+#define STEP(name) extern const Step name;
+#include "remedies/steps.def"
+#undef STEP
+
+/* remedy.c */
+Action *remedy_new(Remedies *remedies, Record *record, const Step *step); /* takes the record over */
+/* Has the operator, and the lock, wait for the next step, which has a record of its own. */
+Action *action_continue(Action *action, const Step *next);
+const Object *action_object(const Action *action); /* in the cluster's view, or NULL */
+/* Runs the rules on what was read. NULL if the action is still due, with the record brought up to date. */
+char *action_confirm(Action *action, const View *fresh, const Object *object, Verdict *ret);
+bool action_is_still_due(Action *action); /* by the cluster's own view */
+char *plan_delete(Action *action, const View *fresh, const Object *object);
+void patch_marks(json_object *patch, const Marks *marks); /* NULL takes them off */
+void survey_pods_on(Survey *survey, const Cluster *cluster, const char *node);
+
+void read_anew(Action *action); /* fresh_read.c */
+
+/* taint.c */
+#define LEASE_UNDECODED "cannot tell whether its kubelet is silent: its Lease could not be decoded"
+void write_taint(Action *action, const Node *node);
+void write_untaint(Action *action, const Node *node);
+
+/* power_on.c: the intercept and the sequel of a node's restore. */
+bool restore_is_power_on(Action *action, const View *fresh, const Object *object);
+bool was_fenced(const Record *record); /* by the node that it saved */
+void power_on_if_fenced(Action *restore);
+
+/* logs.c: THEN always comes, within a few seconds. NULL if there is nothing to fetch. */
+LogCapture *log_capture_start(Action *action, void (*then)(Action *action));
+void log_capture_free(LogCapture *capture);

@@ -1,0 +1,67 @@
+/* Scaling down and suspending. The count, the annotations and the intent's token change in one request. */
+#include "remedies/remedy.h"
+
+/* Logs come before the fresh read, so that a slow kubelet does not age it. */
+static void begin(Action *action, UNUSED const Object *workload) {
+    if (cluster_of(action)->settings->daemon.capture_logs)
+        remedy_of(action)->capture = log_capture_start(action, action_read_in_turn);
+    if (!remedy_of(action)->capture)
+        action_read_in_turn(action);
+}
+
+static void read_pods(const Action *action, Survey *survey) {
+    const Record *record = action->record;
+    const Workload *known = as_workload(action_object(action));
+    /* Without it in the view nothing is sent, and settling needs only the workload. */
+    if (!known)
+        return;
+
+    survey_list(survey, KIND_POD, record->namespace, known->selector, NULL);
+    if (record->kind == KIND_DEPLOYMENT)
+        survey_list(survey, KIND_REPLICA_SET, record->namespace, known->selector, NULL);
+    if (record->kind == KIND_CRON_JOB)
+        survey_list(survey, KIND_JOB, record->namespace, NULL, NULL);
+}
+
+static char *plan(Action *action, const View *fresh, const Object *object) {
+    char *why_not = action_confirm(action, fresh, object, NULL);
+    if (why_not)
+        return why_not;
+
+    json_object *patch = write_patch(action, object);
+    json_object *spec = json_set(patch, "spec", json_new_object());
+    if (object->kind == KIND_CRON_JOB)
+        json_set_bool(spec, "suspend", true);
+    else
+        json_set_integer(spec, "replicas", 0);
+
+    Marks marks = { 0 };
+    action->record->detail.stopped_at = cluster_now(cluster_of(action));
+    marks_set_from(&marks, action->record);
+    patch_marks(patch, &marks);
+    marks_set(&marks, NULL);
+    return NULL;
+}
+
+static bool landed(const Action *action, const Object *object) {
+    return action_concerns(action, object) && marks_are_of(as_workload(object)->marks, action->record);
+}
+
+static void succeeded(Action *action) {
+    action->record->held = true;
+    tracker_begin_hold(cluster_of(action)->tracker, action->record);
+
+    PolicySource *source = cluster_of(action)->policy_source;
+    if (source)
+        source->stopped(source, action->record);
+}
+
+const Step step_stop = {
+    "stop",
+    BIT(ACTION_SCALE_DOWN) | BIT(ACTION_SUSPEND),
+    .begin = begin,
+    .read = read_pods,
+    .plan = plan,
+    .landed = landed,
+    .succeeded = succeeded,
+};

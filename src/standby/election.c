@@ -1,0 +1,168 @@
+#include "standby/election.h"
+
+#include <errno.h>
+
+#include "base/host.h"
+#include "base/text.h"
+#include "base/uid.h"
+#include "standby/document.h"
+
+#define LEASE_SECONDS 15
+#define RENEW_DEADLINE (10 * SECOND)
+#define MAX_CONFLICTS 3
+
+struct Election {
+    Document lease;
+    char *identity;
+    ElectionDone done;
+    void *userdata;
+
+    bool wanted;
+    unsigned conflicts;
+    bool in_doubt; /* a write may have landed unanswered */
+    Usec sent_at, held_until;
+
+    char *holder, *spec;
+    Usec runs_out;
+    bool rival_lives;
+};
+
+/* A cloned host, a second daemon or a second name for the cluster must not pass for the holder. A reload may. */
+static char *make_identity(const char *cluster) {
+    static UidText process;
+    if (!*process.text)
+        process = format_uid(uid_random());
+    CLEANUP_FREE char *seed = xasprintf("%s/%s", process.text, cluster);
+    return xasprintf("%s_%s", host_name().nodename, format_uid(uid_parse(seed)).text);
+}
+
+static bool is_ours(const Election *election) {
+    return streq(election->holder, election->identity);
+}
+
+static void observe(Election *election) {
+    json_object *spec = json_get_object(election->lease.json, "spec");
+    const char *text = spec ? json_text(spec) : "";
+    election->in_doubt = false;
+    if (streq(text, election->spec))
+        return;
+
+    /* The holder of a Lease that someone has deleted goes on until it notices, so it is still waited for. */
+    if (election->lease.json)
+        text_set(&election->holder, or_else(json_get_string(spec, "holderIdentity"), NULL));
+    int64_t seconds = json_get_integer(spec, "leaseDurationSeconds", LEASE_SECONDS);
+    election->runs_out = clock_boot() + MIN(MAX(seconds, 1), INT32_MAX) * SECOND;
+    election->rival_lives = election->spec && spec && election->holder && !is_ours(election);
+    text_set(&election->spec, text);
+    if (!is_ours(election))
+        election->held_until = 0;
+}
+
+static void on_read(Document *lease, int result);
+
+static void on_written(Document *lease, int result) {
+    Election *election = CONTAINER_OF(lease, Election, lease);
+    if (result == -EAGAIN && ++election->conflicts < MAX_CONFLICTS) {
+        document_read(lease, on_read);
+        return;
+    }
+    if (result >= 0)
+        observe(election);
+    /* Others count from when they see the write, which is later. */
+    if (result >= 0 && election->wanted && is_ours(election))
+        election->held_until = election->sent_at + RENEW_DEADLINE;
+    election->done(election->userdata, lease->error);
+}
+
+static void write_lease(Election *election) {
+    CLEANUP_JSON json_object *draft = document_draft(&election->lease);
+    json_object *spec = draft_member(draft, "spec");
+    TimeText now = format_micro_time(clock_wall());
+
+    if (!election->lease.json || !election->wanted || !is_ours(election))
+        json_set_string(spec, "acquireTime", now.text);
+    int64_t transitions = MIN(json_get_integer(spec, "leaseTransitions", 0), INT32_MAX - 1);
+    json_set_integer(spec, "leaseTransitions", transitions + (election->lease.json && !is_ours(election)));
+    json_set_string(spec, "holderIdentity", election->wanted ? election->identity : "");
+    json_set_integer(spec, "leaseDurationSeconds", election->wanted ? LEASE_SECONDS : 1);
+    json_set_string(spec, "renewTime", now.text);
+
+    election->in_doubt = true;
+    election->sent_at = clock_boot();
+    document_write(&election->lease, draft, on_written);
+}
+
+static void on_read(Document *lease, int result) {
+    Election *election = CONTAINER_OF(lease, Election, lease);
+    if (result >= 0)
+        observe(election);
+
+    bool is_free = !election->holder || clock_boot() >= election->runs_out;
+    if (result >= 0 && (is_ours(election) || (election->wanted && is_free)))
+        write_lease(election);
+    else
+        election->done(election->userdata, lease->error);
+}
+
+void election_step(Election *election, bool wanted) {
+    election->wanted = wanted;
+    election->conflicts = 0;
+    if (!wanted)
+        election->held_until = 0;
+
+    if (is_ours(election) && !election->in_doubt)
+        write_lease(election);
+    else
+        document_read(&election->lease, on_read);
+}
+
+Election *election_new(KubeClient *client, const char *cluster, const char *namespace, ElectionDone done,
+                       void *userdata) {
+    const KindInfo *kind = kind_info(KIND_LEASE);
+    Election *election = NEW(Election);
+    *election = (Election){
+        .lease = { client, kind->api_version, kind->name, kind->resource, xstrdup(namespace) },
+        .identity = make_identity(cluster),
+        .done = done,
+        .userdata = userdata,
+    };
+    return election;
+}
+
+void election_free(Election *election) {
+    if (!election)
+        return;
+    document_done(&election->lease);
+    free(election->identity);
+    free(election->holder);
+    free(election->spec);
+    free(election);
+}
+
+Usec election_held_until(const Election *election) {
+    return election->held_until;
+}
+
+bool election_is_claimed(const Election *election) {
+    return (is_ours(election) || election->in_doubt) && clock_boot() < election->sent_at + LEASE_SECONDS * SECOND;
+}
+
+const char *election_holder(const Election *election) {
+    return election->holder;
+}
+
+Usec election_runs_out(const Election *election) {
+    return election->runs_out;
+}
+
+bool election_rival_lives(const Election *election) {
+    return election->rival_lives;
+}
+
+const char *election_identity(const Election *election) {
+    return election->identity;
+}
+
+bool election_is_forbidden(const Election *election) {
+    return election->lease.status == 403;
+}
