@@ -114,7 +114,12 @@ class ControlPlane:
             for key, value in changed.items()
             if key.startswith(prefixes) and not key.startswith(SERVER_KEYS) and value != self._clean_values.get(key)
         }
-        self.etcd.write(undo)
+        # The changes of one transaction share a version, so a watch that resumes among them would miss the rest, and
+        # its controller would go on seeing what is gone. No controller watches Events.
+        self.etcd.write({key: value for key, value in undo.items() if key.startswith("/registry/events/")})
+        for key, value in undo.items():
+            if not key.startswith("/registry/events/"):
+                self.etcd.write({key: value})
         return bool(undo)
 
     def wipe(self):
