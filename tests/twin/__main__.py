@@ -14,6 +14,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Optional
 
 from support.api import ApiError
 from support.paths import BUILD
@@ -31,7 +32,8 @@ class Outcome:
     seed: int
     findings: dict
     counts: Counter = field(default_factory=Counter)
-    evidence: str = None
+    evidence: Optional[str] = None
+    seconds: float = 0
 
 
 def keep_evidence(storm):
@@ -50,6 +52,7 @@ def count_records(storm):
 
 
 def play(planes, seed):
+    began = time.monotonic()
     for plane in planes:
         plane.wipe()
     with contextlib.closing(Storm(planes, seed, BUILD.parent / "etc/reapd.conf")) as storm:
@@ -59,7 +62,7 @@ def play(planes, seed):
         except (AssertionError, ApiError) as error:
             findings[BROKEN, "storm"] = str(error)
         counts = storm.checks.counts + count_records(storm)
-        return Outcome(seed, findings, counts, keep_evidence(storm) if findings else None)
+        return Outcome(seed, findings, counts, keep_evidence(storm) if findings else None, time.monotonic() - began)
 
 
 def play_until_valid(planes, seed):
@@ -73,10 +76,11 @@ def play_until_valid(planes, seed):
     return Outcome(seed, {(BROKEN, "storm"): f"this host was overloaded {TRIES} times. Try fewer --pairs"})
 
 
-def work(seeds, outcomes):
+def work(seeds, outcomes, start_up):
     try:
         with contextlib.ExitStack() as stack:
-            with ThreadPoolExecutor() as pool:
+            # One pair at a time, so that the storms' busiest seconds do not coincide.
+            with start_up, ThreadPoolExecutor() as pool:
                 starting = [pool.submit(Plane) for _ in range(2)]
             planes = [stack.enter_context(contextlib.closing(each.result())) for each in starting]
             for seed in iter(seeds.get, None):
@@ -92,7 +96,8 @@ def play_all(seeds, pairs):
     waiting, outcomes = multiprocessing.Queue(), multiprocessing.Queue()
     for seed in [*seeds, *[None] * pairs]:
         waiting.put(seed)
-    workers = [multiprocessing.Process(target=work, args=(waiting, outcomes)) for _ in range(pairs)]
+    start_up = multiprocessing.Lock()
+    workers = [multiprocessing.Process(target=work, args=(waiting, outcomes, start_up)) for _ in range(pairs)]
     for worker in workers:
         worker.start()
     for _ in workers:
@@ -102,7 +107,7 @@ def play_all(seeds, pairs):
 
 
 def show(outcome):
-    print(f"seed {outcome.seed}: {'FAILED' if outcome.findings else 'ok'}")
+    print(f"seed {outcome.seed}: {'FAILED' if outcome.findings else 'ok'}, in {outcome.seconds:.0f} s")
     for (check, subject), sentence in sorted(outcome.findings.items()):
         print(f"    {check}: {subject}: {sentence}".replace("\n", "\n        "))
     if outcome.evidence:
@@ -127,7 +132,7 @@ def seed_range(text):
 
 def main():
     parser = argparse.ArgumentParser(prog="tools/test --twin [--commit COMMIT]")
-    parser.add_argument("seeds", nargs="*", type=seed_range, default=[range(1, 3)], help="as in 7 or 1-50")
+    parser.add_argument("seeds", nargs="*", type=seed_range, default=[range(4, 7)], help="as in 7 or 1-50")
     parser.add_argument("--pairs", type=int, choices=range(1, 17), default=4, metavar="N", help="played side by side")
     arguments = parser.parse_args()
     seeds = sorted({seed for each in arguments.seeds for seed in each})
