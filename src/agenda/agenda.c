@@ -2,8 +2,6 @@
 
 #include "base/text.h"
 #include "cluster/names.h"
-#include "judge/witness.h"
-#include "remedies/remedies.h"
 
 static void check_identity(Agenda *agenda) {
     Cluster *cluster = agenda->cluster;
@@ -63,7 +61,7 @@ static void begin_review(Agenda *agenda) {
 
     agenda->review_asked = false;
     agenda->reviewing = true;
-    if (agenda->repeats && agenda->started)
+    if (agenda->repeats && agenda->cluster->client)
         timer_start(&agenda->sync_timer, cluster->config->sync_period);
 }
 
@@ -84,7 +82,7 @@ static void end_review(Agenda *agenda) {
     agenda->reviewing = false;
     agenda->stats.last_full_pass = cluster_wall(cluster);
     log_about(LOG_DEBUG, cluster->name, "judged everything; keeping an eye on %zu objects", agenda->cases.count);
-    if (agenda->repeats && agenda->started)
+    if (agenda->repeats && agenda->cluster->client)
         tell_when_current(agenda);
     if (agenda->remedies->actions.automatic)
         actions_resume(&agenda->remedies->actions);
@@ -176,10 +174,6 @@ static void on_timer(void *userdata) {
     timer_start(&agenda->timer, delay != NEVER && delay > 2 * SECOND ? delay - SECOND : delay);
 }
 
-static void on_sync_period(void *userdata) {
-    agenda_review(userdata);
-}
-
 static void on_usage(void *userdata) {
     Agenda *agenda = userdata;
     const Object *node;
@@ -201,7 +195,7 @@ Agenda *agenda_new(Remedies *remedies, Judge *judge, const CaseHandler *handler,
         .handler = handler,
         .repeats = repeats,
         .timer = { .fire = on_timer, .userdata = agenda },
-        .sync_timer = { .fire = on_sync_period, .userdata = agenda },
+        .sync_timer = { .fire = agenda_review, .userdata = agenda },
         .review_asked = true,
     };
     remedies->ended = case_note_ended;
@@ -210,10 +204,6 @@ Agenda *agenda_new(Remedies *remedies, Judge *judge, const CaseHandler *handler,
     agenda->judge->witness = witness_new(cluster, repeats, on_usage, agenda);
     agenda->judge->lookups = lookups_new(cluster, on_looked_up, agenda);
     return agenda;
-}
-
-void agenda_start(Agenda *agenda) {
-    agenda->started = true;
 }
 
 void agenda_stop(Agenda *agenda) {

@@ -16,15 +16,15 @@ typedef struct Case {
     bool failing; /* the last try at its action failed */
     Usec due;     /* on the server's clock, or NEVER */
     Atom policy;  /* its name */
-    Atom message; /* the guard's obstacle if withheld, else the finding */
 
     /* The agenda's own. */
     Deadline wake;
-    bool queued, second_look;
+    bool queued;
+    bool judged_once;           /* it is due, and is judged again once the other changes have been */
     Usec due_since, turn_began; /* on clock_boot(), or 0; a turn lasts while it waits for lookups */
     ActionType last_action;     /* it is not taken or recorded again before retry_at */
     Usec retry_at;
-    unsigned setbacks;
+    unsigned failures;
     unsigned annotations; /* how often they were set right of late */
     Usec annotated_at;
     Atom outdated; /* a resourceVersion that the server has refused: nothing is done while the view shows it */
@@ -45,13 +45,12 @@ extern const CaseHandler handler_act, handler_simulate;
 
 /* Also makes the witness and the lookups of JUDGE. Unless it REPEATS, it makes one pass and waits for nothing. */
 Agenda *agenda_new(Remedies *remedies, Judge *judge, const CaseHandler *handler, bool repeats);
-void agenda_start(Agenda *agenda); /* from now on it runs from the loop */
 void agenda_free(Agenda *agenda);
 
 /* The view's change callback. */
 void agenda_note(Agenda *agenda, const Object *before, const Object *after);
 /* Judge everything again: policies, leadership, pauses or the view's state have changed. */
-void agenda_review(Agenda *agenda);
+void agenda_review(void *agenda);
 /* Judge again what GUARD withholds. */
 void agenda_review_guard(Agenda *agenda, Guard guard);
 void agenda_stop(Agenda *agenda); /* for good, at shutdown */

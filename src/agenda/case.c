@@ -1,9 +1,8 @@
 /* One turn of one object: bring its memory up to date, judge it, and record or act. */
 #include "agenda/private.h"
 
-#include "agenda/counters.h"
 #include "base/text.h"
-#include "judge/restored.h"
+#include "judge/facts.h"
 
 /* How long the view is given to show a write that has landed. */
 #define VIEW_LAG (3 * SECOND)
@@ -17,7 +16,6 @@
 
 void case_free(void *item) {
     atom_unref(((Case *)item)->policy);
-    atom_unref(((Case *)item)->message);
     atom_unref(((Case *)item)->outdated);
     free(item);
 }
@@ -90,12 +88,11 @@ static void remember(Case *item, const Verdict *verdict) {
         return;
     atom_set(&item->policy, verdict->policy ? verdict->policy->name : NULL);
     item->policy_is_object = verdict->policy && verdict->policy->object_uid;
-    atom_set(&item->message, or_else(verdict->obstacle, verdict->finding));
 }
 
 static void close_case(const Agenda *agenda, Case *item, bool certain) {
     item->last_action = ACTION_NONE;
-    item->setbacks = 0;
+    item->failures = 0;
     item->failing = false;
     if (certain)
         episodes_end(agenda->remedies->episodes, item->uid);
@@ -165,8 +162,8 @@ Usec case_handle(Agenda *agenda, Case *item) {
 
     bool due = verdict.outcome == OUTCOME_DUE || verdict.outcome == OUTCOME_WITHHELD;
     /* Whether a failure is shared depends on other workloads, whose changes may still be on the agenda. */
-    item->second_look = due && kind_is_workload(item->kind) && !item->second_look;
-    if (item->second_look)
+    item->judged_once = due && kind_is_workload(item->kind) && !item->judged_once;
+    if (item->judged_once)
         return WAKE_AFTER_CHANGES;
 
     if (!due || !item->due_since)
@@ -214,19 +211,19 @@ void case_note_ended(void *userdata, const Action *ended, Ending ending) {
 
     if (ending == ENDING_DONE) {
         item->outcome = OUTCOME_IGNORED;
-        item->setbacks = 0;
+        item->failures = 0;
         /* A deletion shows as a change before the object goes. */
         if (action != ACTION_FORCE_DELETE && action != ACTION_DELETE_NODE)
             pause = VIEW_LAG;
     } else if (ending == ENDING_FAILED)
-        pause = MIN(SECOND << (2 * MIN(item->setbacks, 8)), LONGEST_RETRY);
+        pause = MIN(SECOND << (2 * MIN(item->failures, 8)), LONGEST_RETRY);
     else
-        pause = MIN(SECOND << MIN(item->setbacks, 8), LONGEST_SECOND_TRY);
+        pause = MIN(SECOND << MIN(item->failures, 8), LONGEST_SECOND_TRY);
 
     if (ending == ENDING_FAILED && action_does(action, CUTS_POWER))
         pause = MAX(pause, SHORTEST_FENCE_RETRY);
 
-    item->setbacks += ending != ENDING_DONE;
+    item->failures += ending != ENDING_DONE;
     item->failing = ending == ENDING_FAILED;
     item->last_action = action;
     item->retry_at = agenda->repeats ? usec_add(cluster_now(agenda->cluster), pause) : NEVER;

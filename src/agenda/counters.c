@@ -1,5 +1,5 @@
-#include "agenda/counters.h"
-
+/* The originals' counters that no record stands behind. */
+#include "agenda/private.h"
 #include "base/text.h"
 
 /* Why a terminating pod was passed over, in terminating-pod-reaper's words; or NULL. */

@@ -18,7 +18,7 @@ struct Agenda {
     Judge *judge;
     Remedies *remedies;
     const CaseHandler *handler;
-    bool repeats, started;
+    bool repeats;
     Set cases;
     Heap wakes;
     Timer timer, sync_timer;
@@ -37,10 +37,12 @@ Case *agenda_add(Agenda *agenda, Kind kind, Uid uid);
 /* Judges it and does what follows. Returns when to do so again. */
 Usec case_handle(Agenda *agenda, Case *item);
 bool case_is_open(const Case *item); /* status has something to say about it */
-/* annotate.c: sets its annotations right, if need be. Returns when to look again. */
-Usec case_annotate(Cluster *cluster, Case *item, const Workload *workload);
 void case_free(void *item);
 void report_history(void *cluster, Record *record); /* a HistorySink */
 /* For Remedies. */
 void case_note_ended(void *agenda, const Action *action, Ending ending);
 void case_note_outdated(void *agenda, const Action *action);
+
+/* As in terminating-pod-reaper, each evaluation counts, not each pod. */
+void count_verdict(const Cluster *cluster, const Object *object, const Verdict *verdict);
+void count_failure(const Cluster *cluster, const Record *record);

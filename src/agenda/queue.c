@@ -2,7 +2,7 @@
 #include "agenda/private.h"
 
 static void agenda_wake(Agenda *agenda) {
-    if (agenda->woken || agenda->stopped || !agenda->started)
+    if (agenda->woken || agenda->stopped || !agenda->cluster->client)
         return;
     agenda->woken = true;
     timer_start(&agenda->timer, 0);
@@ -24,7 +24,8 @@ Case *agenda_add(Agenda *agenda, Kind kind, Uid uid) {
     return item;
 }
 
-void agenda_review(Agenda *agenda) {
+void agenda_review(void *userdata) {
+    Agenda *agenda = userdata;
     agenda->review_asked = true;
     agenda_wake(agenda);
 }

@@ -1,5 +1,6 @@
 #include "base/loop.h"
 
+#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -44,16 +45,31 @@ bool loop_run_until(bool (*done)(void *userdata), void *userdata, Usec timeout) 
     return true;
 }
 
-static int on_timer(UNUSED sd_event_source *source, UNUSED uint64_t now, void *userdata) {
-    const Timer *timer = userdata;
+void loop_on_signal(int number, sd_event_signal_handler_t handler, void *userdata) {
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    sigaddset(&blocked, number);
+    sigprocmask(SIG_BLOCK, &blocked, NULL);
+    require(sd_event_add_signal(loop_get(), NULL, number, handler, userdata));
+}
+
+static int fire(UNUSED sd_event_source *source, void *userdata) {
+    Timer *timer = userdata;
+    if (timer->after_event)
+        timer_done(timer);
     timer->fire(timer->userdata);
     return 0;
+}
+
+static int on_timer(sd_event_source *source, UNUSED uint64_t now, void *userdata) {
+    return fire(source, userdata);
 }
 
 /* Timers share their priority with input, and sd-event serves equals in the order in which they became ready. So a
  * timer that keeps restarting itself goes to the back of the line each time. */
 void timer_start(Timer *timer, Usec delay) {
     Usec at = usec_add(clock_boot(), MAX(delay, 0));
+    timer->after_event = sd_event_source_disable_unref(timer->after_event);
 
     /* A loop that has exited takes no more timers, and clean-up code may still ask for one. */
     if (at == NEVER || loop_finished()) {
@@ -66,10 +82,17 @@ void timer_start(Timer *timer, Usec delay) {
     }
 }
 
+void timer_await_event(Timer *timer, Usec delay) {
+    timer_start(timer, delay);
+    if (!loop_finished())
+        require(sd_event_add_post(loop, &timer->after_event, fire, timer));
+}
+
 bool timer_pending(const Timer *timer) {
-    return timer->source && sd_event_source_get_enabled(timer->source, NULL) > 0;
+    return timer->after_event || (timer->source && sd_event_source_get_enabled(timer->source, NULL) > 0);
 }
 
 void timer_done(Timer *timer) {
     timer->source = sd_event_source_disable_unref(timer->source);
+    timer->after_event = sd_event_source_disable_unref(timer->after_event);
 }

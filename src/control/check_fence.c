@@ -1,7 +1,7 @@
 /* check: that every node has a fence device of its own, and that each device tells its power. Nothing is switched. */
 #include "base/text.h"
 #include "control/check.h"
-#include "judge/fence_facts.h"
+#include "judge/facts.h"
 #include "power/agent.h"
 
 #define TOPIC "fence"

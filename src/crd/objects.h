@@ -1,4 +1,4 @@
-/* objects.h: a cluster's CrashLoopPolicy objects. policy_objects.c follows them, and policy_writer.c keeps
+/* objects.h: a cluster's CrashLoopPolicy objects. objects.c follows them, and writer.c keeps
  * their status true. Private to this module. */
 #pragma once
 

@@ -206,9 +206,15 @@ static void on_timer(void *userdata) {
     const Cluster *cluster = policies->cluster;
     if (is_blind(policies) || !may_write(policies))
         return;
-    if (!agenda_idle(member_of(cluster)->agenda) ||
-        (policies->mode->watches ? in_passing_gap(cluster) : !actions_idle(&member_of(cluster)->remedies.actions))) {
-        policy_writer_wake(&policies->source);
+    bool busy = !agenda_idle(member_of(cluster)->agenda);
+    policies->writer.pausing = false;
+    if (policies->mode->watches && (busy || in_passing_gap(cluster))) {
+        timer_start(&policies->writer.timer, GATHERING);
+        return;
+    }
+    /* One pass writes each status once, after its last action. */
+    if (!policies->mode->watches && (busy || !actions_idle(&member_of(cluster)->remedies.actions))) {
+        timer_await_event(&policies->writer.timer, GATHERING);
         return;
     }
 
@@ -235,7 +241,7 @@ void policy_writer_wake(PolicySource *source) {
     writer->pausing = false;
     writer->timer.fire = on_timer;
     writer->timer.userdata = policies;
-    timer_start(&writer->timer, !policies->mode->watches ? LOOP_SLICE : GATHERING);
+    timer_start(&writer->timer, policies->mode->watches ? GATHERING : 0);
 }
 
 void policy_writer_done(PolicyWriter *writer) {

@@ -107,10 +107,8 @@ int member_new(Fleet *fleet, const ClusterConfig *config, Cluster **ret) {
         member_free(cluster);
         return r;
     }
-    if (mode->connects) {
+    if (mode->connects)
         connect_cluster(cluster);
-        agenda_start(member->agenda);
-    }
     member_configure(cluster, config);
     if (mode->automatic)
         fleet_follow(cluster);

@@ -204,7 +204,7 @@ bool fleet_idle(const Fleet *fleet) {
     ARRAY_FOREACH(cluster, fleet->clusters, fleet->n_clusters)
         if (!member_idle(*cluster))
             return false;
-    return reporter_idle(fleet->reporter) && (store_idle(fleet->store) || store_trouble(fleet->store));
+    return reporter_idle(fleet->reporter) && (!store_backlog(fleet->store) || store_trouble(fleet->store));
 }
 
 int fleet_add_replay(Fleet *fleet, const char *name, Cluster **ret) {

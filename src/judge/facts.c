@@ -1,8 +1,6 @@
 #include "judge/facts.h"
 
 #include "base/text.h"
-#include "judge/fence_facts.h"
-#include "judge/restored.h"
 #include "power/device.h"
 
 static void gather_workload(const Cluster *cluster, const View *source, Facts *facts) {

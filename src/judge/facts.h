@@ -1,4 +1,4 @@
-/* facts.h: gathers what the rules need to know about one object. Private to this module. */
+/* facts.h: gathers what the rules need to know about one object. */
 #pragma once
 
 #include "cluster/cluster.h"
@@ -8,3 +8,16 @@
 Facts gather_facts(const Cluster *cluster, const View *source, const Object *object);
 /* Adds what only the guards need, which most objects never reach. */
 void gather_for_guards(const Cluster *cluster, const View *source, Facts *facts);
+
+/* fence_facts.c */
+void gather_for_fence(const Cluster *cluster, const View *source, Facts *facts);
+/* NULL, unless another cluster's view has a node of that name with the same device; then what to tell the operator. */
+char *fence_namesake(const Cluster *cluster, const char *node);
+/* A machine that reapd has powered on since its taint is not off, whatever the taint says. */
+void heed_power_on(const Cluster *cluster, Facts *facts);
+/* An operator on this host ordered the node's taint, or the power-on that brought it back. */
+bool untaint_finishes_order(const Cluster *cluster, const Facts *facts);
+
+/* restored.c */
+void gather_restored(const Cluster *cluster, Facts *facts);
+void note_node_back(Cluster *cluster, const Node *node); /* it is Ready, and no rule has a reason to remove it */

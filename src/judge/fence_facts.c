@@ -1,7 +1,7 @@
-#include "judge/fence_facts.h"
-
+/* What the rule for FenceAfter needs to know. */
 #include "base/text.h"
 #include "cluster/names.h"
+#include "judge/facts.h"
 #include "power/device.h"
 
 char *fence_namesake(const Cluster *cluster, const char *node) {

@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "judge/facts.h"
-#include "judge/fence_facts.h"
 #include "judge/limits.h"
 #include "judge/witness.h"
 

@@ -1,8 +1,9 @@
-#include "judge/restored.h"
-
+/* A node that was restored is not removed again until it has been back, or a day has passed. The Node has the time of
+ * its restore, so every host knows that. That it has been back, each host sees for itself. */
 #include <errno.h>
 
 #include "base/text.h"
+#include "judge/facts.h"
 #include "store/notes.h"
 
 /* By the node's name: {restored_at}, the last restore that it has been back from. */

@@ -1,7 +1,6 @@
 /* Tells the operator, once, of a cluster that is lost or back, a credential that runs out, and stranded pods. What
  * was told is stored, so that neither a restart nor each run of --once repeats it. */
 #include "base/text.h"
-#include "member/member.h"
 #include "monitor/health.h"
 #include "standby/standby.h"
 #include "store/notes.h"

@@ -4,8 +4,7 @@
 
 #include "base/text.h"
 #include "monitor/health.h"
-#include "monitor/metrics.h"
-#include "report/listener.h"
+#include "monitor/listener.h"
 
 /* The page of metrics is reused for this many times as long as it took to make, so no rate of scrapes can spend more
  * than a twentieth of the loop on making it. */

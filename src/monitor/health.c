@@ -1,8 +1,6 @@
 #include "monitor/health.h"
 
 #include "base/text.h"
-#include "judge/witness.h"
-#include "member/member.h"
 
 static void add_state(Health *health, ReflectorState state, const char *resource) {
     health->connected |= state.fresh || state.status == 403;
@@ -37,13 +35,6 @@ char *credential_warning(const Cluster *cluster) {
                      format_time(expiry).text, or_else(cluster->config->kubeconfig, "the kubeconfig"));
 }
 
-static void warn_of_settings(const Cluster *cluster, char ***warnings) {
-    if (cluster_lacks_nodes(cluster))
-        add_warning(warnings, "nodes cannot be read, so the guard mass-failure is off and volume-attached withholds");
-    if (!cluster->n_policies && !cluster->config->crash_loop_policies)
-        add_warning(warnings, "no rule applies to this cluster");
-}
-
 Health cluster_health(const Cluster *cluster) {
     Health health = cluster_connection(cluster);
     if (cluster->wrong_cluster) {
@@ -65,7 +56,11 @@ Health cluster_health(const Cluster *cluster) {
 
     if (witness_error(member_of(cluster)->judge.witness))
         add_warning(&health.warnings, "no node is removed: %s", witness_error(member_of(cluster)->judge.witness));
-    warn_of_settings(cluster, &health.warnings);
+    if (cluster_lacks_nodes(cluster))
+        add_warning(&health.warnings,
+                    "nodes cannot be read, so the guard mass-failure is off and volume-attached withholds");
+    if (!cluster->n_policies && !cluster->config->crash_loop_policies)
+        add_warning(&health.warnings, "no rule applies to this cluster");
     member_add_warnings(cluster, &health.warnings);
     return health;
 }

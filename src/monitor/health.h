@@ -29,6 +29,7 @@ size_t node_stranded(const Cluster *cluster, const Node *node, void (*visit)(voi
 
 char **fleet_warnings(const Fleet *fleet); /* about the daemon as a whole */
 char *fleet_summary(const Fleet *fleet);   /* one line, for the service manager */
+char *fleet_metrics(const Fleet *fleet);   /* in Prometheus's text format */
 
 typedef struct AbsentNode {
     const char *name;

@@ -1,10 +1,8 @@
-#include "monitor/metrics.h"
-
+/* The fleet's counters and gauges, as they are at this instant. */
 #include <math.h>
 
 #include "base/text.h"
 #include "crd/objects.h"
-#include "judge/witness.h"
 #include "monitor/health.h"
 
 static double in_seconds(Usec time) {

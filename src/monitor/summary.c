@@ -2,28 +2,28 @@
 #include "base/text.h"
 #include "monitor/health.h"
 
-typedef struct Tally {
+typedef struct Totals {
     size_t current, live, standing_by, held, withheld;
     const char *troubled;
-} Tally;
+} Totals;
 
-static void tally_cluster(Tally *tally, const Cluster *cluster) {
+static void add_cluster(Totals *totals, const Cluster *cluster) {
     CLEANUP(health_done) Health health = cluster_connection(cluster);
     if (health.fresh && !cluster->wrong_cluster)
-        tally->current++;
-    else if (!tally->troubled)
-        tally->troubled = cluster->name;
+        totals->current++;
+    else if (!totals->troubled)
+        totals->troubled = cluster->name;
 
     bool live = cluster_is_live(cluster);
-    tally->live += live;
-    tally->standing_by += live && !cluster_leads(cluster);
+    totals->live += live;
+    totals->standing_by += live && !cluster_leads(cluster);
 
     const WorkloadMemory *memory;
     SET_FOREACH(memory, tracker_workloads(cluster->tracker))
-        tally->held += memory->hold != NULL;
+        totals->held += memory->hold != NULL;
     const Case *item;
     SET_FOREACH(item, agenda_cases(member_of(cluster)->agenda))
-        tally->withheld += item->outcome == OUTCOME_WITHHELD;
+        totals->withheld += item->outcome == OUTCOME_WITHHELD;
 }
 
 char *fleet_summary(const Fleet *fleet) {
@@ -31,22 +31,23 @@ char *fleet_summary(const Fleet *fleet) {
     if (!fleet->n_clusters || store_trouble(fleet->store))
         return text_printable(warnings[0]);
 
-    Tally tally = { 0 };
+    Totals totals = { 0 };
     ARRAY_FOREACH(cluster, fleet->clusters, fleet->n_clusters)
-        tally_cluster(&tally, *cluster);
+        add_cluster(&totals, *cluster);
 
     Buffer line = { 0 };
-    buffer_printf(&line, "%zu of %zu cluster%s current", tally.current, fleet->n_clusters,
+    buffer_printf(&line, "%zu of %zu cluster%s current", totals.current, fleet->n_clusters,
                   plural((int64_t)fleet->n_clusters));
-    if (tally.troubled)
-        buffer_printf(&line, " (not %s%s)", tally.troubled, fleet->n_clusters - tally.current > 1 ? " and others" : "");
-    if (tally.live)
-        buffer_printf(&line, ", %zu with live rules", tally.live);
+    if (totals.troubled)
+        buffer_printf(&line, " (not %s%s)", totals.troubled,
+                      fleet->n_clusters - totals.current > 1 ? " and others" : "");
+    if (totals.live)
+        buffer_printf(&line, ", %zu with live rules", totals.live);
     else
         buffer_printf(&line, ", dry run only");
-    if (tally.standing_by)
-        buffer_printf(&line, ", standing by in %zu", tally.standing_by);
-    buffer_printf(&line, "; %zu held, %zu withheld", tally.held, tally.withheld);
+    if (totals.standing_by)
+        buffer_printf(&line, ", standing by in %zu", totals.standing_by);
+    buffer_printf(&line, "; %zu held, %zu withheld", totals.held, totals.withheld);
     if (pauses_count(fleet->pauses))
         buffer_printf(&line, ", %zu pause%s", pauses_count(fleet->pauses),
                       plural((int64_t)pauses_count(fleet->pauses)));

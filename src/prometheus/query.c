@@ -93,8 +93,8 @@ static int check_reply(const HttpReply *reply, json_object *answer, char **error
     return 0;
 }
 
-static void read_series(UsageRequest *question, json_object *result) {
-    NodeUsage *usage = &question->usage;
+static void read_series(UsageRequest *request, json_object *result) {
+    NodeUsage *usage = &request->usage;
     bool present = false;
     bool gap = false;
     json_object *series;
@@ -110,43 +110,43 @@ static void read_series(UsageRequest *question, json_object *result) {
     if (!present)
         text_setf(&usage->error,
                   "Prometheus has no kube_pod_info{%s} with each pod's own node label; check kube-state-metrics%s",
-                  or_else(question->selector, ""), question->selector ? " and PrometheusSelector" : "");
+                  or_else(request->selector, ""), request->selector ? " and PrometheusSelector" : "");
 }
 
-void usage_request_cancel(UsageRequest *question) {
-    if (!question)
+void usage_request_cancel(UsageRequest *request) {
+    if (!request)
         return;
-    if (question->client)
-        http_client_free(question->client);
-    timer_done(&question->failure);
-    node_usage_done(&question->usage);
-    free(question->selector);
-    free(question->doubt);
-    free(question);
+    if (request->client)
+        http_client_free(request->client);
+    timer_done(&request->failure);
+    node_usage_done(&request->usage);
+    free(request->selector);
+    free(request->doubt);
+    free(request);
 }
 
 static void finish(void *userdata) {
-    UsageRequest *question = userdata;
-    UsageRequest ended = *question;
-    question->usage = (NodeUsage){ 0 };
-    usage_request_cancel(question);
+    UsageRequest *request = userdata;
+    UsageRequest ended = *request;
+    request->usage = (NodeUsage){ 0 };
+    usage_request_cancel(request);
     ended.done(ended.userdata, ended.usage);
 }
 
 static void on_reply(void *userdata, const HttpReply *reply) {
-    UsageRequest *question = userdata;
+    UsageRequest *request = userdata;
     CLEANUP_JSON json_object *answer = NULL;
     CLEANUP_FREE char *cause = NULL;
     if (reply->status != 0 && json_parse(reply->body, reply->size, &answer, &cause) == -E2BIG)
-        text_setf(&question->usage.error, "Prometheus's answer is too large: %s", cause);
-    else if (check_reply(reply, answer, &question->usage.error) >= 0)
-        read_series(question, json_get_array(json_get_object(answer, "data"), "result"));
-    else if (reply->status == 401 && question->doubt)
-        text_setf(&question->usage.error, "%s%s", question->usage.error, question->doubt);
-    finish(question);
+        text_setf(&request->usage.error, "Prometheus's answer is too large: %s", cause);
+    else if (check_reply(reply, answer, &request->usage.error) >= 0)
+        read_series(request, json_get_array(json_get_object(answer, "data"), "result"));
+    else if (reply->status == 401 && request->doubt)
+        text_setf(&request->usage.error, "%s%s", request->usage.error, request->doubt);
+    finish(request);
 }
 
-static int add_authorization(UsageRequest *question, const ClusterConfig *config, char ***headers, char **error) {
+static int add_authorization(UsageRequest *request, const ClusterConfig *config, char ***headers, char **error) {
     const char *path = config->prometheus_user ? config->prometheus_password_file : config->prometheus_token_file;
     if (!path)
         return 0;
@@ -159,7 +159,7 @@ static int add_authorization(UsageRequest *question, const ClusterConfig *config
     CLEANUP_FREE char *header = NULL;
     if (config->prometheus_user) {
         CLEANUP_FREE char *pair = xasprintf("%s:%s", config->prometheus_user, secret);
-        question->doubt = secret_password_doubt(secret, path);
+        request->doubt = secret_password_doubt(secret, path);
         CLEANUP_FREE char *encoded = base64_encode(pair);
         header = xasprintf("Authorization: Basic %s", encoded);
     } else
@@ -185,9 +185,9 @@ static char *query_url(const ClusterConfig *config, Usec span) {
 }
 
 UsageRequest *prometheus_ask(const ClusterConfig *config, Usec span, UsageRequestDone done, void *userdata) {
-    UsageRequest *question = NEW(UsageRequest);
-    *question = (UsageRequest){
-        .failure = { .fire = finish, .userdata = question },
+    UsageRequest *request = NEW(UsageRequest);
+    *request = (UsageRequest){
+        .failure = { .fire = finish, .userdata = request },
         .selector = xstrdup(config->prometheus_selector),
         .usage.span = span,
         .done = done,
@@ -197,20 +197,20 @@ UsageRequest *prometheus_ask(const ClusterConfig *config, Usec span, UsageReques
     CLEANUP_STRV char **headers = NULL;
     CLEANUP_FREE char *authority = NULL;
     CLEANUP_FREE char *error = NULL;
-    if (add_authorization(question, config, &headers, &error) < 0 ||
+    if (add_authorization(request, config, &headers, &error) < 0 ||
         read_authority(config->prometheus_ca_file, &authority, &error) < 0) {
-        text_setf(&question->usage.error, "cannot ask Prometheus: %s", error);
-        timer_start(&question->failure, 0);
-        return question;
+        text_setf(&request->usage.error, "cannot ask Prometheus: %s", error);
+        timer_start(&request->failure, 0);
+        return request;
     }
 
-    /* Otherwise a cache on the way could answer a removal's last question with an old answer. */
+    /* Otherwise a cache on the way could answer a removal's last query with an old answer. */
     strv_add(&headers, "Cache-Control: no-cache");
     CLEANUP_FREE char *url = query_url(config, span);
-    const HttpRequest request = {
-        .url = url, .headers = headers, .timeout = config->prometheus_timeout, .done = on_reply, .userdata = question
+    const HttpRequest query = {
+        .url = url, .headers = headers, .timeout = config->prometheus_timeout, .done = on_reply, .userdata = request
     };
-    question->client = http_client_new(&(HttpOptions){ .ca = authority });
-    http_start(question->client, &request);
-    return question;
+    request->client = http_client_new(&(HttpOptions){ .ca = authority });
+    http_start(request->client, &query);
+    return request;
 }

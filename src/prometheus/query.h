@@ -6,7 +6,7 @@
 
 typedef struct UsageRequest UsageRequest;
 
-/* Comes from the loop, once, and frees the request. Takes what TESTIMONY holds over. */
+/* Comes from the loop, once, and frees the request. Takes what USAGE holds over. */
 typedef void (*UsageRequestDone)(void *userdata, NodeUsage usage);
 
 /* CONFIG has a PrometheusURL, and is not kept. Its files are read each time, so a new secret needs no reload. */

@@ -30,23 +30,13 @@ static int on_signal(UNUSED sd_event_source *source, const struct signalfd_sigin
 }
 
 /* Before any thread or slow step, so that no signal meets its default action. */
-static int catch_signals(Process *process, char **error) {
-    static const int caught[] = { SIGTERM, SIGINT, SIGHUP };
-    sigset_t blocked;
-    sigemptyset(&blocked);
-    ARRAY_FOREACH(number, caught, ELEMENTSOF(caught))
-        sigaddset(&blocked, *number);
-    sigprocmask(SIG_BLOCK, &blocked, NULL);
+static void catch_signals(Process *process) {
+    loop_on_signal(SIGTERM, on_signal, process);
+    loop_on_signal(SIGINT, on_signal, process);
+    loop_on_signal(SIGHUP, on_signal, process);
     (void)signal(SIGPIPE, SIG_IGN);
     /* A file size limit is a full disk, not a reason to die. */
     (void)signal(SIGXFSZ, SIG_IGN);
-
-    ARRAY_FOREACH(number, caught, ELEMENTSOF(caught)) {
-        int r = sd_event_add_signal(loop_get(), NULL, *number, on_signal, process);
-        if (r < 0)
-            return fail(error, r, "cannot catch signals: %s", strerror(-r));
-    }
-    return 0;
 }
 
 /* Where a server lacks HTTP/2, every watch of every cluster is a connection. */
@@ -132,9 +122,8 @@ int run(Config *config, FleetOptions options) {
     Process process = { .summary_timer = { .fire = update_summary, .userdata = &process } };
 
     allow_many_descriptors();
-    int r = catch_signals(&process, &error);
-    if (r >= 0)
-        r = store_open(config->daemon.state_directory, STORE_WRITE, &store, &error);
+    catch_signals(&process);
+    int r = store_open(config->daemon.state_directory, STORE_WRITE, &store, &error);
     if (r >= 0)
         r = fleet_new(MOVE(config), store, options, &process.fleet, &error);
     if (r >= 0)

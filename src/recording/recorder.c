@@ -6,8 +6,8 @@
 #include "base/loop.h"
 #include "base/text.h"
 #include "fleet/fleet.h"
+#include "recording/file.h"
 #include "recording/redact.h"
-#include "recording/tape.h"
 #include "view/feed.h"
 
 #define FLUSH_DELAY SECOND
@@ -27,12 +27,12 @@ typedef struct Recorder {
     const char *name;
     KubeClient *client;
     Feed *feed;
-    TapeWriter *tape;
+    RecordingWriter *recording;
     char **node_annotations;
     Set written;
     Recorded recorded;
     Mask forbidden;
-    bool settled, complete, ever_complete, expired, interrupted;
+    bool settled, complete, ever_complete, expired;
     char *trouble; /* why the picture is not complete */
     char *write_error;
     Timer flush_timer, end_timer;
@@ -40,12 +40,12 @@ typedef struct Recorder {
 
 static void flush(void *userdata) {
     Recorder *recorder = userdata;
-    tape_flush(recorder->tape, &recorder->write_error);
+    recording_flush(recorder->recording, &recorder->write_error);
 }
 
 static void write_event(Recorder *recorder, EventType type, json_object *object) {
     Usec now = kube_now(recorder->client);
-    tape_write(recorder->tape, &(TapeEvent){ .at = now, .type = type, .object = object });
+    recording_write(recorder->recording, &(RecordingEvent){ .at = now, .type = type, .object = object });
     recorder->recorded.events += type != EVENT_BOOKMARK;
     recorder->recorded.to = now;
     if (recorder->recorded.from == 0)
@@ -182,8 +182,11 @@ static char **protection_keys(const Config *config) {
     return keys;
 }
 
-static int on_signal(UNUSED sd_event_source *source, UNUSED const struct signalfd_siginfo *info, void *userdata) {
-    ((Recorder *)userdata)->interrupted = true;
+static bool interrupted;
+
+static int on_signal(UNUSED sd_event_source *source, UNUSED const struct signalfd_siginfo *info,
+                     UNUSED void *userdata) {
+    interrupted = true;
     return 0;
 }
 
@@ -193,23 +196,12 @@ static void on_expiry(void *userdata) {
 
 static bool is_over(void *userdata) {
     const Recorder *recorder = userdata;
-    return recorder->interrupted || recorder->write_error || (recorder->expired && recorder->settled);
+    return interrupted || recorder->write_error || (recorder->expired && recorder->settled);
 }
 
 static int run_until_over(Recorder *recorder, char **error) {
-    CLEANUP(sd_event_source_unrefp) sd_event_source *interrupt = NULL, *terminate = NULL;
-    sigset_t signals;
-
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
-    sigprocmask(SIG_BLOCK, &signals, NULL);
-    int r = sd_event_add_signal(loop_get(), &interrupt, SIGINT, on_signal, recorder);
-    if (r >= 0)
-        r = sd_event_add_signal(loop_get(), &terminate, SIGTERM, on_signal, recorder);
-    if (r < 0)
-        return fail(error, r, "cannot wait for signals: %s", strerror(-r));
-
+    loop_on_signal(SIGINT, on_signal, NULL);
+    loop_on_signal(SIGTERM, on_signal, NULL);
     loop_run_until(is_over, recorder, NEVER);
     if (recorder->write_error)
         return fail(error, -EIO, "%s", recorder->write_error);
@@ -227,7 +219,7 @@ int record_cluster(const Config *config, const ClusterConfig *cluster, const cha
         .flush_timer = { .fire = flush, .userdata = &recorder },
         .end_timer = { .fire = on_expiry, .userdata = &recorder },
     };
-    int r = tape_create(path, &recorder.tape, error);
+    int r = recording_create(path, &recorder.recording, error);
     if (r < 0)
         return r;
 
@@ -245,7 +237,7 @@ int record_cluster(const Config *config, const ClusterConfig *cluster, const cha
     timer_start(&recorder.end_timer, duration);
 
     r = run_until_over(&recorder, error);
-    int finished = tape_finish(recorder.tape, r < 0 ? NULL : error);
+    int finished = recording_finish(recorder.recording, r < 0 ? NULL : error);
 
     timer_done(&recorder.flush_timer);
     timer_done(&recorder.end_timer);

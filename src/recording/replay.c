@@ -4,27 +4,27 @@
 
 #include "base/text.h"
 #include "fleet/fleet.h"
-#include "recording/overtaken.h"
-#include "recording/tape.h"
+#include "recording/file.h"
+#include "recording/live_actions.h"
 
 /* Without bookmarks, nothing tells where the first lists end. */
 #define FIRST_LISTS SECOND
 
 typedef struct Replay {
-    TapeReader *tape;
+    RecordingReader *recording;
     Cluster *cluster;
     Usec complete_from; /* as the daemon does, judge nothing on a partial picture; NEVER while it is one */
     char **lacks;
     bool has_policy_objects;
     size_t events;
-    Overtaken overtaken;
+    LiveActions live_actions;
 } Replay;
 
-static bool is_bookmark(const TapeEvent *event) {
+static bool is_bookmark(const RecordingEvent *event) {
     return event->type == EVENT_BOOKMARK && streq(json_get_string(event->object, "kind"), BOOKMARK_KIND);
 }
 
-static const char *cluster_name(const Config *config, const TapeEvent *first) {
+static const char *cluster_name(const Config *config, const RecordingEvent *first) {
     const char *recorded = NULL;
     if (is_bookmark(first))
         recorded = json_get_metadata(first->object, "name");
@@ -47,7 +47,7 @@ static void advance(Replay *state, Usec time) {
     cluster->replay_time = time;
 }
 
-static void apply_bookmark(Replay *state, const TapeEvent *event) {
+static void apply_bookmark(Replay *state, const RecordingEvent *event) {
     bool complete = json_get_bool(event->object, "complete");
     if (complete && state->complete_from > event->at) {
         tracker_note_gap(state->cluster->tracker);
@@ -83,13 +83,13 @@ static bool is_watched(const Cluster *cluster, Kind kind, json_object *object) {
     return strv_contains(cluster->config->namespaces, json_get_metadata(object, key));
 }
 
-static int apply(Replay *state, const TapeEvent *event, char **error) {
+static int apply(Replay *state, const RecordingEvent *event, char **error) {
     if (is_bookmark(event))
         apply_bookmark(state, event);
     if (event->type == EVENT_BOOKMARK || event->type == EVENT_ERROR)
         return 0;
     if (isempty(json_get_string(event->object, "kind")))
-        return tape_fail(state->tape, error, "the object has no kind");
+        return recording_fail(state->recording, error, "the object has no kind");
 
     state->events++;
     state->has_policy_objects |= streq(json_get_string(event->object, "kind"), POLICY_KIND);
@@ -98,17 +98,18 @@ static int apply(Replay *state, const TapeEvent *event, char **error) {
         return 0;
 
     if (state->complete_from <= event->at)
-        overtaken_note(&state->overtaken, state->cluster, kind, event);
+        live_actions_note(&state->live_actions, state->cluster, kind, event);
 
     const RawObject raw = { .json = event->object };
     View *view = state->cluster->view;
     if ((event->type == EVENT_DELETED ? view_remove(view, kind, &raw) : view_put(view, kind, &raw)) < 0)
-        return tape_fail(state->tape, error, "the object's metadata is malformed, or lacks its name, namespace or uid");
+        return recording_fail(state->recording, error,
+                              "the object's metadata is malformed, or lacks its name, namespace or uid");
     return 0;
 }
 
 /* EVENT is the first. END is NEVER to stop with the last. */
-static int play(Replay *state, TapeEvent event, Usec end, char **error) {
+static int play(Replay *state, RecordingEvent event, Usec end, char **error) {
     Cluster *cluster = state->cluster;
     int r = 1;
 
@@ -118,7 +119,7 @@ static int play(Replay *state, TapeEvent event, Usec end, char **error) {
         advance(state, event.at);
         r = apply(state, &event, error);
         if (r >= 0)
-            r = tape_read(state->tape, &event, error);
+            r = recording_read(state->recording, &event, error);
     }
     if (r < 0)
         return r;
@@ -135,7 +136,7 @@ static int play(Replay *state, TapeEvent event, Usec end, char **error) {
 static void warn_of_limits(const Replay *state) {
     const Cluster *cluster = state->cluster;
 
-    overtaken_warn(&state->overtaken);
+    live_actions_warn(&state->live_actions);
     if (state->lacks) {
         strv_sort(state->lacks);
         CLEANUP_FREE char *kinds = strv_join(state->lacks, ", ");
@@ -154,11 +155,11 @@ int replay(Config *config, const ReplayOptions *options, Store *store, Replayed 
     if (r < 0)
         return r;
 
-    CLEANUP(tape_closep) TapeReader *tape = NULL;
-    TapeEvent first = { 0 };
-    r = tape_open(options->path, &tape, error);
+    CLEANUP(recording_closep) RecordingReader *recording = NULL;
+    RecordingEvent first = { 0 };
+    r = recording_open(options->path, &recording, error);
     if (r >= 0)
-        r = tape_read(tape, &first, error);
+        r = recording_read(recording, &first, error);
     if (r <= 0)
         return r < 0 ? r : fail(error, -ENODATA, "%s holds no events", options->path);
 
@@ -168,7 +169,7 @@ int replay(Config *config, const ReplayOptions *options, Store *store, Replayed 
     if (end < first.at)
         return fail(error, -ERANGE, "%s begins only at %s", options->path, format_time(first.at).text);
 
-    Replay state = { .tape = tape };
+    Replay state = { .recording = recording };
     r = fleet_add_replay(fleet, or_else(options->cluster, cluster_name(fleet->config, &first)), &state.cluster);
     if (r < 0)
         return fail(error, r, "cannot set up the replay: %s", strerror(-r));

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "judge/facts.h"
-#include "judge/fence_facts.h"
 #include "remedies/power.h"
 
 #define SILENCE_POLL (2 * SECOND)

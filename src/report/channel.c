@@ -1,9 +1,7 @@
 #include "report/channel.h"
 
-#include "base/loop.h"
 #include "base/text.h"
 #include "report/notice.h"
-#include "report/post.h"
 #include "store/outbox.h"
 
 /* A burst becomes one message: it leaves after a quiet spell, or when its first notice has waited long enough. */
@@ -21,25 +19,6 @@
 /* How long after the last notice, and for how many attempts, an exit waits for delivery. */
 #define PATIENCE (15 * SECOND)
 #define PATIENCE_ATTEMPTS 2
-
-struct Channel {
-    Store *store;
-    Metrics *metrics;
-    const NotifyConfig *notify;
-    char *name;
-
-    int64_t settled; /* the outbox up to this id is delivered or given up, whatever the disk says */
-    StoreJob drop_job;
-    json_object *unsaved;
-
-    Timer timer;
-    Usec first_woken, last_woken, not_before; /* on the boot clock; first_woken is 0 unless gathering */
-    unsigned gathered, failures;
-
-    Post *post;
-    size_t n_posted;
-    int64_t posted_to; /* 0 if the post holds unsaved notices */
-};
 
 static void schedule(Channel *channel) {
     Usec at = channel->not_before;
@@ -96,18 +75,13 @@ static void posted(void *userdata, const PostOutcome *outcome) {
         schedule(channel);
 }
 
-static void gather(void *userdata, int64_t id, json_object *notice) {
-    json_set_integer(notice, "id", id);
-    json_append(userdata, json_object_get(notice));
-}
-
 static void deliver(void *userdata) {
     Channel *channel = userdata;
     channel->first_woken = 0;
     channel->gathered = 0;
     bool saved = json_length(channel->unsaved) == 0;
     CLEANUP_JSON json_object *notices = saved ? json_new_array() : json_object_get(channel->unsaved);
-    if (saved && store_each_notice(channel->store, channel->name, channel->settled, BATCH_LIMIT, gather, notices) < 0) {
+    if (saved && store_read_notices(channel->store, channel->name, channel->settled, BATCH_LIMIT, notices) < 0) {
         CLEANUP_FREE char *why = store_read_error(channel->store);
         posted(channel, &(PostOutcome){ .error = why, .may_retry = true });
         return;
@@ -177,9 +151,8 @@ Channel *channel_new(Store *store, Metrics *metrics, const NotifyConfig *notify)
     return channel;
 }
 
-void channel_free(Channel *channel) {
-    if (!channel)
-        return;
+void channel_free(void *item) {
+    Channel *channel = item;
     if (channel->drop_job.queued) {
         (void)store_flush(channel->store);
         store_unqueue(channel->store, &channel->drop_job);

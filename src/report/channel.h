@@ -1,15 +1,32 @@
 /* channel.h: delivers one [Notify] section's outbox, in order and at least once. */
 #pragma once
 
-#include "config/config.h"
+#include "base/loop.h"
 #include "report/metrics.h"
-#include "store/store.h"
+#include "report/post.h"
 
-typedef struct Channel Channel;
+typedef struct Channel {
+    char *name;
+    Store *store;
+    Metrics *metrics;
+    const NotifyConfig *notify;
+
+    int64_t settled; /* the outbox up to this id is delivered or given up, whatever the disk says */
+    StoreJob drop_job;
+    json_object *unsaved;
+
+    Timer timer;
+    Usec first_woken, last_woken, not_before; /* on the boot clock; first_woken is 0 unless gathering */
+    unsigned gathered, failures;
+
+    Post *post;
+    size_t n_posted;
+    int64_t posted_to; /* 0 if the post holds unsaved notices */
+} Channel;
 
 /* Starts on what an earlier process left. NOTIFY is lent until the next channel_configure. */
 Channel *channel_new(Store *store, Metrics *metrics, const NotifyConfig *notify);
-void channel_free(Channel *channel);
+void channel_free(void *channel);
 void channel_configure(Channel *channel, const NotifyConfig *notify);
 
 void channel_wake(Channel *channel);                             /* a notice was committed to its outbox */

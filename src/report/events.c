@@ -7,22 +7,8 @@
 #include "report/report.h"
 
 #define QUEUE_LIMIT 512
-#define IN_FLIGHT_LIMIT 2
 #define MESSAGE_LIMIT 1024
 #define EVENT_TIMEOUT (5 * SECOND)
-
-typedef struct Slot {
-    EventQueue *queue;
-    KubeCall *call;
-} Slot;
-
-struct EventQueue {
-    char *cluster;
-    KubeClient *client;
-    json_object *waiting;
-    Slot slots[IN_FLIGHT_LIMIT];
-    bool failing;
-};
 
 static const char *event_reason(const Record *record) {
     if (record->action == ACTION_RESTORE && !kind_is_workload(record->kind))
@@ -91,7 +77,7 @@ json_object *event_for_record(const Record *record) {
 static void send_waiting(EventQueue *queue);
 
 static void posted(void *userdata, const KubeReply *reply) {
-    Slot *slot = userdata;
+    struct EventSlot *slot = userdata;
     EventQueue *queue = slot->queue;
     slot->call = NULL;
     if (reply->error)
@@ -102,7 +88,7 @@ static void posted(void *userdata, const KubeReply *reply) {
 }
 
 static void send_waiting(EventQueue *queue) {
-    ARRAY_FOREACH(slot, queue->slots, IN_FLIGHT_LIMIT) {
+    ARRAY_FOREACH(slot, queue->slots, ELEMENTSOF(queue->slots)) {
         if (slot->call || json_length(queue->waiting) == 0)
             continue;
         json_object *event = json_object_array_get_idx(queue->waiting, 0);
@@ -125,10 +111,9 @@ EventQueue *event_queue_new(const char *cluster, KubeClient *client) {
     return queue;
 }
 
-void event_queue_free(EventQueue *queue) {
-    if (!queue)
-        return;
-    ARRAY_FOREACH(slot, queue->slots, IN_FLIGHT_LIMIT)
+void event_queue_free(void *item) {
+    EventQueue *queue = item;
+    ARRAY_FOREACH(slot, queue->slots, ELEMENTSOF(queue->slots))
         kube_cancel(slot->call);
     json_object_put(queue->waiting);
     free(queue->cluster);
@@ -146,7 +131,7 @@ void event_queue_add(EventQueue *queue, const Record *record) {
 }
 
 bool event_queue_idle(const EventQueue *queue) {
-    ARRAY_FOREACH(slot, queue->slots, IN_FLIGHT_LIMIT)
+    ARRAY_FOREACH(slot, queue->slots, ELEMENTSOF(queue->slots))
         if (slot->call)
             return false;
     return true;

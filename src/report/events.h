@@ -5,11 +5,20 @@
 #include "kube/client.h"
 #include "store/history.h"
 
-typedef struct EventQueue EventQueue;
+typedef struct EventQueue {
+    char *cluster;
+    KubeClient *client;
+    json_object *waiting;
+    struct EventSlot {
+        struct EventQueue *queue;
+        KubeCall *call;
+    } slots[2]; /* for those in flight */
+    bool failing;
+} EventQueue;
 
 json_object *event_for_record(const Record *record); /* NULL if it gets none */
 
 EventQueue *event_queue_new(const char *cluster, KubeClient *client);
-void event_queue_free(EventQueue *queue); /* cancels what is in flight */
+void event_queue_free(void *queue); /* cancels what is in flight */
 void event_queue_add(EventQueue *queue, const Record *record);
 bool event_queue_idle(const EventQueue *queue);

@@ -12,43 +12,37 @@
 
 /* Bounds the outbox of a receiver that is gone, or of a section that was removed. */
 #define NOTICE_LIFETIME (3 * DAY)
-#define UPKEEP_INTERVAL (10 * MINUTE)
-
-typedef struct Outlet {
-    char *name;
-    const NotifyConfig *notify;
-    Channel *channel;
-} Outlet;
+#define CHECK_INTERVAL (10 * MINUTE)
 
 /* An alert or a reminder on its way into one outbox. */
-typedef struct Filing {
+typedef struct PendingNotice {
     Notifier *notifier;
     char *channel;
     json_object *notice;
     StoreJob job;
-    LIST_ENTRY(Filing) link;
-} Filing;
+    LIST_ENTRY(PendingNotice) link;
+} PendingNotice;
 
 struct Notifier {
     Store *store;
     Metrics *metrics;
     const Config *config;
-    Set outlets;
-    LIST_HEAD(, Filing) filings;
-    Timer upkeep_timer;
+    Set channels;
+    LIST_HEAD(, PendingNotice) pending;
+    Timer timer;
     StoreJob expiry_job;
     int expired;
 };
 
 int notifier_write_record(Notifier *notifier, const Record *record) {
     CLEANUP_JSON json_object *notice = NULL;
-    const Outlet *outlet = NULL;
-    SET_FOREACH(outlet, &notifier->outlets) {
-        if (!notify_wants_record(outlet->notify, record))
+    Channel *channel = NULL;
+    SET_FOREACH(channel, &notifier->channels) {
+        if (!notify_wants_record(channel->notify, record))
             continue;
         if (!notice)
             notice = notice_for_record(record);
-        int r = store_add_notice(notifier->store, outlet->name, notice);
+        int r = store_add_notice(notifier->store, channel->name, notice);
         if (r < 0)
             return r;
     }
@@ -56,66 +50,66 @@ int notifier_write_record(Notifier *notifier, const Record *record) {
 }
 
 void notifier_record_saved(Notifier *notifier, const Record *record) {
-    const Outlet *outlet = NULL;
-    SET_FOREACH(outlet, &notifier->outlets)
-        if (notify_wants_record(outlet->notify, record))
-            channel_wake(outlet->channel);
+    Channel *channel = NULL;
+    SET_FOREACH(channel, &notifier->channels)
+        if (notify_wants_record(channel->notify, record))
+            channel_wake(channel);
 }
 
-static int write_filing(Store *store, StoreJob *job) {
-    const Filing *filing = CONTAINER_OF(job, Filing, job);
-    return store_add_notice(store, filing->channel, filing->notice);
+static int write_notice(Store *store, StoreJob *job) {
+    const PendingNotice *item = CONTAINER_OF(job, PendingNotice, job);
+    return store_add_notice(store, item->channel, item->notice);
 }
 
-static void filing_done(StoreJob *job, int result) {
-    Filing *filing = CONTAINER_OF(job, Filing, job);
-    const Outlet *outlet = set_get(&filing->notifier->outlets, filing->channel);
+static void notice_saved(StoreJob *job, int result) {
+    PendingNotice *item = CONTAINER_OF(job, PendingNotice, job);
+    Channel *channel = set_get(&item->notifier->channels, item->channel);
     /* The alert that the disk is full must not wait for the disk. */
-    if (outlet && result < 0)
-        channel_add_unsaved(outlet->channel, filing->notice);
-    else if (outlet)
-        channel_wake(outlet->channel);
-    LIST_REMOVE(filing, link);
-    json_object_put(filing->notice);
-    free(filing->channel);
-    free(filing);
+    if (channel && result < 0)
+        channel_add_unsaved(channel, item->notice);
+    else if (channel)
+        channel_wake(channel);
+    LIST_REMOVE(item, link);
+    json_object_put(item->notice);
+    free(item->channel);
+    free(item);
 }
 
-static void file_notice(Notifier *notifier, const Outlet *outlet, json_object *notice) {
-    Filing *filing = NEW(Filing);
-    *filing = (Filing){
+static void save_notice(Notifier *notifier, Channel *channel, json_object *notice) {
+    PendingNotice *item = NEW(PendingNotice);
+    *item = (PendingNotice){
         .notifier = notifier,
-        .channel = xstrdup(outlet->name),
+        .channel = xstrdup(channel->name),
         .notice = json_object_get(notice),
-        .job = { .write = write_filing, .done = filing_done },
+        .job = { .write = write_notice, .done = notice_saved },
     };
-    LIST_INSERT_HEAD(&notifier->filings, filing, link);
-    store_queue(notifier->store, &filing->job);
+    LIST_INSERT_HEAD(&notifier->pending, item, link);
+    store_queue(notifier->store, &item->job);
 }
 
 void notifier_alert(Notifier *notifier, const char *alert, const char *cluster, const char *sentence) {
     CLEANUP_JSON json_object *notice = notice_new("alert", cluster, sentence);
     json_set_string(notice, "alert", alert);
-    const Outlet *outlet = NULL;
-    SET_FOREACH(outlet, &notifier->outlets)
-        if (notify_wants_cluster(outlet->notify, cluster))
-            file_notice(notifier, outlet, notice);
+    Channel *channel = NULL;
+    SET_FOREACH(channel, &notifier->channels)
+        if (notify_wants_cluster(channel->notify, cluster))
+            save_notice(notifier, channel, notice);
 }
 
-static void remind(Notifier *notifier, const Outlet *outlet) {
+static void remind(Notifier *notifier, Channel *channel) {
     Usec now = clock_wall();
     CLEANUP_JSON json_object *last = NULL;
     /* Without the note the reminder comes early, and writes it anew. */
-    (void)store_get_note(notifier->store, "", "reminded", outlet->name, &last);
+    (void)store_get_note(notifier->store, "", "reminded", channel->name, &last);
     Usec elapsed = now - json_object_get_int64(last);
-    if (elapsed >= 0 && elapsed < outlet->notify->remind)
+    if (elapsed >= 0 && elapsed < channel->notify->remind)
         return;
 
-    CLEANUP_JSON json_object *notice = notice_for_reminder(notifier->store, notifier->config, outlet->notify, now);
+    CLEANUP_JSON json_object *notice = notice_for_reminder(notifier->store, notifier->config, channel->notify, now);
     if (!notice)
         return;
-    file_notice(notifier, outlet, notice);
-    store_remember(notifier->store, "", "reminded", outlet->name, must(json_object_new_int64(now)));
+    save_notice(notifier, channel, notice);
+    store_remember(notifier->store, "", "reminded", channel->name, must(json_object_new_int64(now)));
 }
 
 static int expire_notices(Store *store, StoreJob *job) {
@@ -131,60 +125,47 @@ static void notices_expired(StoreJob *job, int result) {
                     plural(notifier->expired), format_duration(NOTICE_LIFETIME).text);
 }
 
-static void upkeep(void *userdata) {
+static void remind_and_expire(void *userdata) {
     Notifier *notifier = userdata;
-    Usec next = UPKEEP_INTERVAL;
-    const Outlet *outlet = NULL;
-    SET_FOREACH(outlet, &notifier->outlets)
-        if (outlet->notify->remind > 0) {
-            remind(notifier, outlet);
-            next = MIN(next, MAX(outlet->notify->remind / 10, SECOND));
+    Usec next = CHECK_INTERVAL;
+    Channel *channel = NULL;
+    SET_FOREACH(channel, &notifier->channels)
+        if (channel->notify->remind > 0) {
+            remind(notifier, channel);
+            next = MIN(next, MAX(channel->notify->remind / 10, SECOND));
         }
     store_queue(notifier->store, &notifier->expiry_job);
-    timer_start(&notifier->upkeep_timer, next);
-}
-
-static void outlet_free(void *item) {
-    Outlet *outlet = item;
-    channel_free(outlet->channel);
-    free(outlet->name);
-    free(outlet);
+    timer_start(&notifier->timer, next);
 }
 
 void notifier_configure(Notifier *notifier, const Config *config) {
-    Set old = notifier->outlets;
-    notifier->outlets = (Set){ .key = SET_BY_STRING };
+    Set old = notifier->channels;
+    notifier->channels = (Set){ .key = SET_BY_STRING };
     notifier->config = config;
     ARRAY_FOREACH(notify, config->notifies, config->n_notifies) {
-        Outlet *outlet = set_remove(&old, notify->name);
-        if (outlet)
-            channel_configure(outlet->channel, notify);
-        else {
-            outlet = NEW(Outlet);
-            outlet->name = xstrdup(notify->name);
-            outlet->channel = channel_new(notifier->store, notifier->metrics, notify);
-        }
-        outlet->notify = notify;
-        set_put(&notifier->outlets, outlet);
+        Channel *channel = set_remove(&old, notify->name);
+        if (channel)
+            channel_configure(channel, notify);
+        set_put(&notifier->channels, channel ? channel : channel_new(notifier->store, notifier->metrics, notify));
     }
-    set_done(&old, outlet_free);
-    upkeep(notifier);
+    set_done(&old, channel_free);
+    remind_and_expire(notifier);
 }
 
 bool notifier_idle(const Notifier *notifier) {
-    const Outlet *outlet = NULL;
-    SET_FOREACH(outlet, &notifier->outlets)
-        if (!channel_idle(outlet->channel))
+    Channel *channel = NULL;
+    SET_FOREACH(channel, &notifier->channels)
+        if (!channel_idle(channel))
             return false;
-    return LIST_EMPTY(&notifier->filings);
+    return LIST_EMPTY(&notifier->pending);
 }
 
 void notifier_collect(const Notifier *notifier, Metrics *scrape) {
-    const Outlet *outlet = NULL;
-    SET_FOREACH(outlet, &notifier->outlets) {
-        int64_t backlog = channel_backlog(outlet->channel);
+    Channel *channel = NULL;
+    SET_FOREACH(channel, &notifier->channels) {
+        int64_t backlog = channel_backlog(channel);
         if (backlog >= 0)
-            metrics_add(scrape, METRIC_NOTICES_QUEUED, LABELS(outlet->name), (double)backlog);
+            metrics_add(scrape, METRIC_NOTICES_QUEUED, LABELS(channel->name), (double)backlog);
     }
 }
 
@@ -193,28 +174,26 @@ Notifier *notifier_new(Store *store, Metrics *metrics) {
     *notifier = (Notifier){
         .store = store,
         .metrics = metrics,
-        .outlets.key = SET_BY_STRING,
-        .upkeep_timer = { .fire = upkeep, .userdata = notifier },
+        .channels.key = SET_BY_STRING,
+        .timer = { .fire = remind_and_expire, .userdata = notifier },
         .expiry_job = { .write = expire_notices, .done = notices_expired, .insists = true },
     };
     return notifier;
 }
 
 void notifier_free(Notifier *notifier) {
-    if (!notifier)
-        return;
-    Set outlets = notifier->outlets;
-    notifier->outlets = (Set){ .key = SET_BY_STRING };
-    set_done(&outlets, outlet_free);
+    Set channels = notifier->channels;
+    notifier->channels = (Set){ .key = SET_BY_STRING };
+    set_done(&channels, channel_free);
 
     store_unqueue(notifier->store, &notifier->expiry_job);
-    if (!LIST_EMPTY(&notifier->filings))
+    if (!LIST_EMPTY(&notifier->pending))
         (void)store_flush(notifier->store);
-    for (Filing *filing = LIST_FIRST(&notifier->filings), *next = NULL; filing; filing = next) {
-        next = LIST_NEXT(filing, link);
-        store_unqueue(notifier->store, &filing->job);
-        filing_done(&filing->job, -ECANCELED);
+    for (PendingNotice *item = LIST_FIRST(&notifier->pending), *next = NULL; item; item = next) {
+        next = LIST_NEXT(item, link);
+        store_unqueue(notifier->store, &item->job);
+        notice_saved(&item->job, -ECANCELED);
     }
-    timer_done(&notifier->upkeep_timer);
+    timer_done(&notifier->timer);
     free(notifier);
 }

@@ -21,12 +21,6 @@ typedef struct Report {
     LIST_ENTRY(Report) link;
 } Report;
 
-typedef struct ClusterEvents {
-    char *cluster;
-    KubeClient *client;
-    EventQueue *queue;
-} ClusterEvents;
-
 struct Reporter {
     Store *store;
     bool quiet;
@@ -38,25 +32,12 @@ struct Reporter {
     size_t n_unannounced, n_unsaved;
 };
 
-static void cluster_events_free(void *item) {
-    ClusterEvents *events = item;
-    if (!events)
-        return;
-    event_queue_free(events->queue);
-    free(events->cluster);
-    free(events);
-}
-
 void reporter_set_events(Reporter *reporter, const char *cluster, KubeClient *client) {
-    ClusterEvents *events = set_get(&reporter->events, cluster);
-    if (events && events->client == client)
-        return;
-    cluster_events_free(set_remove(&reporter->events, cluster));
-    if (!client)
-        return;
-    events = NEW(ClusterEvents);
-    *events = (ClusterEvents){ xstrdup(cluster), client, event_queue_new(cluster, client) };
-    set_put(&reporter->events, events);
+    const EventQueue *queue = set_get(&reporter->events, cluster);
+    if (queue && queue->client != client)
+        event_queue_free(set_remove(&reporter->events, cluster));
+    if (client && !set_get(&reporter->events, cluster))
+        set_put(&reporter->events, event_queue_new(cluster, client));
 }
 
 static void announce(Reporter *reporter, const Record *record) {
@@ -64,9 +45,9 @@ static void announce(Reporter *reporter, const Record *record) {
         return;
     journal_record(record);
     metrics_count_record(reporter->counters, record);
-    ClusterEvents *events = record->cluster ? set_get(&reporter->events, record->cluster) : NULL;
+    EventQueue *events = record->cluster ? set_get(&reporter->events, record->cluster) : NULL;
     if (events)
-        event_queue_add(events->queue, record);
+        event_queue_add(events, record);
 }
 
 static void report_free(Report *item) {
@@ -178,17 +159,15 @@ void reporter_collect(const Reporter *reporter, Metrics *scrape) {
 }
 
 bool reporter_idle(const Reporter *reporter) {
-    const ClusterEvents *events = NULL;
+    const EventQueue *events = NULL;
     SET_FOREACH(events, &reporter->events)
-        if (!event_queue_idle(events->queue))
+        if (!event_queue_idle(events))
             return false;
     return reporter->n_unannounced == 0 && notifier_idle(reporter->notifier);
 }
 
 void reporter_free(Reporter *reporter) {
-    if (!reporter)
-        return;
-    set_done(&reporter->events, cluster_events_free);
+    set_done(&reporter->events, event_queue_free);
     if (!LIST_EMPTY(&reporter->reports))
         (void)store_flush(reporter->store);
     for (Report *item = LIST_FIRST(&reporter->reports), *next = NULL; item; item = next) {

@@ -5,27 +5,10 @@
 #include "base/host.h"
 #include "base/text.h"
 #include "base/uid.h"
-#include "standby/document.h"
 
 #define LEASE_SECONDS 15
 #define RENEW_DEADLINE (10 * SECOND)
 #define MAX_CONFLICTS 3
-
-struct Election {
-    Document lease;
-    char *identity;
-    ElectionDone done;
-    void *userdata;
-
-    bool wanted;
-    unsigned conflicts;
-    bool in_doubt; /* a write may have landed unanswered */
-    Usec sent_at, held_until;
-
-    char *holder, *spec;
-    Usec runs_out;
-    bool rival_lives;
-};
 
 /* A cloned host, a second daemon or a second name for the cluster must not pass for the holder. A reload may. */
 static char *make_identity(const char *cluster) {
@@ -52,18 +35,18 @@ static void observe(Election *election) {
         text_set(&election->holder, or_else(json_get_string(spec, "holderIdentity"), NULL));
     int64_t seconds = json_get_integer(spec, "leaseDurationSeconds", LEASE_SECONDS);
     election->runs_out = clock_boot() + MIN(MAX(seconds, 1), INT32_MAX) * SECOND;
-    election->rival_lives = election->spec && spec && election->holder && !is_ours(election);
+    election->other_renews = election->spec && spec && election->holder && !is_ours(election);
     text_set(&election->spec, text);
     if (!is_ours(election))
         election->held_until = 0;
 }
 
-static void on_read(Document *lease, int result);
+static void on_read(SharedObject *lease, int result);
 
-static void on_written(Document *lease, int result) {
+static void on_written(SharedObject *lease, int result) {
     Election *election = CONTAINER_OF(lease, Election, lease);
     if (result == -EAGAIN && ++election->conflicts < MAX_CONFLICTS) {
-        document_read(lease, on_read);
+        shared_object_read(lease, on_read);
         return;
     }
     if (result >= 0)
@@ -75,7 +58,7 @@ static void on_written(Document *lease, int result) {
 }
 
 static void write_lease(Election *election) {
-    CLEANUP_JSON json_object *draft = document_draft(&election->lease);
+    CLEANUP_JSON json_object *draft = shared_object_draft(&election->lease);
     json_object *spec = draft_member(draft, "spec");
     TimeText now = format_micro_time(clock_wall());
 
@@ -89,10 +72,10 @@ static void write_lease(Election *election) {
 
     election->in_doubt = true;
     election->sent_at = clock_boot();
-    document_write(&election->lease, draft, on_written);
+    shared_object_write(&election->lease, draft, on_written);
 }
 
-static void on_read(Document *lease, int result) {
+static void on_read(SharedObject *lease, int result) {
     Election *election = CONTAINER_OF(lease, Election, lease);
     if (result >= 0)
         observe(election);
@@ -113,11 +96,10 @@ void election_step(Election *election, bool wanted) {
     if (is_ours(election) && !election->in_doubt)
         write_lease(election);
     else
-        document_read(&election->lease, on_read);
+        shared_object_read(&election->lease, on_read);
 }
 
-Election *election_new(KubeClient *client, const char *cluster, const char *namespace, ElectionDone done,
-                       void *userdata) {
+Election *election_new(KubeClient *client, const char *cluster, const char *namespace, StepDone done, void *userdata) {
     const KindInfo *kind = kind_info(KIND_LEASE);
     Election *election = NEW(Election);
     *election = (Election){
@@ -132,37 +114,13 @@ Election *election_new(KubeClient *client, const char *cluster, const char *name
 void election_free(Election *election) {
     if (!election)
         return;
-    document_done(&election->lease);
+    shared_object_done(&election->lease);
     free(election->identity);
     free(election->holder);
     free(election->spec);
     free(election);
 }
 
-Usec election_held_until(const Election *election) {
-    return election->held_until;
-}
-
 bool election_is_claimed(const Election *election) {
     return (is_ours(election) || election->in_doubt) && clock_boot() < election->sent_at + LEASE_SECONDS * SECOND;
-}
-
-const char *election_holder(const Election *election) {
-    return election->holder;
-}
-
-Usec election_runs_out(const Election *election) {
-    return election->runs_out;
-}
-
-bool election_rival_lives(const Election *election) {
-    return election->rival_lives;
-}
-
-const char *election_identity(const Election *election) {
-    return election->identity;
-}
-
-bool election_is_forbidden(const Election *election) {
-    return election->lease.status == 403;
 }

@@ -1,8 +1,6 @@
-#include "standby/lease_reader.h"
-
-#include "base/text.h"
-#include "member/member.h"
-#include "standby/election.h"
+/* A host without LeaderElect never takes the Lease, but reads it before each automatic write, and does not act while
+ * another host holds it. */
+#include "standby/private.h"
 
 #define RETRY_PERIOD (2 * SECOND)
 /* How long --once waits for a Lease that may have been abandoned. */
@@ -47,15 +45,14 @@ static void on_read(void *userdata, const char *error) {
     LeaseReader *reader = userdata;
     Cluster *cluster = reader->cluster;
     const Election *election = reader->election;
-    const char *holder = election_holder(election);
+    const char *holder = election->holder;
     bool led = leads(cluster), was_held = reader->held;
 
     /* An account that is confined to some namespaces need have no right in that of the Lease. */
-    if (!error || (election_is_forbidden(election) && cluster->config->namespaces &&
+    if (!error || (election->lease.status == 403 && cluster->config->namespaces &&
                    !strv_contains(cluster->config->namespaces, reader->namespace))) {
         reader->read_at = reader->began;
-        reader->held =
-            holder && !streq(holder, election_identity(election)) && clock_boot() < election_runs_out(election);
+        reader->held = holder && !streq(holder, election->identity) && clock_boot() < election->runs_out;
         free(MOVE(reader->error));
     } else if (reader->asked_at > reader->read_at && reader->asked_at <= reader->began)
         text_set(&reader->error, error);
@@ -115,7 +112,7 @@ static void configure(Cluster *cluster, void **state) {
 
 const char *lease_reader_holder(const Cluster *cluster) {
     const LeaseReader *reader = cluster_part(cluster, &part_lease_reader);
-    return reader && reader->held ? election_holder(reader->election) : NULL;
+    return reader && reader->held ? reader->election->holder : NULL;
 }
 
 const char *lease_reader_error(const Cluster *cluster) {
@@ -136,9 +133,8 @@ static bool idle(const void *state) {
     const LeaseReader *reader = state;
     if (member_of(reader->cluster)->fleet->stopping)
         return true;
-    return reader->first_read &&
-           (!reader->held || !cluster_is_live(reader->cluster) || election_rival_lives(reader->election) ||
-            reader->began - reader->first_read > PATIENCE);
+    return reader->first_read && (!reader->held || !cluster_is_live(reader->cluster) ||
+                                  reader->election->other_renews || reader->began - reader->first_read > PATIENCE);
 }
 
 const ClusterPart part_lease_reader = { .configure = configure, .warn = warn, .idle = idle, .free = reader_free };

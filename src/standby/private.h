@@ -1,31 +1,30 @@
-/* private.h: shared by LeaderElect's rounds (standby_rounds.c), this host's role in them (standby_role.c) and
- * what the rest of reapd asks of it (standby.c). */
+/* private.h: what the files of this module share. */
 #pragma once
 
 #include "base/text.h"
-#include "member/member.h"
 #include "standby/election.h"
-#include "standby/ledger.h"
 #include "standby/standby.h"
+
+typedef struct ConfigMap ConfigMap;
 
 /* Times are on clock_boot(). */
 typedef struct Standby {
     Cluster *cluster;
-    char *namespace; /* of the election and the ledger; NULL while there are none */
+    char *namespace; /* of the election and the ConfigMap; NULL while there are none */
     Election *election;
-    Ledger *ledger;
+    ConfigMap *config_map;
     Timer timer;
 
     bool elects; /* reapctl by itself only exchanges pauses, and only when a command asks */
     bool busy, wanted, stopping, decided;
     Usec asked_at, round_began;
-    Usec exchanged_at; /* when the last round began that got as far as the ledger */
+    Usec exchanged_at; /* when the last round began that got as far as the ConfigMap */
     Usec confirmed_at; /* the same for one on which this host leads */
     Usec fit_at, leads_until;
-    char *lease_error, *ledger_error;
-    char *unfit; /* why this host cannot act; NULL too while the cluster is being listed */
-    char *told;  /* the role that was last logged */
-    bool led, vacant;
+    char *lease_error, *config_map_error;
+    char *obstacle; /* why this host cannot act; NULL too while the cluster is being listed */
+    char *told;     /* the role that was last logged */
+    bool told_of_lease_error, led, vacant;
 } Standby;
 
 bool standby_is_leading(const Standby *standby);
@@ -36,3 +35,17 @@ void standby_note_role(Standby *standby); /* logs a new role, and has everything
 void standby_begin_round(void *userdata);
 void standby_ask_for_round(Standby *standby, Usec since); /* one that begins no earlier than that */
 void standby_leave(Standby *standby);                     /* gives nothing up */
+
+ConfigMap *config_map_new(Cluster *cluster, const char *namespace, StepDone done, void *userdata);
+void config_map_free(ConfigMap *map); /* takes NULL */
+/* Adopts what others have changed, then writes what this host has. One at a time. This host holds the Lease until
+ * HOLDS_UNTIL, and TAKES_OVER if it has not been acting, so that another may have. */
+void config_map_sync(ConfigMap *map, Usec holds_until, bool takes_over);
+
+/* Applies to this host what has changed from AGREED (which may be NULL) to THEIRS. Where both sides changed, the
+ * longer pause stands. Returns the list for the cluster to keep, or NULL if THEIRS is right. */
+json_object *shared_pauses_merge(Cluster *cluster, json_object *agreed, json_object *theirs);
+
+/* Each gives NULL with LeaderElect, and lends its text. */
+const char *lease_reader_holder(const Cluster *cluster); /* another host, whose Lease has not run out */
+const char *lease_reader_error(const Cluster *cluster);  /* why a write could not be checked */

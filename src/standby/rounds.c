@@ -1,5 +1,5 @@
-/* Work goes in rounds: a step of the election, then an exchange with the ledger. A host leads only on a round in which
- * both went well, and each automatic write waits for a round that began after its intent was stored. */
+/* Work goes in rounds: a step of the election, then an exchange with the ConfigMap. A host leads only on a round in
+ * which both went well, and each automatic write waits for a round that began after its intent was stored. */
 #include "standby/private.h"
 
 #define RENEW_PERIOD (2 * SECOND)
@@ -14,9 +14,9 @@ static Usec next_round(const Standby *standby) {
         return NEVER;
     if (standby->stopping)
         return standby->wanted ? 100 * MSEC : NEVER;
-    if (standby_is_leading(standby) && !standby->lease_error && !standby->ledger_error)
+    if (standby_is_leading(standby) && !standby->lease_error && !standby->config_map_error)
         return RENEW_PERIOD;
-    Usec left = election_runs_out(standby->election) - clock_boot();
+    Usec left = standby->election->runs_out - clock_boot();
     return left > 0 ? MIN(left, RETRY_PERIOD) : RETRY_PERIOD;
 }
 
@@ -26,7 +26,7 @@ static void end_round(Standby *standby) {
     actions_wake(&member_of(standby->cluster)->remedies.actions);
     timer_start(&standby->timer, next_round(standby));
     if (!standby->decided && !standby->stopping &&
-        (standby->led || standby->lease_error || standby->unfit || election_rival_lives(standby->election))) {
+        (standby->led || standby->lease_error || standby->obstacle || standby->election->other_renews)) {
         standby->decided = true;
         member_review_parts(standby->cluster);
     }
@@ -34,16 +34,16 @@ static void end_round(Standby *standby) {
 
 static void on_exchanged(void *userdata, const char *error) {
     Standby *standby = userdata;
-    /* The Lease is taken only once the ledger has been read. */
+    /* The Lease is taken only once the ConfigMap has been read. */
     if (!standby->exchanged_at && standby->elects && !standby->stopping)
         standby->asked_at = clock_boot();
     standby->exchanged_at = standby->round_began;
-    text_set(&standby->ledger_error, error);
+    text_set(&standby->config_map_error, error);
 
     /* A lapse must show even if it ends here, since what fell due during it was left alone. */
     standby_note_role(standby);
-    if (!error && !standby->lease_error && election_held_until(standby->election)) {
-        standby->leads_until = election_held_until(standby->election);
+    if (!error && !standby->lease_error && standby->election->held_until) {
+        standby->leads_until = standby->election->held_until;
         standby->confirmed_at = standby->round_began;
     }
     end_round(standby);
@@ -55,13 +55,12 @@ static void exchange(Standby *standby) {
     if (mismatch)
         on_exchanged(standby, mismatch);
     else
-        ledger_sync(standby->ledger,
-                    (LedgerRole){ election_held_until(standby->election), !standby_is_leading(standby) });
+        config_map_sync(standby->config_map, standby->election->held_until, !standby_is_leading(standby));
 }
 
 static void on_elected(void *userdata, const char *error) {
     Standby *standby = userdata;
-    bool holds = clock_boot() < election_held_until(standby->election);
+    bool holds = clock_boot() < standby->election->held_until;
     text_set(&standby->lease_error, error);
     if (!holds)
         standby->leads_until = 0;
@@ -77,21 +76,21 @@ static void on_elected(void *userdata, const char *error) {
 
 void standby_leave(Standby *standby) {
     election_free(MOVE(standby->election));
-    ledger_free(MOVE(standby->ledger));
+    config_map_free(MOVE(standby->config_map));
     free(MOVE(standby->namespace));
     free(MOVE(standby->lease_error));
-    free(MOVE(standby->ledger_error));
-    free(MOVE(standby->unfit));
+    free(MOVE(standby->config_map_error));
+    free(MOVE(standby->obstacle));
     free(MOVE(standby->told));
     standby->exchanged_at = standby->leads_until = 0;
-    standby->wanted = standby->led = standby->vacant = false;
+    standby->wanted = standby->told_of_lease_error = standby->led = standby->vacant = false;
 }
 
 static void join(Standby *standby) {
     Cluster *cluster = standby->cluster;
     standby->namespace = xstrdup(cluster->config->lease_namespace);
     standby->election = election_new(cluster->client, cluster->name, standby->namespace, on_elected, standby);
-    standby->ledger = ledger_new(cluster, standby->namespace, on_exchanged, standby);
+    standby->config_map = config_map_new(cluster, standby->namespace, on_exchanged, standby);
 }
 
 void standby_begin_round(void *userdata) {

@@ -1,7 +1,6 @@
-#include "standby/shared_pauses.h"
-
-#include "base/text.h"
-#include "member/member.h"
+/* Merges this host's pauses with those that a cluster keeps. The lists name no cluster, since hosts may call it
+ * differently, and what one cluster says never pauses or resumes another. */
+#include "standby/private.h"
 
 /* The cluster keeps times on its own clock, so that a host whose clock is wrong loses no pause. Whole minutes keep
  * the estimate from rewriting them. */

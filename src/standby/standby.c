@@ -1,6 +1,5 @@
 #include "standby/standby.h"
 
-#include "standby/lease_reader.h"
 #include "standby/private.h"
 
 extern const ClusterPart part_standby;
@@ -28,7 +27,7 @@ bool standby_exchanged(Cluster *cluster, Usec since, const char **ret_error) {
         standby_ask_for_round(standby, since);
         return false;
     }
-    *ret_error = standby ? standby->ledger_error : NULL;
+    *ret_error = standby ? standby->config_map_error : NULL;
     return true;
 }
 
@@ -44,12 +43,12 @@ bool standby_is_undecided(const Cluster *cluster) {
 
 const char *standby_holder(const Cluster *cluster) {
     const Standby *standby = standby_of(cluster);
-    return standby && standby->election ? election_holder(standby->election) : lease_reader_holder(cluster);
+    return standby && standby->election ? standby->election->holder : lease_reader_holder(cluster);
 }
 
 const char *standby_error(const Cluster *cluster) {
     const Standby *standby = standby_of(cluster);
-    return standby ? or_else(standby->lease_error, standby->ledger_error) : lease_reader_error(cluster);
+    return standby ? or_else(standby->lease_error, standby->config_map_error) : lease_reader_error(cluster);
 }
 
 static void review(void *state) {
@@ -74,11 +73,11 @@ static void configure(Cluster *cluster, void **state) {
 
 static void warn(const void *state, char ***warnings) {
     const Standby *standby = state;
-    const char *error = or_else(standby->lease_error, standby->ledger_error);
+    const char *error = or_else(standby->lease_error, standby->config_map_error);
     if (error)
         add_warning(warnings, "%s. Until that is mended, this host does not act by itself", error);
-    else if (standby->unfit)
-        add_warning(warnings, "this host does not take the Lease: %s", standby->unfit);
+    else if (standby->obstacle)
+        add_warning(warnings, "this host does not take the Lease: %s", standby->obstacle);
 
     const Cluster *cluster = standby->cluster;
     ARRAY_FOREACH(other, member_of(cluster)->fleet->clusters, member_of(cluster)->fleet->n_clusters)

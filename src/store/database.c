@@ -112,15 +112,10 @@ static int inspect(Store *store, char **error) {
     return r < 0 && r != -ESTALE ? fail(error, r, "%s", store->failure) : r;
 }
 
-static int note_journal_mode(void *userdata, sqlite3_stmt *row) {
-    *(bool *)userdata = streq(sql_text(row, 0), "wal");
-    return 0;
-}
-
 /* For a new file or a backup. The switch would use a rollback journal, and one that a crash left stops every reader. */
 static int switch_to_wal(Store *store) {
-    bool in_wal = false;
-    int r = sql_each(store, "PRAGMA journal_mode", NO_VALUES, note_journal_mode, &in_wal);
+    int64_t in_wal = 0;
+    int r = sql_integer(store, "SELECT journal_mode = 'wal' FROM pragma_journal_mode", NO_VALUES, &in_wal);
     return r < 0 || in_wal ? r : sql_script(store, "PRAGMA journal_mode = MEMORY; PRAGMA journal_mode = WAL");
 }
 

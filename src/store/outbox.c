@@ -3,26 +3,18 @@
 #include "base/log.h"
 #include "store/internal.h"
 
-typedef struct NoticeWalk {
-    void (*visit)(void *userdata, int64_t id, json_object *notice);
-    void *userdata;
-} NoticeWalk;
-
-static int visit_notice(void *userdata, sqlite3_stmt *row) {
-    const NoticeWalk *walk = userdata;
-    CLEANUP_JSON json_object *notice = sql_json(row, 1);
+static int add_notice(void *notices, sqlite3_stmt *row) {
+    json_object *notice = sql_json(row, 1);
     if (notice)
-        walk->visit(walk->userdata, sqlite3_column_int64(row, 0), notice);
+        json_set_integer(json_append(notices, notice), "id", sqlite3_column_int64(row, 0));
     else /* an error would hold up every later notice */
         log_error("a queued notice is damaged, and is not delivered");
     return 0;
 }
 
-int store_each_notice(Store *store, const char *channel, int64_t after, int64_t limit,
-                      void (*visit)(void *userdata, int64_t id, json_object *notice), void *userdata) {
-    NoticeWalk walk = { visit, userdata };
+int store_read_notices(Store *store, const char *channel, int64_t after, int64_t limit, json_object *notices) {
     return sql_each(store, "SELECT id, notice FROM outbox WHERE channel = ? AND id > ? ORDER BY id LIMIT ?",
-                    VALUES(TEXT(channel), INTEGER(after), INTEGER(limit)), visit_notice, &walk);
+                    VALUES(TEXT(channel), INTEGER(after), INTEGER(limit)), add_notice, notices);
 }
 
 int store_count_notices(Store *store, const char *channel, int64_t after, int64_t *ret) {

@@ -4,9 +4,8 @@
 #include "base/json.h"
 #include "store/store.h"
 
-/* Oldest first: at most LIMIT of those after the id AFTER. The notice is lent. */
-int store_each_notice(Store *store, const char *channel, int64_t after, int64_t limit,
-                      void (*visit)(void *userdata, int64_t id, json_object *notice), void *userdata);
+/* Appends to NOTICES at most LIMIT of those after the id AFTER, oldest first, each with its "id". */
+int store_read_notices(Store *store, const char *channel, int64_t after, int64_t limit, json_object *notices);
 int store_count_notices(Store *store, const char *channel, int64_t after, int64_t *ret);
 
 /* Inside a job. */

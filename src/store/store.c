@@ -165,10 +165,6 @@ StoreMode store_mode(const Store *store) {
     return store->mode;
 }
 
-bool store_idle(const Store *store) {
-    return store->n_jobs == 0;
-}
-
 size_t store_backlog(const Store *store) {
     return store->n_jobs;
 }
@@ -214,15 +210,15 @@ void store_close(Store *store) {
     if (!store)
         return;
     store->trouble_changed = NULL;
-    store_set_retention(store, 0);
+    store_unqueue(store, &store->prune_job);
     /* What one commit's callbacks queue deserves a commit too. */
-    for (int round = 0; round < 8 && !store_idle(store); round++)
+    for (int round = 0; round < 8 && store_backlog(store); round++)
         if (store_flush(store) < 0)
             break;
-    if (!store_idle(store) && store->mode == STORE_WRITE)
+    if (store_backlog(store) && store->mode == STORE_WRITE)
         log_error("%zu change%s could not be saved: %s", store->n_jobs, plural((int64_t)store->n_jobs),
                   or_else(store->trouble, "the database was closed"));
-    while (!store_idle(store)) {
+    while (store_backlog(store)) {
         answer_jobs(store, -ECANCELED, false);
         call_back(store);
     }

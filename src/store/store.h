@@ -45,8 +45,7 @@ struct StoreJob {
 void store_queue(Store *store, StoreJob *job);
 void store_unqueue(Store *store, StoreJob *job); /* calls nothing back */
 int store_flush(Store *store);                   /* commits now */
-bool store_idle(const Store *store);             /* nothing is queued */
-size_t store_backlog(const Store *store);        /* how many jobs are */
+size_t store_backlog(const Store *store);        /* how many jobs are queued */
 
 /* NULL, or why no new action may begin: the disk is full or read-only. A small reserve is given up so that
  * outcomes, pause and restore can still be written. The store keeps trying, and calls CHANGED either way. */

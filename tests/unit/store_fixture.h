@@ -137,11 +137,11 @@ static inline void assert_ids(RecordFilter filter, const char *expected) {
 }
 
 static inline bool store_is_idle(UNUSED void *userdata) {
-    return store_idle(store);
+    return !store_backlog(store);
 }
 
 static inline bool store_is_well(UNUSED void *userdata) {
-    return store_idle(store) && !store_trouble(store);
+    return !store_backlog(store) && !store_trouble(store);
 }
 
 static inline bool not_yet(UNUSED void *userdata) {

@@ -109,7 +109,8 @@ static int tear_down(void **unused) {
 }
 
 static void turn_loop(void) {
-    while (sd_event_run(loop_get(), 0) > 0 || (!store_idle(store) && !store_trouble(store) && store_flush(store) >= 0))
+    while (sd_event_run(loop_get(), 0) > 0 ||
+           (store_backlog(store) && !store_trouble(store) && store_flush(store) >= 0))
         continue;
 }
 

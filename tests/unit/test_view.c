@@ -53,8 +53,8 @@ static void a_containers_own_restart_policy_overrides_its_pods(UNUSED void **sta
 
 static void a_real_kubelets_pods_are_tied_to_their_workloads_and_node(UNUSED void **state) {
     CLEANUP(view_freep) View *view = view_new(NULL, NULL);
-    CLEANUP(tape_closep) TapeReader *tape = open_data("zoo.jsonl.gz");
-    for (TapeEvent event; tape_read(tape, &event, NULL) > 0;) {
+    CLEANUP(recording_closep) RecordingReader *recording = open_data("zoo.jsonl.gz");
+    for (RecordingEvent event; recording_read(recording, &event, NULL) > 0;) {
         Kind kind = kind_parse(json_get_string(event.object, "kind"));
         assert_int_equal(view_put(view, kind, &(RawObject){ .json = event.object }), 0);
         assert_int_equal(view_damaged(view, kind), 0);

@@ -7,7 +7,7 @@
 #include <stdarg.h>
 
 #include "base/text.h"
-#include "recording/tape.h"
+#include "recording/file.h"
 #include "view/view.h"
 
 #include <cmocka.h>
@@ -21,19 +21,19 @@ typedef struct Capture {
     RawObject json, protobuf;
 } Capture;
 
-static inline TapeReader *open_data(const char *name) {
+static inline RecordingReader *open_data(const char *name) {
     CLEANUP_FREE char *path = xasprintf("%s/%s", or_else(getenv("TEST_DATA"), "tests/data"), name);
-    TapeReader *tape = NULL;
-    assert_int_equal(tape_open(path, &tape, NULL), 0);
-    return tape;
+    RecordingReader *recording = NULL;
+    assert_int_equal(recording_open(path, &recording, NULL), 0);
+    return recording;
 }
 
 static inline size_t each_capture(void (*visit)(void *userdata, const Capture *capture), void *userdata) {
-    CLEANUP(tape_closep) TapeReader *tape = open_data("encodings.jsonl.gz");
-    TapeEvent event;
+    CLEANUP(recording_closep) RecordingReader *recording = open_data("encodings.jsonl.gz");
+    RecordingEvent event;
     size_t count = 0;
 
-    for (; tape_read(tape, &event, NULL) > 0; count++) {
+    for (; recording_read(recording, &event, NULL) > 0; count++) {
         json_object *object = json_get_object(event.object, "object");
         const char *base64 = json_get_string(event.object, "protobuf");
         CLEANUP_FREE uint8_t *bytes = xmalloc(strlen(base64));

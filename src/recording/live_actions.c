@@ -1,4 +1,4 @@
-#include "recording/overtaken.h"
+#include "recording/live_actions.h"
 
 #include "base/text.h"
 #include "judge/evidence.h"
@@ -20,7 +20,7 @@ static bool is_stop_by_reapd(const Workload *before, json_object *after) {
     return stopped && !before->stopped && intent && !(before->marks && streq(before->marks->intent, intent));
 }
 
-static bool ends_evidence(const Object *before, const TapeEvent *event) {
+static bool ends_evidence(const Object *before, const RecordingEvent *event) {
     if (kind_is_workload(before->kind))
         return is_stop_by_reapd(as_workload(before), event->object);
     if (before->kind == KIND_POD)
@@ -38,7 +38,7 @@ static void record_unknown(Cluster *cluster, const Object *object, Verdict verdi
     cluster_report(cluster, record);
 }
 
-void overtaken_note(Overtaken *counts, Cluster *cluster, Kind kind, const TapeEvent *event) {
+void live_actions_note(LiveActions *counts, Cluster *cluster, Kind kind, const RecordingEvent *event) {
     const Object *object = view_get(cluster->view, kind, uid_parse(json_get_metadata(event->object, "uid")));
     if (!object || object->damaged || !ends_evidence(object, event))
         return;
@@ -62,7 +62,7 @@ void overtaken_note(Overtaken *counts, Cluster *cluster, Kind kind, const TapeEv
         agenda_simulate(member_of(cluster)->agenda, object, &verdict);
 }
 
-void overtaken_warn(const Overtaken *counts) {
+void live_actions_warn(const LiveActions *counts) {
     if (counts->stopped)
         log_warning("reapd was live during the recording, and made %zu scale-down%s or suspension%s. Each cut the "
                     "evidence about its workload short. Where this configuration had not yet decided, the result is "

@@ -1,13 +1,10 @@
-#include "report/listener.h"
+#include "monitor/listener.h"
 
 #include <errno.h>
 #include <microhttpd.h>
 #include <netdb.h>
-#include <netinet/in.h>
 #include <sys/queue.h>
-#include <unistd.h>
 
-#include "base/file.h"
 #include "base/loop.h"
 #include "base/text.h"
 
@@ -28,7 +25,6 @@ struct Listener {
     struct MHD_Daemon *server;
     sd_event_source *activity;
     Timer more_work;
-    unsigned port;
     TAILQ_HEAD(, Client) clients; /* oldest first, without those dismissed */
     size_t n_clients;
     PageSource source;
@@ -46,7 +42,7 @@ static void dismiss(void *userdata) {
     (void)shutdown(client->fd, SHUT_RDWR);
 }
 
-/* The library's own timeout is for silence, and a full house turns newcomers away. With those alone, clients that
+/* The library's own timeout is for silence, and at its limit it refuses new clients. With those alone, clients that
  * send a byte now and then would lock Prometheus out. */
 static void on_connection(void *userdata, struct MHD_Connection *connection, void **context,
                           enum MHD_ConnectionNotificationCode code) {
@@ -104,21 +100,7 @@ static int on_activity(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uin
     return 0;
 }
 
-static int open_socket(const struct addrinfo *address) {
-    CLEANUP_CLOSE int fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0)
-        return -errno;
-    (void)setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int));
-    if (address->ai_family == AF_INET6)
-        (void)setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){ 0 }, sizeof(int));
-    if (bind(fd, address->ai_addr, address->ai_addrlen) < 0 || listen(fd, SOMAXCONN) < 0)
-        return -errno;
-    int listening = fd;
-    fd = -1;
-    return listening;
-}
-
-static int listen_on_host(const char *host, const char *port, char **cause) {
+static int serve_on(Listener *listener, const char *host, const char *port, char **cause) {
     const struct addrinfo hints = { .ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM };
     struct addrinfo *found = NULL;
     int code = getaddrinfo(host, port, &hints, &found);
@@ -126,61 +108,40 @@ static int listen_on_host(const char *host, const char *port, char **cause) {
         return fail(cause, -ENXIO, "%s", gai_strerror(code));
 
     /* As in Go, a name with both kinds of address means its IPv4 address. */
-    const struct addrinfo *chosen = found;
-    while (chosen && chosen->ai_family != AF_INET)
-        chosen = chosen->ai_next;
-    int fd = open_socket(chosen ? chosen : found);
+    const struct addrinfo *four = found;
+    while (four && four->ai_family != AF_INET)
+        four = four->ai_next;
+    /* The library's limit also counts the clients that were dismissed a moment ago. */
+    errno = EIO;
+    listener->server =
+        MHD_start_daemon(MHD_USE_EPOLL | (four ? 0 : MHD_USE_DUAL_STACK), 0, NULL, NULL, on_request, listener,
+                         MHD_OPTION_SOCK_ADDR, (four ? four : found)->ai_addr, MHD_OPTION_CONNECTION_LIMIT,
+                         2U * CLIENT_LIMIT, MHD_OPTION_CONNECTION_MEMORY_LIMIT, REQUEST_LIMIT,
+                         MHD_OPTION_NOTIFY_CONNECTION, on_connection, listener, MHD_OPTION_END);
+    int r = listener->server ? 0 : -errno;
     freeaddrinfo(found);
-    return fd < 0 ? fail(cause, fd, "%s", strerror(-fd)) : fd;
-}
-
-static int listen_on(const char *address, char **cause) {
-    const char *colon = strrchr(address, ':');
-    size_t bracket = address[0] == '[';
-    CLEANUP_FREE char *host = xstrndup(address + bracket, (size_t)(colon - address) - 2 * bracket);
-    int fd = listen_on_host(or_else(host, "::"), colon + 1, cause);
-    return fd == -EAFNOSUPPORT && isempty(host) ? listen_on_host("0.0.0.0", colon + 1, cause) : fd;
-}
-
-static unsigned port_of(int fd) {
-    union {
-        struct sockaddr any;
-        struct sockaddr_in four;
-        struct sockaddr_in6 six;
-    } address = { 0 };
-    if (getsockname(fd, &address.any, &(socklen_t){ sizeof address }) < 0)
-        return 0;
-    return ntohs(address.any.sa_family == AF_INET6 ? address.six.sin6_port : address.four.sin_port);
-}
-
-static int watch_server(Listener *listener) {
-    int fd = MHD_get_daemon_info(listener->server, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
-    return sd_event_add_io(loop_get(), &listener->activity, fd, EPOLLIN, on_activity, listener);
+    if (listener->server)
+        r = sd_event_add_io(loop_get(), &listener->activity,
+                            MHD_get_daemon_info(listener->server, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, EPOLLIN,
+                            on_activity, listener);
+    return r < 0 ? fail(cause, r, "%s", strerror(-r)) : 0;
 }
 
 int listener_new(const char *address, PageSource source, void *userdata, Listener **ret, char **error) {
-    CLEANUP_FREE char *cause = NULL;
-    int fd = listen_on(address, &cause);
-    if (fd < 0)
-        return fail(error, fd, "cannot listen on %s: %s", address, cause);
-
     Listener *listener = NEW(Listener);
-    *listener = (Listener){
-        .more_work = { .fire = run, .userdata = listener },
-        .port = port_of(fd),
-        .source = source,
-        .userdata = userdata,
-    };
+    *listener =
+        (Listener){ .more_work = { .fire = run, .userdata = listener }, .source = source, .userdata = userdata };
     TAILQ_INIT(&listener->clients);
-    /* The library's limit also counts those that were dismissed a moment ago. */
-    listener->server =
-        MHD_start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, on_request, listener, MHD_OPTION_LISTEN_SOCKET, fd,
-                         MHD_OPTION_CONNECTION_LIMIT, 2U * CLIENT_LIMIT, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
-                         REQUEST_LIMIT, MHD_OPTION_NOTIFY_CONNECTION, on_connection, listener, MHD_OPTION_END);
-    int r = listener->server ? watch_server(listener) : -EIO;
+
+    const char *colon = strrchr(address, ':');
+    size_t bracket = address[0] == '[';
+    CLEANUP_FREE char *host = xstrndup(address + bracket, (size_t)(colon - address) - 2 * bracket), *cause = NULL;
+    int r = serve_on(listener, or_else(host, "::"), colon + 1, &cause);
+    if (r == -EAFNOSUPPORT && isempty(host))
+        r = serve_on(listener, "0.0.0.0", colon + 1, &cause);
     if (r < 0) {
         listener_free(listener);
-        return fail(error, r, "cannot serve on %s: %s", address, strerror(-r));
+        return fail(error, r, "cannot listen on %s: %s", address, cause);
     }
     *ret = listener;
     return 0;
@@ -197,5 +158,5 @@ void listener_free(Listener *listener) {
 }
 
 unsigned listener_port(const Listener *listener) {
-    return listener->port;
+    return MHD_get_daemon_info(listener->server, MHD_DAEMON_INFO_BIND_PORT)->port;
 }
