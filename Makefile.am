@@ -46,6 +46,8 @@ include src/crd/Makemodule.am
 include src/monitor/Makemodule.am
 include src/fleet/Makemodule.am
 include src/recording/Makemodule.am
+include src/call/Makemodule.am
+include src/check/Makemodule.am
 include src/control/Makemodule.am
 include src/reapd/Makemodule.am
 include src/reapctl/Makemodule.am

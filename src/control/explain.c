@@ -3,7 +3,6 @@
 
 #include "base/text.h"
 #include "control/handlers.h"
-#include "control/target.h"
 #include "rules/trial.h"
 
 static json_object *describe(const Target *target, const Verdict *verdict, const Checks *checks, const char *stale) {

@@ -1,10 +1,8 @@
 /* fence: what runs on some nodes, so that the operator can be asked; and then the order, for all of them at once. */
 #include "base/text.h"
 #include "control/handlers.h"
-#include "control/target.h"
 #include "power/device.h"
 #include "track/contents.h"
-#include "view/survey.h"
 
 /* The request's cluster, or NULL with the call failed. */
 static Cluster *cluster_of_nodes(Call *call) {
@@ -64,17 +62,12 @@ static void on_surveyed(void *userdata, const View *fresh, const char *error) {
     call_answer(call, answer);
 }
 
-static void release_survey(void *pointer) {
-    survey_free(pointer);
-}
-
 void handle_tenants(Call *call) {
     const Cluster *cluster = cluster_of_nodes(call);
     if (!cluster)
         return;
 
-    KubeClient *client = call_client(call, cluster->config);
-    Survey *survey = call_defer(call, release_survey, survey_new(client, on_surveyed, call));
+    Survey *survey = call_survey(call, cluster->config, on_surveyed, call);
     json_object *name = NULL;
     JSON_FOREACH(name, json_get_array(call->request, "names")) {
         CLEANUP_FREE char *on_node = xasprintf("spec.nodeName=%s", json_object_get_string(name));

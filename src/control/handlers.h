@@ -1,10 +1,11 @@
 /* handlers.h: every request that a call can be. A "target" is the members cluster, namespace, kind and name. */
 #pragma once
 
-#include "control/call.h"
+#include "call/target.h"
+
+const Handler *handler_find(const char *name);
 
 void handle_status(Call *call); /* cluster, namespace, limit (of each list) */
-void handle_check(Call *call);  /* cluster, notify */
 void handle_reload(Call *call);
 void handle_preview(Call *call); /* cluster: a reload's dry run, under a name that no older daemon takes for one */
 void handle_accept(Call *call);  /* cluster */

@@ -3,9 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "control/filter.h"
 #include "control/handlers.h"
-#include "control/target.h"
 
 #define NODE_UNDOABLE (actions_that(TAKES_NODE_AWAY | DECLARES_OFF) & ~actions_that(FINISHES_DELETION))
 #define UNDOABLE (actions_that(STOPS_WORKLOAD) | NODE_UNDOABLE)

@@ -1,7 +1,6 @@
 /* The nodes that an order is to be about: by name or by selector, and all in one cluster. */
 #include "base/text.h"
 #include "control/handlers.h"
-#include "control/target.h"
 
 static bool is_named(const Call *call, const char *name) {
     json_object *each = NULL;

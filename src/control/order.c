@@ -1,7 +1,6 @@
 /* Hands an operator's order to act. A refusal is an answer like any other, since the next order may yet succeed. */
 #include "base/text.h"
 #include "control/handlers.h"
-#include "control/target.h"
 
 void describe_outcome(json_object *outcome, const Record *record, const char *error) {
     bool speaks = record && !error;
@@ -23,22 +22,13 @@ static void on_done(void *userdata, const Record *record, const char *error) {
     call_answer(call, answer);
 }
 
-static Mask kinds_for(ActionType action) {
-    switch (action) {
-    case ACTION_RESTORE:
-        return WORKLOAD_KINDS | BIT(KIND_NODE);
-    case ACTION_CONFIRM_OFF:
-        return BIT(KIND_NODE);
-    default:
-        return 0;
-    }
-}
-
 void handle_order(Call *call) {
     Target target = target_from_json(call->request);
     ActionType action = parse_name(action_name, json_get_string(call->request, "action"));
     int64_t replicas = json_get_integer(call->request, "replicas", 0);
-    if (!(kinds_for(action) & BIT(target.kind)) || !target_is_whole(&target) || replicas < 0 || replicas > INT32_MAX) {
+    bool known = (action == ACTION_RESTORE && kind_is_workload(target.kind)) ||
+                 (target.kind == KIND_NODE && (action == ACTION_RESTORE || action == ACTION_CONFIRM_OFF));
+    if (!known || !target_is_whole(&target) || replicas < 0 || replicas > INT32_MAX) {
         call_fail(call, EXIT_USAGE, "that is not an order that reapd takes");
         return;
     }

@@ -1,9 +1,6 @@
 /* pause. It needs no cluster that answers, unless an object's place is left to be found. */
 #include "base/text.h"
-#include "control/exchange.h"
-#include "control/handlers.h"
-#include "control/pause_answer.h"
-#include "control/presence.h"
+#include "control/pauses.h"
 
 static Pause wanted_pause(const Call *call) {
     return pause_from_json(json_get_object(call->state, "pause"));
@@ -21,13 +18,6 @@ static const Pause *find_longer(const Call *call) {
     return old && old->until > wanted.until ? old : NULL;
 }
 
-/* Pausing what is yet to be deployed is fine, but a slip of the finger must not pass for protection. */
-static void on_looked_for(Call *call, const char *doubt) {
-    if (doubt)
-        answer_add(call, "warnings", "%s", doubt);
-    call_answer(call, json_object_get(call->state));
-}
-
 static void conclude(Call *call, char *const *failures) {
     if (failures) {
         answer_when_shared(call, failures);
@@ -37,7 +27,7 @@ static void conclude(Call *call, char *const *failures) {
     CLEANUP_FREE char *text = longer ? describe_pause(longer) : NULL;
     if (longer)
         answer_add(call, "warnings", "a longer pause stays in force, %s. To shorten it, resume first", text);
-    call_look_for(call, wanted_pause(call).scope, on_looked_for);
+    answer_if_present(call, wanted_pause(call).scope);
 }
 
 static void on_saved(void *call, const Record *record, int result) {

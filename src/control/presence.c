@@ -1,17 +1,14 @@
-#include "control/presence.h"
-
+/* Pausing what is yet to be deployed is fine, but a mistyped name must not pass for protection. */
 #include "base/text.h"
-#include "view/survey.h"
+#include "control/pauses.h"
 
-#define PATIENCE (3 * SECOND)
+#define LONGEST_WAIT (3 * SECOND)
 
 typedef struct Presence {
     Call *call;
     Target target;
-    PresenceDone done; /* NULL once it has run */
     size_t open;
-    char *error;
-    Timer timer;
+    const char *error;
 } Presence;
 
 static bool has_target(const View *view, const Target *target) {
@@ -19,68 +16,54 @@ static bool has_target(const View *view, const Target *target) {
                         : view_find(view, KIND_NAMESPACE, NULL, target->namespace);
 }
 
-static void finish(Presence *presence, const char *doubt) {
-    if (presence->done)
-        MOVE(presence->done)(presence->call, doubt);
-}
-
-static void give_up(void *userdata) {
-    Presence *presence = userdata;
+static void answer_with_doubt(void *userdata) {
+    const Presence *presence = userdata;
     CLEANUP_FREE char *text = target_text(&presence->target);
-    CLEANUP_FREE char *doubt = presence->open || presence->error
-                                   ? xasprintf("cannot tell whether %s exists: %s", text,
-                                               or_else(presence->error, "a cluster has not answered"))
-                                   : xasprintf("reapd sees no %s now; check the spelling", text);
-    finish(presence, doubt);
+    if (presence->call->reply)
+        return;
+    if (presence->open || presence->error)
+        answer_add(presence->call, "warnings", "cannot tell whether %s exists: %s", text,
+                   or_else(presence->error, "a cluster has not answered"));
+    else
+        answer_add(presence->call, "warnings", "reapd sees no %s now; check the spelling", text);
+    answer_when_shared(presence->call, NULL);
 }
 
 static void on_read(void *userdata, const View *fresh, const char *error) {
     Presence *presence = userdata;
     presence->open--;
     if (error)
-        text_set(&presence->error, error);
+        presence->error = call_copy(presence->call, error);
     if (!error && has_target(fresh, &presence->target))
-        finish(presence, NULL);
+        answer_when_shared(presence->call, NULL);
     else if (!presence->open)
-        give_up(presence);
-}
-
-static void presence_free(void *pointer) {
-    Presence *presence = pointer;
-    timer_done(&presence->timer);
-    free(presence->error);
-    free(presence);
-}
-
-static void release_survey(void *survey) {
-    survey_free(survey);
+        answer_with_doubt(presence);
 }
 
 static bool covers(const Target *target, const Cluster *cluster) {
     return !target->cluster || streq(target->cluster, cluster->name);
 }
 
-void call_look_for(Call *call, Target target, PresenceDone done) {
+void answer_if_present(Call *call, Target target) {
     bool seen = !target.name && !target.namespace;
     ARRAY_FOREACH(cluster, call->fleet->clusters, call->fleet->n_clusters)
         seen = seen || (covers(&target, *cluster) && has_target((*cluster)->view, &target));
     if (seen) {
-        done(call, NULL);
+        answer_when_shared(call, NULL);
         return;
     }
 
-    Presence *presence = call_defer(call, presence_free, NEW(Presence));
-    *presence = (Presence){ call, target, done, .timer = { .fire = give_up, .userdata = presence } };
+    Presence *presence = CALL_NEW(call, Presence);
+    *presence = (Presence){ call, target };
     ARRAY_FOREACH(cluster, call->fleet->clusters, call->fleet->n_clusters) {
         if (!covers(&target, *cluster))
             continue;
-        Survey *survey = survey_new(call_client(call, (*cluster)->config), on_read, presence);
-        call_defer(call, release_survey, survey);
+        Survey *survey = call_survey(call, (*cluster)->config, on_read, presence);
         if (target.name)
             survey_get(survey, target.kind, target.namespace, target.name);
         else
             survey_get(survey, KIND_NAMESPACE, NULL, target.namespace);
         presence->open++;
     }
-    timer_start(&presence->timer, presence->open ? PATIENCE : 0);
+    timer_start(call_timer(call, answer_with_doubt, presence), presence->open ? LONGEST_WAIT : 0);
 }

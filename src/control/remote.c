@@ -1,5 +1,4 @@
-#include "control/remote.h"
-
+/* The client's end of the control socket. */
 #include <errno.h>
 #include <sys/socket.h>
 

@@ -1,8 +1,6 @@
 /* resume. It ends the pause that it names and no other, unless it is told to end all within that. */
 #include "base/text.h"
-#include "control/exchange.h"
-#include "control/handlers.h"
-#include "control/pause_answer.h"
+#include "control/pauses.h"
 
 static bool is_everything(const Target *scope) {
     return !scope->cluster && !scope->namespace && !scope->name;

@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/user.h"
-#include "control/call.h"
+#include "control/handlers.h"
 
 #define REQUEST_LIMIT ((size_t)256 * 1024)
 #define REQUEST_TIMEOUT (5 * SECOND)
@@ -102,7 +102,8 @@ static void start_call(Connection *connection) {
     Caller caller = { .privileged = is_privileged(connection->uid) };
     if (caller.privileged)
         caller.user = connection->uid == 0 ? "root" : connection->server->user;
-    connection->call = call_start(connection->server->fleet, request, caller, send_reply, connection);
+    const Handler *handler = handler_find(json_get_string(request, "command"));
+    connection->call = call_start(connection->server->fleet, handler, request, caller, send_reply, connection);
 }
 
 static void receive_more(Connection *connection) {
@@ -242,8 +243,6 @@ int control_server_new(Fleet *fleet, const char *path, ControlServer **ret, char
 }
 
 void control_server_free(ControlServer *server) {
-    if (!server)
-        return;
     for (Connection *connection = LIST_FIRST(&server->connections), *next = NULL; connection; connection = next) {
         next = LIST_NEXT(connection, link);
         connection_free(connection);

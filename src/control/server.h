@@ -10,7 +10,9 @@ typedef struct ControlServer ControlServer;
 
 /* -EADDRINUSE if another daemon answers at PATH. */
 int control_server_new(Fleet *fleet, const char *path, ControlServer **ret, char **error);
-void control_server_free(ControlServer *server); /* takes NULL; comes before fleet_free */
+void control_server_free(ControlServer *server); /* comes before fleet_free */
 DEFINE_CLEANUP(ControlServer *, control_server_free)
 
 int control_address(const char *path, struct sockaddr_un *ret, char **error);
+/* The client's end, which blocks. -ECONNREFUSED, with no error text, if no daemon listens at PATH. */
+int remote_call(const char *path, json_object *request, Usec timeout, json_object **ret_reply, char **error);

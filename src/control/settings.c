@@ -3,8 +3,6 @@
 #include "control/handlers.h"
 #include "fleet/preview.h"
 
-#define PREVIEW_POLL (10 * MSEC)
-
 static json_object *describe_reload(json_object *before, const Config *config, bool dry_run) {
     CLEANUP_STRV char **changes = settings_changes(before, config);
     json_object *answer = json_new_object();
@@ -30,19 +28,14 @@ void handle_reload(Call *call) {
 typedef struct Previewing {
     Preview *preview;
     json_object *answer;
-    Timer timer;
+    Timer *timer;
 } Previewing;
 
-static void previewing_free(void *pointer) {
-    timer_done(&((Previewing *)pointer)->timer);
-    free(pointer);
-}
-
-static void poll_preview(void *userdata) {
+static void answer_if_ready(void *userdata) {
     Call *call = userdata;
     Previewing *state = call->state;
     if (!preview_is_ready(state->preview)) {
-        timer_start(&state->timer, PREVIEW_POLL);
+        timer_await_event(state->timer, SECOND);
         return;
     }
     preview_describe(state->preview, state->answer);
@@ -59,9 +52,9 @@ void handle_preview(Call *call) {
     }
 
     CLEANUP_JSON json_object *before = fleet_last_settings(call->fleet);
-    Previewing *state = call->state = call_defer(call, previewing_free, NEW(Previewing));
+    Previewing *state = call->state = CALL_NEW(call, Previewing);
     state->answer = call_keep(call, describe_reload(before, config, true));
-    state->timer = (Timer){ .fire = poll_preview, .userdata = call };
+    state->timer = call_timer(call, answer_if_ready, call);
     if (cluster && !config_find_cluster(config, cluster))
         error = no_such_cluster(config, cluster);
     if (error || preview_new(MOVE(config), call->fleet, cluster, &state->preview, &error) < 0) {
@@ -69,7 +62,7 @@ void handle_preview(Call *call) {
         return;
     }
     call_defer(call, preview_free, state->preview);
-    poll_preview(call);
+    answer_if_ready(call);
 }
 
 static void accept_cluster(Call *call, Cluster *cluster) {

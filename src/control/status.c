@@ -2,9 +2,7 @@
 #include "base/text.h"
 #include "config/crd.h"
 #include "control/handlers.h"
-#include "control/target.h"
 #include "monitor/health.h"
-#include "remedies/remedies.h"
 #include "standby/standby.h"
 
 /* A failed zone has thousands of pods, and the loop waits while the answer is built. */

@@ -1,7 +1,7 @@
 #include "reapctl/account.h"
 
 #include "base/text.h"
-#include "control/rights.h"
+#include "check/rights.h"
 
 #define NAMESPACE_LABEL "reapd/account-namespace"
 

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "control/handlers.h"
-#include "control/remote.h"
+#include "control/server.h"
 #include "reapctl/configuration.h"
 #include "reapctl/object.h"
 #include "reapctl/output.h"

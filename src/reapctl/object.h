@@ -1,7 +1,7 @@
 /* object.h: an OBJECT and history's filters, as the command line spells them. */
 #pragma once
 
-#include "control/target.h"
+#include "call/target.h"
 #include "reapctl/command.h"
 
 #define OBJECT_HELP                                                                                                    \

@@ -1,6 +1,6 @@
 /* reapctl record */
 #include "base/text.h"
-#include "control/call.h"
+#include "call/call.h"
 #include "reapctl/command.h"
 #include "reapctl/configuration.h"
 #include "reapctl/output.h"

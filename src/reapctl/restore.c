@@ -1,6 +1,6 @@
 /* reapctl restore */
 #include "base/text.h"
-#include "control/filter.h"
+#include "call/target.h"
 #include "reapctl/object.h"
 #include "reapctl/orders.h"
 #include "reapctl/output.h"

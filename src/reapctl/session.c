@@ -8,8 +8,8 @@
 
 #include "base/text.h"
 #include "base/user.h"
-#include "control/call.h"
-#include "control/remote.h"
+#include "control/handlers.h"
+#include "control/server.h"
 #include "reapctl/configuration.h"
 #include "reapctl/output.h"
 
@@ -133,7 +133,8 @@ static int answer_here(Session *session, const Handler *handler, json_object *re
     if (status != 0)
         return status;
 
-    Call *call = call_start(session->fleet, request, (Caller){ session->user, true }, keep_reply, (void *)ret_reply);
+    Call *call =
+        call_start(session->fleet, handler, request, (Caller){ session->user, true }, keep_reply, (void *)ret_reply);
     loop_run_until(has_reply, (void *)ret_reply, NEVER);
     call_free(call);
     return 0;
@@ -146,7 +147,7 @@ static int ask_daemon(Session *session, const Handler *handler, json_object *req
     bool named = flag_given(session->invocation, "config") || !isempty(getenv("REAPD_CONFIG"));
     CLEANUP_FREE char *path = named ? config_canonical_path(session->daemon->path) : NULL;
     json_set_string(request, "config", path);
-    int r = remote_call(socket, request, handler_timeout(handler), ret_reply, error);
+    int r = remote_call(socket, request, handler->timeout, ret_reply, error);
     json_object_object_del(request, "config");
 
     const char *other = r < 0 ? NULL : json_get_string(*ret_reply, "config");
@@ -156,8 +157,7 @@ static int ask_daemon(Session *session, const Handler *handler, json_object *req
     print_note("The running reapd uses %s. This answer goes by %s%s.", other,
                session->beside_daemon ? "" : "that, and not by ", path);
     json_object_put(MOVE(*ret_reply));
-    return session->beside_daemon ? -ECONNREFUSED
-                                  : remote_call(socket, request, handler_timeout(handler), ret_reply, error);
+    return session->beside_daemon ? -ECONNREFUSED : remote_call(socket, request, handler->timeout, ret_reply, error);
 }
 
 static int get_reply(Session *session, json_object *request, json_object **ret_reply) {

@@ -1,8 +1,7 @@
-#include "control/rights.h"
+#include "check/rights.h"
 
 #include "base/text.h"
-#include "config/crd.h"
-#include "fleet/fleet.h"
+#include "cluster/cluster.h"
 
 #define READ "get list watch"
 
@@ -51,11 +50,22 @@ static Right on_kind(Kind kind, const char *verbs, Need need, const char *purpos
     return (Right){ kind_info(kind)->group, kind_info(kind)->resource, verbs, .purpose = purpose, .need = need };
 }
 
-static void add_reading(Builder *builder, Mask kinds) {
-    Right leases = on_kind(KIND_LEASE, READ, NEED_TO_READ, "tell whether a kubelet is silent");
+/* Each action names its own verb, so a new one is granted with those that share its traits. */
+static void add_actions(Builder *builder, Mask actions, Kind kind, Need need, const char *purpose) {
+    for (ActionType action = 0; action < ACTION_COUNT; action++)
+        if ((actions & BIT(action)) && action_info(action)->permission)
+            add_where_watched(builder, on_kind(kind, action_info(action)->permission, need, purpose));
+}
+
+static void add_node_leases(Builder *builder, const char *verbs, Need need, const char *purpose) {
+    Right leases = on_kind(KIND_LEASE, verbs, need, purpose);
     leases.namespace = NODE_LEASE_NAMESPACE;
+    add(builder, leases);
+}
+
+static void add_reading(Builder *builder, Mask kinds) {
     if (kinds & BIT(KIND_LEASE))
-        add(builder, leases);
+        add_node_leases(builder, READ, NEED_TO_READ, "tell whether a kubelet is silent");
 
     KIND_FOREACH(kind, kinds & ~BIT(KIND_LEASE))
         if (kind_info(kind)->namespaced || !builder->cluster->namespaces)
@@ -69,10 +79,8 @@ static void add_reading(Builder *builder, Mask kinds) {
 /* What the guards read when an action is due. A dry run needs it too. */
 static void add_lookups(Builder *builder, PolicyType type, Mask allow) {
     if (type == POLICY_NODES) {
-        Right lease = on_kind(KIND_LEASE, "get", allow & BIT(GUARD_KUBELET_ALIVE) ? NEED_SOMETIMES : NEED_TO_READ,
-                              "tell whether a kubelet is alive");
-        lease.namespace = NODE_LEASE_NAMESPACE;
-        add(builder, lease);
+        add_node_leases(builder, "get", allow & BIT(GUARD_KUBELET_ALIVE) ? NEED_SOMETIMES : NEED_TO_READ,
+                        "tell whether a kubelet is alive");
         return;
     }
     if (!(allow & BIT(GUARD_INFRASTRUCTURE))) {
@@ -90,27 +98,26 @@ static void add_lookups(Builder *builder, PolicyType type, Mask allow) {
 
 static void add_workloads(Builder *builder, Mask targets, Need need, bool capture_logs) {
     KIND_FOREACH(kind, targets)
-        add_where_watched(builder, on_kind(kind, "patch", need, "stop and restore workloads"));
+        add_actions(builder, actions_that(STOPS_WORKLOAD | BRINGS_BACK), kind, need, "stop and restore workloads");
     if (capture_logs)
         add_where_watched(builder, (Right){ "", "pods/log", "get", .purpose = "capture logs", .need = NEED_SOMETIMES });
 }
 
 /* The out-of-service taint, and taking it away again. */
 static void add_tainting(Builder *builder, Need need, const char *purpose) {
-    Right lease = on_kind(KIND_LEASE, "get", need, purpose);
-    lease.namespace = NODE_LEASE_NAMESPACE;
-    add(builder, lease);
-    add(builder, on_kind(KIND_NODE, "patch", need, purpose));
+    add_node_leases(builder, "get", need, purpose);
+    add_actions(builder, actions_that(DECLARES_OFF | CUTS_POWER), KIND_NODE, need, purpose);
     add(builder, on_kind(KIND_ATTACHMENT, "list", need, purpose));
 }
 
 static void add_nodes(Builder *builder, const NodesSettings *settings, Need need) {
     if (settings->reap) {
-        add(builder, on_kind(KIND_NODE, "delete", need, "remove nodes"));
+        Mask removals = actions_that(TAKES_NODE_AWAY) & ~actions_that(CUTS_POWER | FINISHES_DELETION);
+        add_actions(builder, removals, KIND_NODE, need, "remove nodes");
         add(builder, on_kind(KIND_NODE, "create patch", NEED_SOMETIMES, "restore a node"));
     }
     if (settings->enable_finalizer_cleanup && settings->removable_finalizers)
-        add(builder, on_kind(KIND_NODE, "patch", need, "remove finalizers"));
+        add_actions(builder, actions_that(FINISHES_DELETION), KIND_NODE, need, "remove finalizers");
     if (settings->fence_after != NEVER)
         add_tainting(builder, need, "fence nodes");
 }
@@ -121,7 +128,7 @@ static void add_policy(Builder *builder, const Config *config, const Policy *pol
     if (policy->type == POLICY_CRASH_LOOP)
         add_workloads(builder, policy->crash_loop.targets, need, config->daemon.capture_logs);
     else if (policy->type == POLICY_STUCK_PODS)
-        add_where_watched(builder, on_kind(KIND_POD, "delete", need, "force-delete pods"));
+        add_actions(builder, actions_that(DELETES_POD), KIND_POD, need, "force-delete pods");
     else
         add_nodes(builder, &policy->nodes, need);
 

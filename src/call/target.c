@@ -1,7 +1,6 @@
-#include "control/target.h"
+#include "call/target.h"
 
 #include "base/text.h"
-#include "view/survey.h"
 
 #define CHOICES_NAMED 10
 
@@ -87,32 +86,19 @@ typedef struct RunningSearch {
     Call *call;
     Search search;
     json_object *sightings;
-    char *unread;
+    const char *unread;
     size_t open;
 } RunningSearch;
 
 typedef struct ClusterRead {
     RunningSearch *running;
-    char *cluster;
+    const char *cluster;
     Mask kinds;
-    Survey *survey;
 } ClusterRead;
-
-static void running_search_free(void *pointer) {
-    free(((RunningSearch *)pointer)->unread);
-    free(pointer);
-}
-
-static void read_free(void *pointer) {
-    ClusterRead *read = pointer;
-    survey_free(read->survey);
-    free(read->cluster);
-    free(read);
-}
 
 static void note_unread(RunningSearch *running, const char *cluster, const char *why) {
     if (why && !running->unread)
-        running->unread = xasprintf("%s: %s", cluster, why);
+        running->unread = call_defer(running->call, free, xasprintf("%s: %s", cluster, why));
 }
 
 static int compare_sightings(const void *a, const void *b) {
@@ -135,25 +121,23 @@ static void on_surveyed(void *userdata, const View *fresh, const char *error) {
     if (cluster && !error)
         KIND_FOREACH(kind, read->kinds)
             collect_sightings(running->call, &running->search, cluster, fresh, kind, running->sightings);
-    survey_free(MOVE(read->survey));
     close_read(running);
 }
 
 static void start_read(RunningSearch *running, const Cluster *cluster, Mask kinds) {
     Target target = call_target(running->call);
     CLEANUP_FREE char *by_name = target.name ? xasprintf("metadata.name=%s", target.name) : NULL;
-    KubeClient *client = call_client(running->call, cluster->config);
-
-    ClusterRead *read = call_defer(running->call, read_free, NEW(ClusterRead));
-    *read = (ClusterRead){ running, xstrdup(cluster->name), kinds, survey_new(client, on_surveyed, read) };
+    ClusterRead *read = CALL_NEW(running->call, ClusterRead);
+    *read = (ClusterRead){ running, call_copy(running->call, cluster->name), kinds };
+    Survey *survey = call_survey(running->call, cluster->config, on_surveyed, read);
     running->open++;
 
     KIND_FOREACH(kind, kinds) {
         if (target.namespace || !cluster->config->namespaces || !kind_info(kind)->namespaced)
-            survey_list(read->survey, kind, target.namespace, NULL, by_name);
+            survey_list(survey, kind, target.namespace, NULL, by_name);
         else
             STRV_FOREACH(namespace, cluster->config->namespaces)
-                survey_list(read->survey, kind, *namespace, NULL, by_name);
+                survey_list(survey, kind, *namespace, NULL, by_name);
     }
 }
 
@@ -183,7 +167,7 @@ void call_search(Call *call, Search search) {
     if ((named || call->fleet->n_clusters == 0) && !call_cluster(call, named))
         return;
 
-    RunningSearch *running = call_defer(call, running_search_free, NEW(RunningSearch));
+    RunningSearch *running = CALL_NEW(call, RunningSearch);
     *running = (RunningSearch){ call, search, call_keep(call, json_new_array()), .open = 1 };
     ARRAY_FOREACH(cluster, call->fleet->clusters, call->fleet->n_clusters)
         if (!named || streq(named, (*cluster)->name))

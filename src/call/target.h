@@ -1,7 +1,7 @@
 /* target.h: what a request is about, and finding it when the operator has named only a part. */
 #pragma once
 
-#include "control/call.h"
+#include "call/call.h"
 
 /* A NULL or KIND_NONE part was not given. */
 typedef PauseScope Target;
@@ -11,6 +11,9 @@ void json_set_target(json_object *json, const Target *target);
 json_object *target_to_json(const Target *target);
 json_object *sighting(const Cluster *cluster, const Object *object); /* the same for an object */
 char *target_text(const Target *target);                             /* shop/deploy/web */
+
+void filter_to_json(const RecordFilter *filter, json_object *request);
+RecordFilter filter_from_json(json_object *request); /* borrows its strings */
 
 /* The request's target. With one cluster configured, that cluster is filled in. */
 Target call_target(const Call *call);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "fleet/fleet.h"
+#include "view/survey.h"
 
 typedef struct Caller {
     const char *user;
@@ -14,9 +15,10 @@ typedef struct Caller {
 typedef struct Call {
     Fleet *fleet;
     json_object *request;
-    char *actor; /* the user, or the one behind sudo */
-    Usec began;  /* on clock_boot() */
-    void *state; /* the handler's own; see call_defer */
+    char *actor;        /* the user, or the one behind sudo */
+    Usec began;         /* on clock_boot() */
+    json_object *reply; /* NULL until it has been answered or has failed */
+    void *state;        /* the handler's own */
 } Call;
 
 typedef enum Access {
@@ -36,18 +38,17 @@ typedef struct Handler {
     const char *name;
     void (*run)(Call *call); /* answers or fails, now or later */
     Access access;
+    Usec timeout;
     bool needs_daemon;
     OtherConfig other_config;
-    Usec timeout; /* 0 is two minutes */
 } Handler;
-
-const Handler *handler_find(const char *name);
-Usec handler_timeout(const Handler *handler);
 
 /* Runs once, from the loop, and may free the call. REPLY is lent. */
 typedef void (*CallReplied)(void *userdata, json_object *reply);
 
-Call *call_start(Fleet *fleet, json_object *request, Caller caller, CallReplied replied, void *userdata);
+/* HANDLER is NULL if the request is unknown. */
+Call *call_start(Fleet *fleet, const Handler *handler, json_object *request, Caller caller, CallReplied replied,
+                 void *userdata);
 /* Takes NULL. Reads are cancelled; orders and saves go on, unheard. */
 void call_free(Call *call);
 json_object *error_reply(int status, const char *message);
@@ -57,20 +58,25 @@ void call_answer(Call *call, json_object *answer); /* takes it over */
 void call_fail(Call *call, int status, const char *format, ...) PRINTF(3, 4);
 void call_hint(Call *call, const char *format, ...) PRINTF(2, 3); /* a further line for the failure just given */
 
-/* RELEASE runs when the call is freed, the latest first. Returns POINTER. */
-void *call_defer(Call *call, void (*release)(void *pointer), void *pointer);
-json_object *call_keep(Call *call, json_object *value); /* until the call is freed */
+/* What these make or are given lasts as long as the call, and is released with it, the latest first. */
+void *call_defer(Call *call, void (*release)(void *pointer), void *pointer); /* returns POINTER */
+#define CALL_NEW(call, type) ((type *)call_defer((call), free, NEW(type)))
+json_object *call_keep(Call *call, json_object *value);
+const char *call_copy(Call *call, const char *text);
+Timer *call_timer(Call *call, void (*fire)(void *userdata), void *userdata);
+Survey *call_survey(Call *call, const ClusterConfig *config, SurveyDone done, void *userdata);
+/* One for each cluster. The fleet's own could be ended by a reload at any turn. */
+KubeClient *call_client(Call *call, const ClusterConfig *config);
+
 /* Around a callback that cannot be cancelled. If call_unhold returns false, the call is gone. */
 Call *call_hold(Call *call);
 bool call_unhold(Call *call);
 
-/* A client that lasts as long as the call. The fleet's own could be ended by a reload at any turn. */
-KubeClient *call_client(Call *call, const ClusterConfig *config);
 /* Fails the call, and gives NULL, if there is no such cluster. */
 Cluster *call_cluster(Call *call, const char *name);
 /* Runs NEXT once the cluster has been read and judged, or has failed to be. */
 void call_await_view(Call *call, const char *cluster, void (*next)(Call *call, Cluster *cluster));
-/* Runs NEXT a moment later, for a verdict that has to wait for a lookup. */
+/* Runs NEXT once its lookups have been answered, or a moment later. */
 void call_await_lookups(Call *call, const char *cluster, void (*next)(Call *call, Cluster *cluster));
 
 /* "there is no cluster NAME; did you mean ...?" */

@@ -1,6 +1,9 @@
-#include "control/pause_answer.h"
+#include "control/pauses.h"
 
 #include "base/text.h"
+#include "standby/standby.h"
+
+#define LONGEST_EXCHANGE (8 * SECOND)
 
 void answer_begin(Call *call) {
     call->state = call_keep(call, json_new_object());
@@ -45,4 +48,41 @@ char *describe_pause(const Pause *pause) {
     return xasprintf("by %s until %s%s%s", or_else(pause->actor, "an operator"),
                      pause->until == NEVER ? "resumed" : format_time(pause->until).text,
                      isempty(pause->reason) ? "" : ": ", or_else(pause->reason, ""));
+}
+
+typedef struct Exchange {
+    Call *call;
+    const char *cluster;
+    Usec began;
+    Exchanged next;
+    Timer *timer;
+} Exchange;
+
+static void go_on_if_exchanged(void *userdata) {
+    Exchange *exchange = userdata;
+    const Fleet *fleet = exchange->call->fleet;
+    CLEANUP_STRV char **failures = NULL;
+    bool waiting = false;
+
+    ARRAY_FOREACH(cluster, fleet->clusters, fleet->n_clusters) {
+        const char *error = "its API server has not answered";
+        if (exchange->cluster && !streq(exchange->cluster, (*cluster)->name))
+            continue;
+        waiting |= !standby_exchanged(*cluster, exchange->began, &error);
+        CLEANUP_FREE char *line = error ? xasprintf("%s: %s", (*cluster)->name, error) : NULL;
+        if (line)
+            strv_add(&failures, line);
+    }
+    Usec left = exchange->began + LONGEST_EXCHANGE - clock_boot();
+    if (waiting && left > 0)
+        timer_await_event(exchange->timer, left);
+    else
+        exchange->next(exchange->call, failures);
+}
+
+void call_exchange_pauses(Call *call, const char *cluster, Exchanged next) {
+    Exchange *exchange = CALL_NEW(call, Exchange);
+    *exchange = (Exchange){ call, call_copy(call, cluster), clock_boot(), next,
+                            call_timer(call, go_on_if_exchanged, exchange) };
+    go_on_if_exchanged(exchange);
 }

@@ -1,4 +1,5 @@
-#include "control/filter.h"
+/* history's filters, as members of a request. */
+#include "call/target.h"
 
 void filter_to_json(const RecordFilter *filter, json_object *request) {
     json_set_string(request, "cluster", filter->cluster);

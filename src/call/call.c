@@ -1,10 +1,10 @@
-#include "control/call.h"
+#include "call/call.h"
 
 #include "base/text.h"
 #include "config/spelling.h"
 
-#define USUAL_TIMEOUT (2 * MINUTE)
-#define VIEW_POLL (10 * MSEC)
+/* Lookups for other objects may keep coming. */
+#define LONGEST_LOOKUP_WAIT (200 * MSEC)
 #define USER_NAME_LIMIT 64
 #define CLUSTERS_NAMED 12
 
@@ -14,7 +14,7 @@ typedef struct Deferred {
 } Deferred;
 
 typedef struct Link {
-    char *cluster;
+    const char *cluster;
     KubeClient *client;
 } Link;
 
@@ -22,7 +22,6 @@ typedef struct RunningCall {
     Call call;
     CallReplied replied; /* NULL once it has been freed by its owner */
     void *userdata;
-    json_object *reply;
     Timer timer; /* the deadline, until there is a reply to deliver */
     unsigned holds;
     Deferred *deferred;
@@ -32,10 +31,6 @@ typedef struct RunningCall {
 
 static RunningCall *running_of(Call *call) {
     return CONTAINER_OF(call, RunningCall, call);
-}
-
-Usec handler_timeout(const Handler *handler) {
-    return handler->timeout > 0 ? handler->timeout : USUAL_TIMEOUT;
 }
 
 /* Anyone can set SUDO_USER, so it counts only from those who could forge a record anyway. */
@@ -56,13 +51,15 @@ json_object *error_reply(int status, const char *message) {
 
 static void on_timer(void *userdata) {
     RunningCall *running = userdata;
-    if (!running->reply)
-        running->reply = error_reply(EXIT_FAILURE, "this is taking too long, and may yet finish; to see whether it "
-                                                   "did: reapctl history");
-    running->replied(running->userdata, running->reply);
+    if (!running->call.reply)
+        running->call.reply =
+            error_reply(EXIT_FAILURE, "this is taking too long, and may yet finish; to see whether it "
+                                      "did: reapctl history");
+    running->replied(running->userdata, running->call.reply);
 }
 
-Call *call_start(Fleet *fleet, json_object *request, Caller caller, CallReplied replied, void *userdata) {
+Call *call_start(Fleet *fleet, const Handler *handler, json_object *request, Caller caller, CallReplied replied,
+                 void *userdata) {
     RunningCall *running = NEW(RunningCall);
     *running = (RunningCall){
         .call = { .fleet = fleet,
@@ -75,7 +72,6 @@ Call *call_start(Fleet *fleet, json_object *request, Caller caller, CallReplied 
     };
 
     Call *call = &running->call;
-    const Handler *handler = handler_find(json_get_string(request, "command"));
     const char *named = json_get_string(request, "config");
     CLEANUP_FREE char *own = named ? config_canonical_path(fleet->config->path) : NULL;
     if (!handler) {
@@ -86,9 +82,9 @@ Call *call_start(Fleet *fleet, json_object *request, Caller caller, CallReplied 
     } else if (!streq(named, own)) {
         call_fail(call, EXIT_USAGE, "the running reapd uses %s, not %s, so nothing was done", own, named);
         call_hint(call, "To use its configuration: --config %s", own);
-        json_set_string(running->reply, "config", own);
+        json_set_string(running->call.reply, "config", own);
     } else {
-        timer_start(&running->timer, handler_timeout(handler));
+        timer_start(&running->timer, handler->timeout);
         handler->run(call);
     }
     return call;
@@ -101,15 +97,13 @@ void call_free(Call *call) {
     timer_done(&running->timer);
     for (size_t i = running->n_deferred; i > 0; i--)
         running->deferred[i - 1].release(running->deferred[i - 1].pointer);
-    ARRAY_FOREACH(link, running->links, running->n_links) {
+    ARRAY_FOREACH(link, running->links, running->n_links)
         kube_client_free(link->client);
-        free(link->cluster);
-    }
     free(running->deferred);
     free(running->links);
     free(call->actor);
     json_object_put(call->request);
-    json_object_put(running->reply);
+    json_object_put(running->call.reply);
 
     *running = (RunningCall){ .holds = running->holds };
     if (running->holds == 0)
@@ -131,11 +125,11 @@ bool call_unhold(Call *call) {
 
 static void set_reply(Call *call, json_object *reply) {
     RunningCall *running = running_of(call);
-    if (running->reply) {
+    if (running->call.reply) {
         json_object_put(reply);
         return;
     }
-    running->reply = reply;
+    running->call.reply = reply;
     timer_start(&running->timer, 0);
 }
 
@@ -153,7 +147,7 @@ void call_fail(Call *call, int status, const char *format, ...) {
 void call_hint(Call *call, const char *format, ...) {
     CLEANUP_FREE char *hint = FORMATTED(format);
 
-    json_object *hints = json_get_array(running_of(call)->reply, "hints");
+    json_object *hints = json_get_array(call->reply, "hints");
     if (hints)
         json_append(hints, json_new_string(hint));
 }
@@ -179,8 +173,30 @@ KubeClient *call_client(Call *call, const ClusterConfig *config) {
             return link->client;
 
     KubeClient *client = client_for_cluster(config, false);
-    *APPEND(running->links, running->n_links) = (Link){ xstrdup(config->name), client };
+    *APPEND(running->links, running->n_links) = (Link){ call_copy(call, config->name), client };
     return client;
+}
+
+const char *call_copy(Call *call, const char *text) {
+    return call_defer(call, free, xstrdup(text));
+}
+
+static void release_timer(void *timer) {
+    timer_done(timer);
+}
+
+Timer *call_timer(Call *call, void (*fire)(void *userdata), void *userdata) {
+    Timer *timer = CALL_NEW(call, Timer);
+    *timer = (Timer){ fire, userdata };
+    return call_defer(call, release_timer, timer);
+}
+
+static void release_survey(void *survey) {
+    survey_free(survey);
+}
+
+Survey *call_survey(Call *call, const ClusterConfig *config, SurveyDone done, void *userdata) {
+    return call_defer(call, release_survey, survey_new(call_client(call, config), done, userdata));
 }
 
 char *no_such_cluster(const Config *config, const char *name) {
@@ -207,48 +223,42 @@ Cluster *call_cluster(Call *call, const char *name) {
 
 typedef struct Wait {
     Call *call;
-    char *cluster;
+    const char *cluster;
     void (*next)(Call *call, Cluster *cluster);
-    Timer timer;
-    bool for_view;
+    Usec until; /* 0 if it is for the view */
+    Timer *timer;
 } Wait;
 
-static void wait_free(void *pointer) {
-    Wait *wait = pointer;
-    timer_done(&wait->timer);
-    free(wait->cluster);
-    free(wait);
-}
-
-static void poll_view(void *userdata) {
+static void go_on_if_ready(void *userdata) {
     Wait *wait = userdata;
     Cluster *cluster = call_cluster(wait->call, wait->cluster);
     if (!cluster)
         return;
+    const Member *member = member_of(cluster);
     /* A busy daemon's agenda may never be idle; its first pass is enough. */
-    bool passed =
-        member_of(cluster)->fleet->mode == &mode_daemon && agenda_stats(member_of(cluster)->agenda).last_full_pass > 0;
-    if (!wait->for_view || (cluster_settled(cluster) && (agenda_idle(member_of(cluster)->agenda) || passed)))
+    bool passed = member->fleet->mode->watches && agenda_stats(member->agenda).last_full_pass > 0;
+    if (wait->until ? lookups_idle(member->judge.lookups) || clock_boot() >= wait->until
+                    : cluster_settled(cluster) && (agenda_idle(member->agenda) || passed))
         wait->next(wait->call, cluster);
     else
-        timer_start(&wait->timer, VIEW_POLL);
+        timer_await_event(wait->timer, wait->until ? wait->until - clock_boot() : SECOND);
 }
 
-static void await(Call *call, const char *cluster, void (*next)(Call *call, Cluster *cluster), bool for_view) {
+static void await(Call *call, const char *cluster, void (*next)(Call *call, Cluster *cluster), Usec until) {
     Cluster *found = call_cluster(call, cluster);
     if (!found)
         return;
     fleet_follow(found);
 
-    Wait *wait = call_defer(call, wait_free, NEW(Wait));
-    *wait = (Wait){ call, xstrdup(cluster), next, { .fire = poll_view, .userdata = wait }, for_view };
-    timer_start(&wait->timer, for_view ? 0 : 2 * VIEW_POLL);
+    Wait *wait = CALL_NEW(call, Wait);
+    *wait = (Wait){ call, call_copy(call, cluster), next, until, call_timer(call, go_on_if_ready, wait) };
+    timer_start(wait->timer, 0);
 }
 
 void call_await_view(Call *call, const char *cluster, void (*next)(Call *call, Cluster *cluster)) {
-    await(call, cluster, next, true);
+    await(call, cluster, next, 0);
 }
 
 void call_await_lookups(Call *call, const char *cluster, void (*next)(Call *call, Cluster *cluster)) {
-    await(call, cluster, next, false);
+    await(call, cluster, next, clock_boot() + LONGEST_LOOKUP_WAIT);
 }
