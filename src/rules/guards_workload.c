@@ -11,10 +11,12 @@ static char *guard_deletes_volumes(const Facts *facts, UNUSED Usec *recheck) {
 }
 
 static char *guard_ephemeral_claims(const Facts *facts, UNUSED Usec *recheck) {
-    const Pod *pod = facts->replicas.with_ephemeral_claim;
-    return pod ? xasprintf("its pod %s has a generic ephemeral volume, whose claim and data would go with the pod",
-                           pod->object.name)
-               : NULL;
+    const Pod *pod = facts->replicas.with_ephemeral_data;
+    if (!pod)
+        return NULL;
+    return xasprintf("its pod %s has %s with the pod", pod->object.name,
+                     pod->ephemeral_claim ? "a generic ephemeral volume, whose claim and data would go"
+                                          : "an inline CSI volume, whose data may go");
 }
 
 char *guard_deletes_claims(const Facts *facts, UNUSED Usec *recheck) {
@@ -116,13 +118,10 @@ static char *guard_shared_failure(const Facts *facts, Usec *recheck) {
                      own->shared_until == NEVER ? "" : format_time(own->shared_until).text);
 }
 
-/* The latest that a kubelet gave for one of its pods. An Event that cannot be read explains nothing. */
-static PullFailure pull_failure_in_events(const Facts *facts, const Pod *pod) {
-    Lookup lookup = guard_look_up(facts, (LookupQuery){ KIND_EVENT, facts->object->namespace });
-    if (!lookup.view)
-        return PULL_UNEXPLAINED;
+/* The latest that a kubelet gave for the pod. */
+static PullFailure pull_failure_in(const View *events, const Pod *pod) {
     const Event *event, *latest = NULL;
-    SET_FOREACH(event, view_all(lookup.view, KIND_EVENT))
+    SET_FOREACH(event, view_all(events, KIND_EVENT))
         if (uid_equal(event->about, pod->object.uid) && event->pull_failure &&
             (!latest || event->time > latest->time ||
              (event->time == latest->time && event->pull_failure > latest->pull_failure)))
@@ -133,8 +132,15 @@ static PullFailure pull_failure_in_events(const Facts *facts, const Pod *pod) {
 /* Only the registry's own word that there is no such image puts the blame on the workload. */
 char *guard_registry(const Facts *facts, UNUSED Usec *recheck) {
     Unpullable unpullable = find_unpullable(&facts->replicas, facts->memory);
-    if (unpullable.image && unpullable.failure == PULL_UNEXPLAINED)
-        unpullable.failure = pull_failure_in_events(facts, unpullable.pod);
+    if (unpullable.image && unpullable.failure == PULL_UNEXPLAINED) {
+        Lookup lookup = guard_look_up(facts, (LookupQuery){ KIND_EVENT, facts->object->namespace });
+        if (lookup.error)
+            return xasprintf("cannot tell why its image cannot be pulled: %s. If a permission is missing, run reapctl "
+                             "enroll again",
+                             lookup.error);
+        if (lookup.view)
+            unpullable.failure = pull_failure_in(lookup.view, unpullable.pod);
+    }
     if (!unpullable.image || unpullable.failure == PULL_NO_SUCH_IMAGE)
         return NULL;
 
@@ -150,7 +156,7 @@ char *guard_registry(const Facts *facts, UNUSED Usec *recheck) {
             "%zu other workload%s cannot pull from %s either, and nothing says that the image does not exist: "
             "check that registry and its credentials",
             others, plural((int64_t)others), registry);
-    else if (workload_worked_before(facts->memory))
+    else if (unpullable.ran || workload_worked_before(facts->memory))
         why =
             xasprintf("it ran before as it is, and nothing says that its image is gone: check the registry %s and its "
                       "credentials",

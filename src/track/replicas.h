@@ -13,8 +13,8 @@ typedef struct Replica {
 typedef struct Replicas {
     Replica *items;
     size_t count, left_out;
-    const Pod *cut_off;              /* one that is left out for its node, and may still serve there */
-    const Pod *with_ephemeral_claim; /* these two cover the pods that are left out too */
+    const Pod *cut_off;             /* one that is left out for its node, and may still serve there */
+    const Pod *with_ephemeral_data; /* these two cover the pods that are left out too */
     bool have_claims;
     bool damaged; /* one of them, its node or a Job could not be decoded */
     const Job *newest_job;

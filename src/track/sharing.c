@@ -43,7 +43,8 @@ Unpullable find_unpullable(const Replicas *replicas, const WorkloadMemory *memor
         CONTAINER_FOREACH(container, replica->pod)
             if (is_pull_failure(container_wait_reason(replica->pod, container)) &&
                 (!found.image || container->pull_failure > found.failure))
-                found = (Unpullable){ or_else(container->image, "its image"), replica->pod, container->pull_failure };
+                found = (Unpullable){ or_else(container->image, "its image"), replica->pod, container->pull_failure,
+                                      container->last.state == RUN_TERMINATED };
     if (found.image && found.failure == PULL_UNEXPLAINED)
         found.failure = (PullFailure)memory->pull_failure;
     return found;

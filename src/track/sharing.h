@@ -25,6 +25,7 @@ typedef struct Unpullable {
     const char *image; /* NULL if there is none */
     const Pod *pod;
     PullFailure failure; /* from MEMORY while no kubelet explains it */
+    bool ran;            /* its container has run in that pod, so the image was there */
 } Unpullable;
 
 Unpullable find_unpullable(const Replicas *replicas, const WorkloadMemory *memory);

@@ -28,8 +28,8 @@ static void gather_pods(const Gathering *gathering, Uid owner, bool current) {
         const Node *node = as_node(view_find(tracker->view, KIND_NODE, NULL, pod->node));
         replicas->damaged |= child->damaged || (node && node->object.damaged);
         replicas->have_claims |= pod_extras(pod)->claims != NULL;
-        if (pod->ephemeral_claim && !child->deleted)
-            replicas->with_ephemeral_claim = pod;
+        if ((pod->ephemeral_claim || pod->ephemeral_csi) && !child->deleted)
+            replicas->with_ephemeral_data = pod;
         if (!pod_is_active(pod) || (node && node->ready == READY_UNKNOWN)) {
             replicas->left_out++;
             if (pod_is_active(pod) && current)

@@ -163,6 +163,7 @@ typedef struct Pod {
     bool daemon : 1;                   /* any owner reference is a DaemonSet */
     bool persistent : 1;               /* has a claim, or an inline volume on the network */
     bool ephemeral_claim : 1;          /* has a generic ephemeral volume, whose claim goes with the pod */
+    bool ephemeral_csi : 1;            /* has an inline CSI volume, whose data may go with the pod */
     bool csi_controller : 1;           /* provisions or attaches volumes */
     bool tolerates_out_of_service : 1; /* for ever, so that taint does not evict it */
 } Pod;

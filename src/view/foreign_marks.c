@@ -1,4 +1,4 @@
-/* The marks by which other tools claim an object, or keep it from being disturbed. docs/rules.md lists them too. */
+/* The marks by which other tools claim an object, or keep it from being disturbed. docs/guards.md lists them too. */
 #include <fnmatch.h>
 
 #include "view/reduce.h"
@@ -71,41 +71,29 @@ static const KnownMark known_marks[] = {
 
 /* These only apply manifests, and count on no pod. Any other value of a managed-by label names a controller. */
 static const char *const deployers[] = {
-    "helm*",
-    "tiller",
-    "argocd*",
-    "argo-cd*",
-    "argo",
-    "flux*",
-    "kustomize*",
-    "kubectl*",
-    "fleet*",
-    "terraform*",
-    "opentofu",
-    "pulumi*",
-    "ansible*",
-    "skaffold*",
-    "tilt",
-    "spinnaker",
-    "kapp*",
-    "tanka",
-    "timoni",
-    "werf",
-    "cdk8s",
-    "jsonnet",
-    "gitlab*",
-    "github*",
-    "jenkins",
-    "gitops",
-    "kluctl",
-    "manual*",
-    "configmanagement.gke.io",
+    "helm*",      "tiller",    "argocd*",
+    "argo-cd*",   "argo",      "flux*",
+    "kustomize*", "kubectl*",  "fleet*",
+    "terraform*", "opentofu",  "pulumi*",
+    "ansible*",   "skaffold*", "tilt",
+    "spinnaker",  "kapp*",     "tanka",
+    "timoni",     "werf",      "cdk8s",
+    "jsonnet",    "gitlab*",   "github*",
+    "jenkins",    "gitops",    "kluctl",
+    "quarkus",    "zarf",      "devspace*",
+    "kubecfg",    "manual*",   "configmanagement.gke.io",
 };
+
+/* KEDA has a guard of its own, crashloop-operator only ever stopped the workload, and Flux 1 ran a helm-operator. */
+static bool is_operator(const char *name) {
+    return name && fnmatch("*operator*", name, FNM_CASEFOLD) == 0 && !startswith(name, "keda") &&
+           !startswith(name, "crashloop") && !streq(name, "helm-operator");
+}
 
 static bool is_deployer(const char *name) {
     ARRAY_FOREACH(pattern, deployers, ELEMENTSOF(deployers))
         if (fnmatch(*pattern, name, FNM_CASEFOLD) == 0)
-            return true;
+            return !is_operator(name);
     return false;
 }
 
@@ -156,12 +144,6 @@ static void note_pair(ForeignMarks *marks, Kind kind, const char *place, const W
 
 static ProtobufCBinaryData bytes_of(char *text) {
     return (ProtobufCBinaryData){ text ? strlen(text) : 0, (uint8_t *)text };
-}
-
-/* KEDA has a guard of its own, and crashloop-operator only ever stopped the workload. */
-static bool is_operator(const char *manager) {
-    return manager && strcasestr(manager, "operator") && !is_deployer(manager) && !startswith(manager, "keda") &&
-           !startswith(manager, "crashloop");
 }
 
 static void note_field_managers(ForeignMarks *marks, Kind kind, const Wire__Meta *meta) {

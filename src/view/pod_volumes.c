@@ -6,7 +6,9 @@
 /* CSI drivers whose inline volumes only hand a pod its secrets or a socket. */
 #define SECRET_DRIVERS                                                                                                 \
     "secrets-store.csi.k8s.io csi.cert-manager.io spiffe.csi.cert-manager.io csi.spiffe.io "                           \
-    "csi.sharedresource.openshift.io k8s.csi.datadoghq.com"
+    "csi.sharedresource.openshift.io k8s.csi.datadoghq.com csi.oneagent.dynatrace.com csi.vso.hashicorp.com"
+/* Their inline volumes mount a share that stays. Any other driver may delete the data with the pod. */
+#define SHARE_DRIVERS "nfs.csi.k8s.io smb.csi.k8s.io"
 
 /* Each pattern also covers what is below it. These belong to the operating system or to Kubernetes. */
 static const char *const system_paths[] = {
@@ -21,11 +23,12 @@ static const char *const system_paths[] = {
     "/usr/bin",
     "/usr/sbin",
     "/usr/lib*",
-    "/usr/share",
+    "/usr/share/zoneinfo",
+    "/usr/share/ca-certificates",
     "/usr/src",
     "/usr/local/bin",
     "/usr/local/sbin",
-    "/usr/local/share",
+    "/usr/local/share/ca-certificates",
     "/bin",
     "/sbin",
     "/boot",
@@ -37,6 +40,10 @@ static const char *const system_paths[] = {
     "/dev/bus",
     "/dev/vfio",
     "/dev/fuse",
+    "/dev/char",
+    "/dev/kvm",
+    "/dev/infiniband",
+    "/dev/ipmi*",
     "/dev/kmsg",
     "/dev/log",
     "/dev/tty*",
@@ -51,6 +58,8 @@ static const char *const agent_paths[] = {
     "/var/tmp",
     "/var/cache",
     "/opt/bin",
+    "/usr/share",
+    "/usr/local/share",
     "*/cni",
     "*/kubelet",
     "*/containerd",
@@ -72,6 +81,11 @@ static const char *const agent_paths[] = {
     "/var/lib/kilo",
     "/var/lib/istio*",
     "/var/lib/iscsi",
+    "/usr/local/etc",
+    "/var/lib/trident",
+    "/var/lib/kubevirt*",
+    "/var/lib/spegel",
+    "/var/lib/*tuned",
     "/var/lib/rancher/*/agent",
     "/var/lib/rancher/*/data",
     "/var/snap/microk8s/current",
@@ -80,6 +94,7 @@ static const char *const agent_paths[] = {
     "/var/lib/*beat*",
     "/var/lib/elastic-agent*",
     "/var/lib/vector",
+    "/var/lib/vl-collector",
     "/var/lib/promtail",
     "/var/lib/alloy",
     "/var/lib/grafana-agent",
@@ -115,6 +130,9 @@ static bool is_read_only(const Wire__PodSpec *spec, const char *volume) {
 
 static bool may_hold_data(const Pod *pod, const Wire__HostPath *source) {
     const char *path = or_else(source->path, "/");
+    /* Where udisks mounts a disk. */
+    if (startswith(path, "/run/media"))
+        return true;
     if (word_in(source->type, "Socket CharDevice") || word_in(path, "/ /dev /dev/ /tmp /tmp/") ||
         matches_any(path, system_paths, ELEMENTSOF(system_paths)))
         return false;
@@ -132,6 +150,7 @@ void read_volumes(Pod *pod, PodExtras *extras, const Wire__PodSpec *spec) {
         const Wire__PodVolumeSource *source = (*volume)->inline_source ? (*volume)->inline_source : &unknown;
         pod->persistent |= !source->host_path && !is_scratch(source);
         pod->ephemeral_claim |= source->ephemeral != NULL;
+        pod->ephemeral_csi |= source->csi && !is_scratch(source) && !word_in(source->csi->driver, SHARE_DRIVERS);
         if (source->persistent_volume_claim && !isempty(source->persistent_volume_claim->claim_name))
             strv_add(&extras->claims, source->persistent_volume_claim->claim_name);
         /* The control plane's data has guards of its own. */

@@ -14,12 +14,14 @@ def test_a_workload_is_left_to_its_controller_however_that_shows(cluster, reapd,
     managed = {
         "referenced": {"owner": foreign_owner("Kafka", controller=False)},
         "labelled": {"labels": {"app.kubernetes.io/managed-by": "prometheus-operator"}},
+        "gitlab": {"labels": {"app.kubernetes.io/managed-by": "gitlab-operator"}},
         "annotated": {"annotations": {"operator-sdk/primary-resource": "shop/cache"}},
         "spilo": {"labels": {"application": "spilo"}},
     }
     deployed = {
         "helm": {"labels": {"app.kubernetes.io/managed-by": "Helm"}, "annotations": {"meta.helm.sh/release-name": "a"}},
         "argo": {"labels": {"app.kubernetes.io/instance": "a"}, "annotations": {"argocd.argoproj.io/tracking-id": "a"}},
+        "quarkus": {"labels": {"app.kubernetes.io/managed-by": "quarkus"}},
         "flux": {"labels": {"kustomize.toolkit.fluxcd.io/name": "a", "app.kubernetes.io/managed-by": "flux"}},
     }
     for name, marks in {**managed, **deployed}.items():

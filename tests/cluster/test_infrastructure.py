@@ -53,10 +53,11 @@ def test_the_shipped_namespaces_are_protected_from_any_section(cluster, reapd, r
 def test_storage_is_known_in_any_namespace(cluster, reapd, reapctl):
     cluster.deployment("disks/provisioner", containers=("driver", "csi-provisioner")).crash_loop()
     cluster.deployment("disks/satellite", image="registry.example/piraeus/linstor-satellite:1").crash_loop()
+    cluster.deployment("disks/nfs", image="registry.example/nfs-subdir-external-provisioner:4").crash_loop()
     cluster.stuck_pod("disks/osd", labels={"app": "rook-ceph-osd"})
     reapd.once()
     assert cluster.written() == []
-    assert reapctl.guards() == dict.fromkeys(("provisioner", "satellite", "osd"), "infrastructure")
+    assert reapctl.guards() == dict.fromkeys(("provisioner", "satellite", "nfs", "osd"), "infrastructure")
 
 
 def test_what_the_api_server_calls_is_left_alone(cluster, reapd, reapctl):

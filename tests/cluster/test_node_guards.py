@@ -138,11 +138,14 @@ def test_data_is_known_by_what_pods_mount_and_wait_for(cluster, reapd, reapctl):
     pod_on("linstor", labels={"app.kubernetes.io/component": "linstor-satellite"})
     pod_on("minio", pod_spec=volumes(host_path("/mnt/disk1")))
     pod_on("app-data", "ReplicaSet", pod_spec=volumes(host_path("/srv/uploads")))
+    pod_on("index", "ReplicaSet", pod_spec=volumes(host_path("/usr/share/elasticsearch/data")))
+    pod_on("usb-disk", "ReplicaSet", pod_spec=volumes(host_path("/run/media/photos")))
     cluster.node("rack1.example.org", labels={"kubernetes.io/hostname": "rack1"})
     cluster.pod("apps/osd", "ReplicaSet", pod_spec={"nodeSelector": {"kubernetes.io/hostname": "rack1"}})
     holders = cluster.node_names()
 
     agents = ("/var/log", "/opt/cni/bin", "/etc/cni/net.d", "/run/xtables.lock", "/lib/modules", "/var/lib/calico", "/")
+    agents += ("/var/lib/vl-collector", "/var/lib/trident/tracking", "/dev/char", "/usr/share/vulkan")
     pod_on("agents", pod_spec=volumes(*map(host_path, agents)))
     pod_on("finished", "Job", pod_spec=volumes(host_path("/srv/uploads"))).succeeded()
     for name in cluster.node_names():

@@ -45,6 +45,14 @@ def test_no_claim_goes_with_a_stopped_pod(cluster, reapd, reapctl):
     assert reapctl.guards() == {"ephemeral": "deletes-volumes", "owner": "deletes-volumes"}
 
 
+def test_no_inline_volume_goes_with_a_stopped_pod(cluster, reapd, reapctl):
+    drivers = {"local": "lvm.csi.example", "share": "smb.csi.k8s.io", "secrets": "csi.vso.hashicorp.com"}
+    for name, driver in drivers.items():
+        cluster.deployment(f"shop/{name}", pod_spec=volumes({"csi": {"driver": driver}})).crash_loop()
+    reapd.once(ini.crash_loop())
+    assert (cluster.down(), reapctl.guards()) == ({"share", "secrets"}, {"local": "deletes-volumes"})
+
+
 def test_pods_that_may_serve_on_a_silent_node_keep_their_workload_running(cluster, reapd, reapctl):
     silent, *_ = cluster.nodes(4)
     web, broken = cluster.deployment("shop/web", replicas=3), cluster.deployment("shop/broken", replicas=2)
@@ -223,6 +231,23 @@ def test_a_back_off_without_a_cause_is_explained_by_the_kubelets_event(cluster, 
 
     assert cluster.down() == {"typo"}
     assert "does not answer" in reapctl.history(result="withheld")[0]["message"]
+
+
+def test_events_that_cannot_be_read_withhold_the_stop(cluster, make_reapd):
+    cluster.deployment("shop/web").pull_failure(cause=None)
+    reapd = make_reapd(cluster.account(without=["events"]))
+    reapd.once(ini.crash_loop())
+    assert cluster.down() == set()
+    assert "cannot read events" in reapd.ctl.history(result="withheld")[0]["message"]
+
+
+def test_a_container_that_has_run_shows_that_its_image_exists(cluster, reapd, reapctl):
+    refused = kubelet.waiting(
+        "ErrImagePull", 1, kubelet.exited(), kubelet.pull_error("a.example/web:1", kubelet.DENIED)
+    )
+    cluster.deployment("shop/web").pull_failure().report({"app": refused}, since="1h")
+    reapd.once(ini.crash_loop())
+    assert (cluster.down(), reapctl.guards()) == (set(), {"web": "shared-failure"})
 
 
 def test_a_runtime_that_names_a_registry_outage_is_understood(cluster, reapd, reapctl):
