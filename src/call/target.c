@@ -152,8 +152,7 @@ static void search_cluster(RunningSearch *running, const Cluster *cluster) {
     /* Its account may have no right to what no rule needs, so only a cluster that was named is asked for that. */
     if (!kinds && target.cluster)
         start_read(running, cluster, running->search.kinds);
-    else if (kinds &&
-             (member_of(cluster)->fleet->mode == &mode_manual || (target.cluster && !cluster_settled(cluster))))
+    else if (kinds && (!running->call->fleet->mode->automatic || (target.cluster && !cluster_settled(cluster))))
         start_read(running, cluster, kinds);
     else if (kinds) {
         note_unread(running, cluster->name, cluster_stale(cluster, kinds, target.namespace));

@@ -23,7 +23,7 @@ bool answer_take_record(Call *call, const Record *record, int result) {
     if (result < 0) {
         call_fail(call, EXIT_FAILURE, "the %s could not be saved: %s", action_name(record->action),
                   or_else(store_trouble(call->fleet->store), strerror(-result)));
-        if (call->fleet->mode != &mode_manual)
+        if (call->fleet->mode->automatic)
             call_hint(call, "It is in force while reapd keeps running, and is saved as soon as the disk allows.");
         return false;
     }

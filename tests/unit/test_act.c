@@ -378,6 +378,77 @@ static void actions_take_turns_and_a_stop_calls_off_what_has_not_left(UNUSED voi
     assert_true(actions.open == 1 && !timer_pending(&uncertain->timer));
 }
 
+static void an_intent_that_has_waited_long_is_stored_again(UNUSED void **unused) {
+    world.wait = true;
+    Action *action = begin(&step);
+    Usec before = action->record->detail.intent.sent;
+    action->record->detail.intent.sent -= MINUTE;
+    world.wait = false;
+    actions_wake(&actions);
+    turn_loop();
+
+    CLEANUP(record_freep) Record *stored = NULL;
+    assert_int_equal(store_find_record(store, &(RecordFilter){ 0 }, &stored), 0);
+    assert_true(world.requests == 1 && stored->detail.intent.sent >= before / SECOND * SECOND);
+}
+
+static void a_write_whose_answers_are_all_lost_is_not_sent_for_ever(UNUSED void **unused) {
+    Action *action = begin(&step);
+    for (int send = 0; send < MAX_SENDS; send++) {
+        reply(504);
+        read_now(action);
+    }
+    assert_int_equal(world.requests, MAX_SENDS);
+    assert_state("unknown", "");
+    set_version('2');
+    read_now(action);
+    assert_state("failed at test: the write did not land: it went wrong;", "failed;");
+}
+
+static void a_later_step_is_stored_before_it_reads(UNUSED void **unused) {
+    world.read_error = "no route";
+    Action *action = make(&last_step);
+    assert_int_equal(action_due_as(action), ACTION_FENCE);
+    action_save_then_read(action);
+    assert_int_equal(world.reads, 0);
+    turn_loop();
+    assert_state("failed at last: no route;", "failed;");
+}
+
+static bool fail_at_once(Action *action, UNUSED const View *fresh, UNUSED const Object *object) {
+    action_fail(action, "its device is broken");
+    return true;
+}
+
+static void a_step_that_fails_by_itself_has_a_record_unless_it_is_a_dry_run(UNUSED void **unused) {
+    static const Step failing = { "failing", .intercept = fail_at_once };
+    action_order(make(&failing), &(Order){ .dry_run = true, .done = note_answer });
+    turn_loop();
+    assert_string_equal(world.answer, "refused: its device is broken");
+    assert_state("none", "failed;");
+    begin(&failing);
+    assert_state("failed at failing: its device is broken;", "failed;failed;");
+}
+
+static void an_unrecorded_write_waits_for_the_lead_too(UNUSED void **unused) {
+    Action *action = make(&step);
+    patch_annotations(write_patch(action, &web.object));
+    world.refusal = "this host does not hold the Lease";
+    action_send_unrecorded(action);
+    turn_loop();
+    assert_state("none", "called off;");
+    assert_int_equal(world.requests, 0);
+}
+
+static void a_delete_names_its_object_and_a_create_its_collection(UNUSED void **unused) {
+    Action *action = make(&step);
+    json_object *conditions = json_get_object(write_delete(action, &web.object), "preconditions");
+    assert_string_equal(json_get_string(conditions, "uid"), action->record->uid);
+    assert_string_equal(json_get_string(conditions, "resourceVersion"), "1");
+    assert_string_equal(json_get_metadata(write_create(action), "name"), "web");
+    assert_string_equal(action->path, "/api/v1/namespaces/shop/pods?fieldManager=reapd");
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void) {
@@ -396,6 +467,12 @@ int main(void) {
         TEST(an_order_needs_no_lead_and_waits_for_its_object),
         TEST(an_order_is_answered_whatever_becomes_of_it),
         TEST(actions_take_turns_and_a_stop_calls_off_what_has_not_left),
+        TEST(an_intent_that_has_waited_long_is_stored_again),
+        TEST(a_write_whose_answers_are_all_lost_is_not_sent_for_ever),
+        TEST(a_later_step_is_stored_before_it_reads),
+        TEST(a_step_that_fails_by_itself_has_a_record_unless_it_is_a_dry_run),
+        TEST(an_unrecorded_write_waits_for_the_lead_too),
+        TEST(a_delete_names_its_object_and_a_create_its_collection),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
