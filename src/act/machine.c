@@ -30,7 +30,7 @@ static void on_reply(void *userdata, const KubeReply *reply) {
 
     action->sends++;
     bool answered = reply->status >= 400 && reply->status < 500 && reply->status != 408;
-    /* Anything else that says 200 is some proxy's page. */
+    /* A 200 that is not JSON comes from a proxy, and not from the API server. */
     if (!reply->error && startswith(reply->content_type, "application/json")) {
         action_succeed(action);
         return;
@@ -70,7 +70,7 @@ static void send_write(Action *action) {
     action->call = action->actions->hooks->request(action, &request);
 }
 
-/* Otherwise a successor could miss the quota that this write spends, or this host a pause given on another. */
+/* The Lease is confirmed first. That also tells a standby of the quota spent, and this host of pauses given there. */
 static void await_lead(void *userdata) {
     Action *action = userdata;
     bool wait = action->blocked = false;

@@ -18,8 +18,8 @@ void action_read_after(Action *action, Usec delay) {
     timer_start(&action->timer, delay);
 }
 
-/* After this many reads that settle nothing, nobody is kept waiting for the outcome. */
-#define PATIENT_READS 3
+/* After this many reads without a result, reapctl and --once stop waiting for the outcome. */
+#define READS_AWAITED 3
 
 void action_answer(Action *action, const Record *record, const char *error) {
     OrderDone done = MOVE(action->order.done);
@@ -72,26 +72,26 @@ void action_end_failed(Action *action, Ending ending, const char *why) {
     end(action, ending);
 }
 
-typedef struct Retraction {
+typedef struct IntentRemoval {
     StoreJob job;
     int64_t id;
-} Retraction;
+} IntentRemoval;
 
-static int write_retraction(Store *store, StoreJob *job) {
-    return store_delete_record(store, CONTAINER_OF(job, Retraction, job)->id);
+static int write_removal(Store *store, StoreJob *job) {
+    return store_delete_record(store, CONTAINER_OF(job, IntentRemoval, job)->id);
 }
 
-static void free_retraction(StoreJob *job, UNUSED int result) {
-    free(CONTAINER_OF(job, Retraction, job));
+static void free_removal(StoreJob *job, UNUSED int result) {
+    free(CONTAINER_OF(job, IntentRemoval, job));
 }
 
 /* No write left, or the object had changed first, so there is nothing to remember. */
-static void retract(Action *action, Ending ending, const char *why) {
+static void take_back(Action *action, Ending ending, const char *why) {
     if (action->record->id) {
-        Retraction *retraction = NEW(Retraction);
-        *retraction =
-            (Retraction){ { .write = write_retraction, .done = free_retraction, .insists = true }, action->record->id };
-        store_queue(action->actions->store, &retraction->job);
+        IntentRemoval *removal = NEW(IntentRemoval);
+        *removal =
+            (IntentRemoval){ { .write = write_removal, .done = free_removal, .insists = true }, action->record->id };
+        store_queue(action->actions->store, &removal->job);
     }
     if (!action->ordered) {
         CLEANUP_FREE char *object = record_object(action->record);
@@ -104,7 +104,7 @@ static void retract(Action *action, Ending ending, const char *why) {
 
 void action_fail(Action *action, const char *why) {
     if (action->order.dry_run)
-        retract(action, ENDING_FAILED, why);
+        take_back(action, ENDING_FAILED, why);
     else
         action_end_failed(action, ENDING_FAILED, why);
 }
@@ -121,7 +121,7 @@ static void announce_unknown(Action *action) {
 void action_settle_later(Action *action, const char *why) {
     Usec delay = MIN((250 * MSEC) << MIN(action->reads, 8), 10 * SECOND);
     action_read_after(action, action->actions->stopping ? NEVER : delay);
-    if (action->stage == STAGE_WAITING || (action->reads < PATIENT_READS && timer_pending(&action->timer)))
+    if (action->stage == STAGE_WAITING || (action->reads < READS_AWAITED && timer_pending(&action->timer)))
         return;
 
     action->stage = STAGE_WAITING;
@@ -143,11 +143,11 @@ void action_give_up(Action *action, Ending ending, const char *why) {
     else if (action->sends > (ending == ENDING_CALLED_OFF ? action->too_late : 0) || owed)
         action_end_failed(action, ending, why);
     else
-        retract(action, ending, why);
+        take_back(action, ending, why);
 }
 
 void action_call_off(Action *action, const char *why) {
-    /* What is uncertain stays open, and must not go on from where it was. */
+    /* An uncertain action stays open, so whatever it waits for is cancelled here. */
     action->actions->hooks->cancel(action);
     store_unqueue(action->actions->store, &action->intent);
     timer_done(&action->timer);

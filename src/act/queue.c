@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 
-/* For what ends by time alone, such as a Lease. */
+/* A blocked action looks again after this long, because no event tells that a Lease has run out. */
 #define LONGEST_BLOCK SECOND
 
 static void dispatch(void *userdata) {
@@ -24,7 +24,7 @@ void action_take_turn(Action *action, void (*then)(Action *action)) {
         return;
     }
     action->on_turn = then;
-    /* An operator does not wait behind a failed zone's pods. */
+    /* An operator's order goes first, since thousands of pods may be waiting after a zone has failed. */
     if (action->ordered)
         TAILQ_INSERT_HEAD(&actions->line, action, line);
     else

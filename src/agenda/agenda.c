@@ -90,7 +90,7 @@ static void end_review(Agenda *agenda) {
         cluster->policy_source->judged(cluster->policy_source);
 }
 
-/* What concerns the whole cluster comes before any one case. */
+/* The cluster's identity and its count of unhealthy nodes are updated before any object is judged. */
 static void prepare(Agenda *agenda) {
     if (agenda->identity_changed || agenda->review_asked)
         check_identity(agenda);

@@ -129,7 +129,7 @@ static bool judge_case(const Agenda *agenda, Case *item, const Object *object, V
     const JudgeOptions options = { .reads = agenda->handler ? &reads : NULL };
     *ret = judge_object(agenda->judge, object, options);
 
-    /* A write rests only on what was read for it. */
+    /* Before a write, lookups from an earlier turn are made again. */
     bool writes = ret->outcome == OUTCOME_DUE && !ret->dry_run && isempty(ret->obstacle) &&
                   !is_put_off(item, ret, cluster_now(cluster));
     if (writes && reads.oldest && reads.oldest < item->turn_began) {
@@ -197,7 +197,7 @@ void case_note_outdated(void *agenda, const Action *action) {
 void case_note_ended(void *userdata, const Action *ended, Ending ending) {
     Agenda *agenda = userdata;
     const Record *record = ended->record;
-    /* It has given its quota back. */
+    /* An action that was not done has given its quota back, so another may now go ahead. */
     if (ending != ENDING_DONE && !ended->ordered)
         agenda_review_guard(agenda, GUARD_RATE_LIMIT);
     if (ending == ENDING_FAILED && !ended->ordered)

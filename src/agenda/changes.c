@@ -88,7 +88,7 @@ void agenda_note(Agenda *agenda, const Object *before, const Object *after) {
     if (agenda->review_asked)
         return;
 
-    /* That covers its pods, and so their nodes. */
+    /* An opt-out on a workload covers its pods, and so their nodes. */
     if ((BIT(object->kind) & OWNER_KINDS) && before && before->ignored != (after && after->ignored))
         agenda_review(agenda);
 

@@ -4,7 +4,7 @@
 #include "agenda/agenda.h"
 #include "base/loop.h"
 
-/* Wake times that are no times: these come before every real deadline. */
+/* These two sort before every real deadline. */
 #define WAKE_NOW 0
 #define WAKE_AFTER_CHANGES 1
 

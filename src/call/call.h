@@ -49,7 +49,7 @@ typedef void (*CallReplied)(void *userdata, json_object *reply);
 /* HANDLER is NULL if the request is unknown. */
 Call *call_start(Fleet *fleet, const Handler *handler, json_object *request, Caller caller, CallReplied replied,
                  void *userdata);
-/* Takes NULL. Reads are cancelled; orders and saves go on, unheard. */
+/* Takes NULL. Reads are cancelled; orders and saves go on, but nobody gets their answer. */
 void call_free(Call *call);
 json_object *error_reply(int status, const char *message);
 

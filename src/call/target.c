@@ -21,7 +21,7 @@ json_object *target_to_json(const Target *target) {
     return json;
 }
 
-json_object *sighting(const Cluster *cluster, const Object *object) {
+json_object *object_to_json(const Cluster *cluster, const Object *object) {
     return target_to_json(&(Target){ cluster->name, object->namespace, object->kind, object->name });
 }
 
@@ -42,25 +42,25 @@ bool target_is_whole(const Target *target) {
            (target->namespace || !kind_info(target->kind)->namespaced);
 }
 
-static void fail_ambiguous(Call *call, const char *object, json_object *sightings) {
+static void fail_ambiguous(Call *call, const char *object, json_object *matches) {
     call_fail(call, EXIT_FAILURE, "%s is ambiguous; add one of:", object);
-    for (size_t i = 0; i < MIN(json_length(sightings), CHOICES_NAMED); i++) {
-        Target choice = target_from_json(json_object_array_get_idx(sightings, i));
+    for (size_t i = 0; i < MIN(json_length(matches), CHOICES_NAMED); i++) {
+        Target choice = target_from_json(json_object_array_get_idx(matches, i));
         call_hint(call, "  --cluster %s%s%s", choice.cluster, choice.namespace ? " -n " : "",
                   or_else(choice.namespace, ""));
     }
-    if (json_length(sightings) > CHOICES_NAMED)
-        call_hint(call, "  and %zu more", json_length(sightings) - CHOICES_NAMED);
+    if (json_length(matches) > CHOICES_NAMED)
+        call_hint(call, "  and %zu more", json_length(matches) - CHOICES_NAMED);
 }
 
-json_object *call_single(Call *call, json_object *sightings, const char *unread) {
-    if (json_length(sightings) == 1)
-        return json_object_array_get_idx(sightings, 0);
+json_object *call_single(Call *call, json_object *matches, const char *unread) {
+    if (json_length(matches) == 1)
+        return json_object_array_get_idx(matches, 0);
 
     Target target = call_target(call);
     CLEANUP_FREE char *object = target_text(&target);
-    if (json_length(sightings) > 1)
-        fail_ambiguous(call, object, sightings);
+    if (json_length(matches) > 1)
+        fail_ambiguous(call, object, matches);
     else if (unread)
         call_fail(call, EXIT_FAILURE, "cannot look for %s: %s", object, unread);
     else
@@ -68,24 +68,25 @@ json_object *call_single(Call *call, json_object *sightings, const char *unread)
     return NULL;
 }
 
-void collect_sightings(Call *call, const Search *search, const Cluster *cluster, const View *view, Kind kind,
-                       json_object *sightings) {
+void collect_matches(Call *call, const Search *search, const Cluster *cluster, const View *view, Kind kind,
+                     json_object *matches) {
     Target target = call_target(call);
     const Object *object = NULL;
     SET_FOREACH(object, view_all(view, kind)) {
         if ((target.name && !streq(object->name, target.name)) ||
             (target.namespace && object->namespace && !streq(object->namespace, target.namespace)))
             continue;
-        json_object *found = search->describe ? search->describe(call, cluster, object) : sighting(cluster, object);
+        json_object *found =
+            search->describe ? search->describe(call, cluster, object) : object_to_json(cluster, object);
         if (found)
-            json_append(sightings, found);
+            json_append(matches, found);
     }
 }
 
 typedef struct RunningSearch {
     Call *call;
     Search search;
-    json_object *sightings;
+    json_object *matches;
     const char *unread;
     size_t open;
 } RunningSearch;
@@ -101,15 +102,15 @@ static void note_unread(RunningSearch *running, const char *cluster, const char 
         running->unread = call_defer(running->call, free, xasprintf("%s: %s", cluster, why));
 }
 
-static int compare_sightings(const void *a, const void *b) {
+static int compare_matches(const void *a, const void *b) {
     return strverscmp(json_text(*(json_object *const *)a), json_text(*(json_object *const *)b));
 }
 
 static void close_read(RunningSearch *running) {
     if (--running->open > 0)
         return;
-    json_object_array_sort(running->sightings, compare_sightings);
-    running->search.done(running->call, running->sightings, running->unread);
+    json_object_array_sort(running->matches, compare_matches);
+    running->search.done(running->call, running->matches, running->unread);
 }
 
 static void on_surveyed(void *userdata, const View *fresh, const char *error) {
@@ -120,7 +121,7 @@ static void on_surveyed(void *userdata, const View *fresh, const char *error) {
     note_unread(running, read->cluster, error);
     if (cluster && !error)
         KIND_FOREACH(kind, read->kinds)
-            collect_sightings(running->call, &running->search, cluster, fresh, kind, running->sightings);
+            collect_matches(running->call, &running->search, cluster, fresh, kind, running->matches);
     close_read(running);
 }
 
@@ -157,7 +158,7 @@ static void search_cluster(RunningSearch *running, const Cluster *cluster) {
     else if (kinds) {
         note_unread(running, cluster->name, cluster_stale(cluster, kinds, target.namespace));
         KIND_FOREACH(kind, kinds)
-            collect_sightings(running->call, &running->search, cluster, cluster->view, kind, running->sightings);
+            collect_matches(running->call, &running->search, cluster, cluster->view, kind, running->matches);
     }
 }
 

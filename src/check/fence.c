@@ -92,11 +92,11 @@ static void choose_nodes(Readings *readings, const View *fresh) {
         const FenceConfig *device = device_of(readings, node);
         CLEANUP_FREE char *address = device ? fence_address(device, *name) : NULL;
         const Cluster *cluster = fleet_find(readings->check->call->fleet, readings->check->cluster);
-        CLEANUP_FREE char *namesake = device && cluster ? fence_namesake(cluster, *name) : NULL;
+        CLEANUP_FREE char *conflict = device && cluster ? fence_device_conflict(cluster, *name) : NULL;
         if (!device) {
             strv_add(&without, *name);
-        } else if (namesake) {
-            add_finding(readings->check, TOPIC, GRADE_PROBLEM, "%s", namesake);
+        } else if (conflict) {
+            add_finding(readings->check, TOPIC, GRADE_PROBLEM, "%s", conflict);
         } else if (json_get_string(by_address, address)) {
             add_finding(readings->check, TOPIC, GRADE_PROBLEM,
                         "nodes %s and %s have the same device, so neither is fenced. Put %%n into the Options of "

@@ -2,20 +2,20 @@
 
 #include "base/text.h"
 
-#define PATIENCE (2 * SECOND)
+#define LONGEST_WAIT (2 * SECOND)
 
 bool names_overlap(const Cluster *cluster, const View *view, const Cluster *other) {
     if (other == cluster)
         return false;
     /* The view of a name that now points to another cluster says nothing about that name. */
-    CLEANUP_FREE char *strayed = identity_mismatch(other->identity, other->view);
+    CLEANUP_FREE char *mismatch = identity_mismatch(other->identity, other->view);
     char *const *theirs = other->config->namespaces, *const *ours = cluster->config->namespaces;
     STRV_FOREACH(name, identity_namespaces(ours ? ours : theirs)) {
         if (theirs && !strv_contains(theirs, *name))
             continue;
         const Object *namespace = view_find(view, KIND_NAMESPACE, NULL, *name);
         if (namespace && (identity_has(other->identity, namespace) ||
-                          (!strayed && view_get(other->view, KIND_NAMESPACE, namespace->uid))))
+                          (!mismatch && view_get(other->view, KIND_NAMESPACE, namespace->uid))))
             return true;
     }
     return false;
@@ -47,7 +47,7 @@ char *name_refusal(const Cluster *cluster, const View *view) {
     for (size_t index = 0; (other = cluster->sibling(cluster, index)); index++) {
         if (!names_overlap(cluster, view, other))
             continue;
-        /* Of two names that came together, neither is the first. */
+        /* If two names were configured at the same time, both are refused. */
         if (identity_since(other->identity) <= identity_since(cluster->identity) ||
             (identity_is_blank(cluster->identity) && !identity_is_blank(other->identity)))
             return xasprintf(
@@ -58,8 +58,8 @@ char *name_refusal(const Cluster *cluster, const View *view) {
 }
 
 void name_remember(Cluster *cluster) {
-    CLEANUP_FREE char *strayed = identity_mismatch(cluster->identity, cluster->view);
-    if (strayed)
+    CLEANUP_FREE char *mismatch = identity_mismatch(cluster->identity, cluster->view);
+    if (mismatch)
         return;
     /* A name that has never been read cannot displace one that has, however long it was configured. */
     const Cluster *other;
@@ -75,7 +75,7 @@ bool names_are_pending(const Cluster *cluster) {
     for (size_t index = 0; (other = cluster->sibling(cluster, index)); index++) {
         bool remembered =
             !identity_is_blank(other->identity) && (other->config->namespaces || !cluster->config->namespaces);
-        if (!remembered && clock_boot() - other->made_at < PATIENCE &&
+        if (!remembered && clock_boot() - other->made_at < LONGEST_WAIT &&
             !feed_state(other->feed, KIND_NAMESPACE, NULL).settled)
             return true;
     }

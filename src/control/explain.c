@@ -83,9 +83,9 @@ static void explain_in(Call *call, Cluster *cluster) {
     if (explain_unread(call, cluster, &target))
         return;
 
-    json_object *sightings = call_keep(call, json_new_array());
-    collect_sightings(call, &(Search){ 0 }, cluster, cluster->view, target.kind, sightings);
-    json_object *found = call_single(call, sightings, cluster_stale(cluster, BIT(target.kind), target.namespace));
+    json_object *matches = call_keep(call, json_new_array());
+    collect_matches(call, &(Search){ 0 }, cluster, cluster->view, target.kind, matches);
+    json_object *found = call_single(call, matches, cluster_stale(cluster, BIT(target.kind), target.namespace));
     if (!found)
         return;
 
@@ -106,8 +106,8 @@ static void explain_in(Call *call, Cluster *cluster) {
         call_answer(call, MOVE(json));
 }
 
-static void on_searched(Call *call, json_object *sightings, const char *unread) {
-    json_object *found = call_single(call, sightings, unread);
+static void on_searched(Call *call, json_object *matches, const char *unread) {
+    json_object *found = call_single(call, matches, unread);
     if (found)
         call_await_view(call, json_get_string(found, "cluster"), explain_in);
 }

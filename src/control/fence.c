@@ -62,7 +62,7 @@ static void on_surveyed(void *userdata, const View *fresh, const char *error) {
     call_answer(call, answer);
 }
 
-void handle_tenants(Call *call) {
+void handle_node_pods(Call *call) {
     const Cluster *cluster = cluster_of_nodes(call);
     if (!cluster)
         return;

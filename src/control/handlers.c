@@ -9,7 +9,7 @@ static const Handler handlers[] = {
     { "check", handle_check, ACCESS_CREDENTIALS, 5 * MINUTE, .other_config = OTHER_CONFIG_USED },
     { "holds", handle_holds, ACCESS_CREDENTIALS, 2 * MINUTE },
     { "nodes", handle_nodes, ACCESS_CREDENTIALS, 2 * MINUTE },
-    { "tenants", handle_tenants, ACCESS_CREDENTIALS, 2 * MINUTE },
+    { "tenants", handle_node_pods, ACCESS_CREDENTIALS, 2 * MINUTE },
     { "reload", handle_reload, ACCESS_WRITE, 2 * MINUTE, .needs_daemon = true },
     { "preview", handle_preview, ACCESS_CREDENTIALS, 5 * MINUTE, .other_config = OTHER_CONFIG_USED },
     { "accept", handle_accept, ACCESS_WRITE, 2 * MINUTE },

@@ -18,8 +18,8 @@ void handle_holds(Call *call); /* id; or target; or all, adopted and a filter */
 void handle_nodes(Call *call); /* cluster, and names or selector */
 void handle_order(Call *call); /* action, target, record, replicas, dry_run */
 
-void handle_tenants(Call *call); /* cluster, names (of nodes) */
-void handle_fence(Call *call);   /* the same, allow, dry_run */
+void handle_node_pods(Call *call); /* cluster, names (of nodes) */
+void handle_fence(Call *call);     /* the same, allow, dry_run */
 
 /* Adds what came of an order to OUTCOME. RECORD is NULL if it was refused; without an ERROR it speaks for itself. */
 void describe_outcome(json_object *outcome, const Record *record, const char *error);

@@ -23,7 +23,7 @@ json_object *adopted_hold(const Cluster *cluster, const Object *object) {
     const Marks *marks = workload_marks(workload, memory);
     Usec time = 0;
     (void)time_parse(marks->at, &time);
-    json_object *hold = sighting(cluster, object);
+    json_object *hold = object_to_json(cluster, object);
     json_set_time(hold, "time", time);
     json_set_string(hold, "action", action_name(stop_action(object->kind)));
     json_set_string(hold, "policy", marks->by);
@@ -89,8 +89,8 @@ static int add_place(void *userdata, const Record *record) {
     return 0;
 }
 
-static void answer_if_single(Call *call, json_object *sightings, const char *unread) {
-    json_object *found = call_single(call, sightings, unread);
+static void answer_if_single(Call *call, json_object *matches, const char *unread) {
+    json_object *found = call_single(call, matches, unread);
     if (found && unread)
         call_fail(call, EXIT_FAILURE, "it may be in another cluster too (%s); add --cluster %s", unread,
                   json_get_string(found, "cluster"));
@@ -99,17 +99,17 @@ static void answer_if_single(Call *call, json_object *sightings, const char *unr
 }
 
 /* Of several that have the name, only those that are held can be meant. */
-static void on_named_searched(Call *call, json_object *sightings, const char *unread) {
+static void on_named_searched(Call *call, json_object *matches, const char *unread) {
     json_object *held = call_keep(call, json_new_array()), *each = NULL;
-    JSON_FOREACH(each, sightings)
+    JSON_FOREACH(each, matches)
         if (json_get_string(each, "action"))
             json_append(held, json_object_get(each));
-    answer_if_single(call, json_length(held) > 0 ? held : sightings, unread);
+    answer_if_single(call, json_length(held) > 0 ? held : matches, unread);
 }
 
 static json_object *describe_named(UNUSED Call *call, const Cluster *cluster, const Object *object) {
     json_object *hold = as_workload(object) ? adopted_hold(cluster, object) : NULL;
-    return hold ? hold : sighting(cluster, object);
+    return hold ? hold : object_to_json(cluster, object);
 }
 
 static void find_by_name(Call *call) {
@@ -153,10 +153,10 @@ static json_object *describe_adopted(Call *call, const Cluster *cluster, const O
     return passes ? MOVE(hold) : NULL;
 }
 
-static void on_adopted_searched(Call *call, json_object *sightings, const char *unread) {
+static void on_adopted_searched(Call *call, json_object *matches, const char *unread) {
     int64_t limit = filter_from_json(call->request).limit;
     json_object *hold = NULL;
-    JSON_FOREACH(hold, sightings)
+    JSON_FOREACH(hold, matches)
         if (limit <= 0 || json_length(call->state) < (size_t)limit)
             json_append(call->state, json_object_get(hold));
     answer_with(call, call->state, unread);

@@ -21,7 +21,7 @@ static json_object *describe(Call *call, const Cluster *cluster, const Object *o
     if (selector ? !selector_matches(selector, object->labels) : !is_named(call, object->name))
         return NULL;
 
-    json_object *node = sighting(cluster, object);
+    json_object *node = object_to_json(cluster, object);
     json_set_string(node, "state", states[as_node(object)->ready]);
     json_set_time(node, "since", usec_of(as_node(object)->ready_changed));
     return node;

@@ -6,7 +6,7 @@ static Pause wanted_pause(const Call *call) {
     return pause_from_json(json_get_object(call->state, "pause"));
 }
 
-/* Someone else may be counting on it. A pause of all clusters comes from another host cluster by cluster. */
+/* A longer pause is never shortened. Another host's pause of all clusters arrives here as one for each cluster. */
 static const Pause *find_longer(const Call *call) {
     Pause wanted = wanted_pause(call);
     const Pause *old = pauses_get(call->fleet->pauses, &wanted.scope);
@@ -66,8 +66,8 @@ static void begin_pause(Call *call, Target scope, const char *unread) {
         set_unless_longer(call, NULL);
 }
 
-static void on_searched(Call *call, json_object *sightings, const char *unread) {
-    json_object *found = call_single(call, sightings, unread);
+static void on_searched(Call *call, json_object *matches, const char *unread) {
+    json_object *found = call_single(call, matches, unread);
     if (found)
         begin_pause(call, target_from_json(found), unread);
 }

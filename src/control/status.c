@@ -9,7 +9,7 @@
 #define LIST_LIMIT 1000
 /* What the guards have looked up may be this old, and the answer waits this long for what they have not. */
 #define LOOKUP_AGE MINUTE
-#define LOOKUP_PATIENCE (2 * SECOND)
+#define LOOKUP_TIMEOUT (2 * SECOND)
 
 /* One list of a cluster's status. What does not fit is counted under `omitted`. */
 typedef struct Listing {
@@ -233,7 +233,7 @@ void handle_status(Call *call) {
             json_append(clusters, cluster_status(call, *cluster, &reads));
         awaited = reads.awaited ? *cluster : awaited;
     }
-    if (awaited && clock_boot() - call->began < LOOKUP_PATIENCE) {
+    if (awaited && clock_boot() - call->began < LOOKUP_TIMEOUT) {
         call_await_lookups(call, awaited->name, try_again);
         return;
     }

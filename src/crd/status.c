@@ -5,9 +5,9 @@
 #define ACTIVE_LIMIT 1000
 #define MESSAGE_LIMIT 1024
 
-void policy_standing_done(PolicyStanding *standing) {
-    free(standing->held);
-    free(standing->first_error);
+void policy_state_done(PolicyState *state) {
+    free(state->held);
+    free(state->first_error);
 }
 
 static int compare_objects(const void *a, const void *b) {
@@ -16,16 +16,16 @@ static int compare_objects(const void *a, const void *b) {
     return order != 0 ? order : strcmp(first->name, second->name);
 }
 
-static void add_entries(json_object *list, Kind kind, json_object *before, const PolicyStanding *standing) {
+static void add_entries(json_object *list, Kind kind, json_object *before, const PolicyState *state) {
     json_object *entry;
 
-    if (standing->unread & BIT(kind)) {
+    if (state->unread & BIT(kind)) {
         JSON_FOREACH(entry, json_get_array(before, "activeScaledDown"))
             if (streq(json_get_string(entry, "kind"), kind_info(kind)->name))
                 json_append(list, json_object_get(entry));
         return;
     }
-    ARRAY_FOREACH(object, standing->held, standing->n_held) {
+    ARRAY_FOREACH(object, state->held, state->n_held) {
         if ((*object)->kind != kind)
             continue;
         entry = json_append(list, json_new_object());
@@ -36,14 +36,14 @@ static void add_entries(json_object *list, Kind kind, json_object *before, const
 }
 
 /* Returns how many there are, listed or not. */
-static size_t set_active(json_object *status, json_object *before, PolicyStanding *standing) {
+static size_t set_active(json_object *status, json_object *before, PolicyState *state) {
     static const Kind kinds[] = { KIND_DEPLOYMENT, KIND_STATEFUL_SET, KIND_CRON_JOB };
     CLEANUP_JSON json_object *list = json_new_array();
 
-    if (standing->held)
-        qsort(standing->held, standing->n_held, sizeof(const Object *), compare_objects);
+    if (state->held)
+        qsort(state->held, state->n_held, sizeof(const Object *), compare_objects);
     ARRAY_FOREACH(kind, kinds, ELEMENTSOF(kinds))
-        add_entries(list, *kind, before, standing);
+        add_entries(list, *kind, before, state);
 
     size_t count = json_length(list);
     if (count > ACTIVE_LIMIT) {
@@ -86,16 +86,16 @@ static void add_condition(json_object *status, json_object *before, Condition co
     json_set_string(json, "lastTransitionTime", or_else(since, json_get_string(status, "lastEvaluationTime")));
 }
 
-static void add_ready(json_object *status, json_object *before, const PolicyStanding *standing) {
+static void add_ready(json_object *status, json_object *before, const PolicyState *state) {
     Condition ready = { "Ready", true, "ReconcileSucceeded", "reapd evaluates this policy without errors" };
     CLEANUP_FREE char *message = NULL;
 
-    if (standing->invalid) {
-        message = xasprintf("reapd does nothing under this policy: %s", standing->invalid);
+    if (state->invalid) {
+        message = xasprintf("reapd does nothing under this policy: %s", state->invalid);
         ready = (Condition){ "Ready", false, "InvalidPolicy", message };
-    } else if (standing->errors > 0) {
-        message = xasprintf("%zu error%s: %s%s", standing->errors, plural((int64_t)standing->errors),
-                            standing->first_error, standing->errors > 1 ? ", and more" : "");
+    } else if (state->errors > 0) {
+        message = xasprintf("%zu error%s: %s%s", state->errors, plural((int64_t)state->errors), state->first_error,
+                            state->errors > 1 ? ", and more" : "");
         ready = (Condition){ "Ready", false, "ReconcilePartiallyFailed", message };
     }
     add_condition(status, before, ready);
@@ -111,20 +111,20 @@ static void add_degraded(json_object *status, json_object *before, size_t held) 
     add_condition(status, before, degraded);
 }
 
-json_object *policy_status_next(json_object *before, PolicyStanding *standing, Usec now) {
+json_object *policy_status_next(json_object *before, PolicyState *state, Usec now) {
     json_object *status = json_new_object();
     json_object *conditions = json_set(status, "conditions", json_new_array());
     json_object *condition;
 
-    bool evaluated = !standing->invalid || streq(json_get_string(before, "phase"), "Active");
+    bool evaluated = !state->invalid || streq(json_get_string(before, "phase"), "Active");
     json_set_string(status, "phase", evaluated ? "Active" : "Pending");
-    json_set_integer(status, "observedGeneration", standing->generation);
+    json_set_integer(status, "observedGeneration", state->generation);
     json_set_time(status, "lastEvaluationTime", now);
-    if (standing->scaled_down > 0)
-        json_set_integer(status, "scaledDownWorkloads", MIN(standing->scaled_down, INT32_MAX));
+    if (state->scaled_down > 0)
+        json_set_integer(status, "scaledDownWorkloads", MIN(state->scaled_down, INT32_MAX));
 
-    add_ready(status, before, standing);
-    add_degraded(status, before, set_active(status, before, standing));
+    add_ready(status, before, state);
+    add_degraded(status, before, set_active(status, before, state));
     JSON_FOREACH(condition, json_get_array(before, "conditions"))
         if (!find_condition(status, json_get_string(condition, "type")))
             json_append(conditions, json_object_get(condition));

@@ -4,7 +4,7 @@
 #include "base/json.h"
 #include "view/facts.h"
 
-typedef struct PolicyStanding {
+typedef struct PolicyState {
     int64_t generation;
     const char *invalid; /* why the policy cannot be obeyed, or NULL */
     int64_t scaled_down;
@@ -13,12 +13,12 @@ typedef struct PolicyStanding {
     Mask unread; /* kinds that cannot be read: their entries stay as they were */
     size_t errors;
     char *first_error;
-} PolicyStanding;
+} PolicyState;
 
-void policy_standing_done(PolicyStanding *standing);
+void policy_state_done(PolicyState *state);
 
 /* The status that follows BEFORE, which may be NULL. Sorts what is held. */
-json_object *policy_status_next(json_object *before, PolicyStanding *standing, Usec now);
+json_object *policy_status_next(json_object *before, PolicyState *state, Usec now);
 /* Whether two say the same, at whatever times. Either may be NULL. */
 bool policy_status_same(json_object *a, json_object *b);
 /* A merge patch that makes STATUS the whole status of the object, if that still has VERSION. */

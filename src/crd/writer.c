@@ -1,4 +1,4 @@
-/* Writes the status of each CrashLoopPolicy whose standing has changed, one at a time. */
+/* Writes the status of each CrashLoopPolicy whose state has changed, one at a time. */
 #include <errno.h>
 
 #include "base/text.h"
@@ -8,7 +8,7 @@
 #include "store/notes.h"
 
 #define COUNT_TOPIC "policy-count"
-#define GATHERING (200 * MSEC) /* changes come in bursts */
+#define BATCH_DELAY (200 * MSEC) /* changes come in bursts */
 #define LONGEST_PAUSE (5 * MINUTE)
 #define LASTING_GAP MINUTE
 
@@ -61,35 +61,35 @@ static bool holds(const Cluster *cluster, const PolicyObject *object, const Work
     return object->invalid || judge_covers(cluster, &object->policy, &workload->object);
 }
 
-static void gather_held(const Cluster *cluster, const PolicyObject *object, PolicyStanding *standing) {
+static void gather_held(const Cluster *cluster, const PolicyObject *object, PolicyState *state) {
     for (Kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++) {
         const Object *workload;
         if (!kind_is_workload(kind))
             continue;
         if (cluster_stale(cluster, BIT(kind), NULL))
-            standing->unread |= BIT(kind);
+            state->unread |= BIT(kind);
         SET_FOREACH(workload, view_all(cluster->view, kind))
             if (holds(cluster, object, as_workload(workload)))
-                *APPEND(standing->held, standing->n_held) = workload;
+                *APPEND(state->held, state->n_held) = workload;
     }
 }
 
 /* The first in alphabetical order, since the order of cases is arbitrary and the status must not churn. */
-static void add_error(PolicyStanding *standing, char *error) {
-    standing->errors++;
-    if (!standing->first_error || strcmp(error, standing->first_error) < 0)
-        text_set(&standing->first_error, error);
+static void add_error(PolicyState *state, char *error) {
+    state->errors++;
+    if (!state->first_error || strcmp(error, state->first_error) < 0)
+        text_set(&state->first_error, error);
     free(error);
 }
 
-static void gather_errors(const Cluster *cluster, const Policy *policy, PolicyStanding *standing) {
+static void gather_errors(const Cluster *cluster, const Policy *policy, PolicyState *state) {
     Mask kinds = 0;
     for (Kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++)
         if (policy->crash_loop.targets & BIT(kind))
             kinds |= kinds_behind(kind);
     for (Kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++)
         if (cluster_stale(cluster, kinds & BIT(kind), NULL))
-            add_error(standing, xasprintf("cannot read %s", kind_info(kind)->resource));
+            add_error(state, xasprintf("cannot read %s", kind_info(kind)->resource));
 
     const Case *item;
     SET_FOREACH(item, agenda_cases(member_of(cluster)->agenda)) {
@@ -97,19 +97,19 @@ static void gather_errors(const Cluster *cluster, const Policy *policy, PolicySt
         bool unjudged = item->outcome == OUTCOME_WITHHELD && item->guard == GUARD_STALE_VIEW;
         const Object *workload = view_get(cluster->view, item->kind, item->uid);
         if ((failed || unjudged) && workload && item->policy_is_object && streq(item->policy, policy->name))
-            add_error(standing, xasprintf("cannot stop %s %s/%s (see reapctl history)", kind_info(item->kind)->name,
-                                          workload->namespace, workload->name));
+            add_error(state, xasprintf("cannot stop %s %s/%s (see reapctl history)", kind_info(item->kind)->name,
+                                       workload->namespace, workload->name));
     }
 }
 
 static json_object *status_of(const Cluster *cluster, const PolicyObject *object) {
-    CLEANUP(policy_standing_done)
-    PolicyStanding standing = { object->generation, object->invalid, count_of(cluster, object) };
+    CLEANUP(policy_state_done)
+    PolicyState state = { object->generation, object->invalid, count_of(cluster, object) };
 
-    gather_held(cluster, object, &standing);
+    gather_held(cluster, object, &state);
     if (!object->invalid)
-        gather_errors(cluster, &object->policy, &standing);
-    return policy_status_next(object->status, &standing, cluster_now(cluster));
+        gather_errors(cluster, &object->policy, &state);
+    return policy_status_next(object->status, &state, cluster_now(cluster));
 }
 
 static bool may_write(void *userdata) {
@@ -172,7 +172,7 @@ static Usec update(PolicyObjects *policies, PolicyObject *object) {
         return NEVER;
     }
 
-    /* Having to say the same again means a refusal, or another writer, whom reapd must not race. */
+    /* If the same status must be written again, the write was refused or another program undid it. So back off. */
     bool repeated = policy_status_same(status, object->sent);
     Usec wait = object->sent_at + MIN(SECOND << MIN(object->repeats, 16), LONGEST_PAUSE) - clock_boot();
     if (repeated && wait > 0)
@@ -194,8 +194,8 @@ static bool in_passing_gap(const Cluster *cluster) {
     return false;
 }
 
-/* Whatever ends one of these leads to a review, and so back here. */
-static bool is_blind(const PolicyObjects *policies) {
+/* No timer is needed for this: the writer is woken when the view changes state. */
+static bool lacks_view(const PolicyObjects *policies) {
     const Cluster *cluster = policies->cluster;
     return !policies->source.has_any(&policies->source) || !cluster_settled(cluster) ||
            cluster_stale_policies(cluster) || cluster_stale(cluster, BIT(KIND_POD) | BIT(KIND_NAMESPACE), NULL);
@@ -204,17 +204,17 @@ static bool is_blind(const PolicyObjects *policies) {
 static void on_timer(void *userdata) {
     PolicyObjects *policies = userdata;
     const Cluster *cluster = policies->cluster;
-    if (is_blind(policies) || !may_write(policies))
+    if (lacks_view(policies) || !may_write(policies))
         return;
     bool busy = !agenda_idle(member_of(cluster)->agenda);
     policies->writer.pausing = false;
     if (policies->mode->watches && (busy || in_passing_gap(cluster))) {
-        timer_start(&policies->writer.timer, GATHERING);
+        timer_start(&policies->writer.timer, BATCH_DELAY);
         return;
     }
     /* One pass writes each status once, after its last action. */
     if (!policies->mode->watches && (busy || !actions_idle(&member_of(cluster)->remedies.actions))) {
-        timer_await_event(&policies->writer.timer, GATHERING);
+        timer_await_event(&policies->writer.timer, BATCH_DELAY);
         return;
     }
 
@@ -241,7 +241,7 @@ void policy_writer_wake(PolicySource *source) {
     writer->pausing = false;
     writer->timer.fire = on_timer;
     writer->timer.userdata = policies;
-    timer_start(&writer->timer, policies->mode->watches ? GATHERING : 0);
+    timer_start(&writer->timer, policies->mode->watches ? BATCH_DELAY : 0);
 }
 
 void policy_writer_done(PolicyWriter *writer) {

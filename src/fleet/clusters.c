@@ -32,7 +32,7 @@ static void on_feed_changed(void *userdata) {
     Cluster *cluster = userdata;
     if (member_of(cluster)->stopped)
         return;
-    /* A gap may be over before the next review. */
+    /* The tracker is told at once, since the view may be current again before the next review. */
     if (cluster_stale(cluster, BIT(KIND_NODE) | BIT(KIND_POD), NULL))
         tracker_note_gap(cluster->tracker);
     agenda_review(member_of(cluster)->agenda);

@@ -60,8 +60,8 @@ static void describe_object(const Cluster *cluster, const Object *object, Reads 
     json_set_time(entry, "due", verdict.guard ? NEVER : verdict.due);
 }
 
-/* A reload keeps all of this, and a view that was just listed shows none of it. */
-static void borrow_memory(Cluster *cluster, const Fleet *running) {
+/* A real reload keeps the daemon's pauses, quotas and timers, so the preview uses them too. */
+static void use_running_state(Cluster *cluster, const Fleet *running) {
     cluster->store = running->store;
     cluster->pauses = running->pauses;
     const Cluster *known = fleet_find(running, cluster->name);
@@ -87,7 +87,7 @@ static void describe_cluster(Cluster *cluster, const Fleet *running, Reads *read
 
     const Cluster own = *cluster;
     if (running)
-        borrow_memory(cluster, running);
+        use_running_state(cluster, running);
     CLEANUP_FREE char *mismatch = cluster->wrong_cluster = cluster_mismatch(cluster, cluster->view);
     const Object *object;
     KIND_FOREACH(kind, WORKLOAD_KINDS | BIT(KIND_POD) | BIT(KIND_NODE))

@@ -22,7 +22,7 @@ static void gather_node(const Cluster *cluster, const View *source, Facts *facts
         facts->node = as_node(view_find(source, KIND_NODE, NULL, pod->node));
     if (facts->node) {
         facts->node_memory = tracker_node(cluster->tracker, facts->node, facts->now);
-        heed_power_on(cluster, facts);
+        gather_power_on(cluster, facts);
     }
     if (pod)
         return;
@@ -49,7 +49,7 @@ Facts gather_facts(const Cluster *cluster, const View *source, const Object *obj
 }
 
 /* An undecodable pod, ReplicaSet or Job that shows no owner may belong to any workload of its namespace. */
-static bool may_own_a_stray(const View *source, const Object *workload) {
+static bool may_own_undecoded(const View *source, const Object *workload) {
     Mask kinds = kinds_behind(workload->kind) & ~(WORKLOAD_KINDS | BIT(KIND_NAMESPACE));
     for (Kind kind = 0; kind < KIND_COUNT; kind++) {
         if (!(kinds & BIT(kind)) || !view_damaged(source, kind))
@@ -73,7 +73,7 @@ static const char *damage(const View *source, const Facts *facts) {
     /* Which node such a pod is on is unknown. */
     if (facts->object->kind == KIND_NODE && view_damaged(source, KIND_POD))
         return "a pod that may be on it could not be decoded";
-    if (kind_is_workload(facts->object->kind) && (facts->replicas.damaged || may_own_a_stray(source, facts->object)))
+    if (kind_is_workload(facts->object->kind) && (facts->replicas.damaged || may_own_undecoded(source, facts->object)))
         return "a pod, ReplicaSet, Job or node that it depends on could not be decoded";
     return NULL;
 }
@@ -83,7 +83,7 @@ static const char *undecoded(const Cluster *cluster, Kind kind, const char *name
     return stale || !view_damaged(cluster->view, kind) ? stale : "one of them could not be decoded";
 }
 
-/* Machines move between clusters too. */
+/* The other clusters are searched too, since a machine may have joined one of them. */
 static const Node *find_same_machine(const Cluster *cluster, const View *source, const Node *node,
                                      const char **ret_cluster) {
     const Node *found = node_alive_as(node, view_all(source, KIND_NODE), true);

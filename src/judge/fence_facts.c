@@ -4,7 +4,7 @@
 #include "judge/facts.h"
 #include "power/device.h"
 
-char *fence_namesake(const Cluster *cluster, const char *node) {
+char *fence_device_conflict(const Cluster *cluster, const char *node) {
     const FenceConfig *device = fence_device(cluster->settings, cluster->name, node);
     CLEANUP_FREE char *address = fence_address(device, node);
     const Cluster *other;
@@ -44,7 +44,7 @@ static bool is_since_taint(Usec powered_on, const NodeMemory *memory) {
     return powered_on && powered_on >= memory->declared_off - 2 * SECOND;
 }
 
-void heed_power_on(const Cluster *cluster, Facts *facts) {
+void gather_power_on(const Cluster *cluster, Facts *facts) {
     NodeMemory *memory = &facts->node_memory;
     if (!node_is_unhealthy(facts->node) || !(cluster_fences(cluster) || node_is_off(facts->node, memory)))
         return;

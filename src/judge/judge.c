@@ -104,7 +104,7 @@ static Verdict apply_rules(Evaluation *run) {
 }
 
 /* What keeps this host from acting on a verdict that no guard withholds. */
-static void note_hindrance(const Cluster *cluster, Verdict *verdict) {
+static void note_host_obstacle(const Cluster *cluster, Verdict *verdict) {
     if (store_trouble(cluster->store))
         snprintf(verdict->obstacle, sizeof verdict->obstacle, "nothing can be recorded, so nothing is done: %s",
                  store_trouble(cluster->store));
@@ -112,8 +112,8 @@ static void note_hindrance(const Cluster *cluster, Verdict *verdict) {
         snprintf(verdict->obstacle, sizeof verdict->obstacle, "this host does not hold the Lease");
 }
 
-/* The pods that are failing may be just those that the view lacks. */
-static void doubt_health(const Cluster *cluster, const Object *object, Verdict *verdict) {
+/* A stale view may lack the very pods that are failing, so explain says that it is stale. */
+static void note_stale_view(const Cluster *cluster, const Object *object, Verdict *verdict) {
     const char *stale = cluster_stale(cluster, kinds_behind(object->kind), object->namespace);
     if (stale)
         snprintf(verdict->finding, sizeof verdict->finding, "nothing is known to be wrong, but %s", stale);
@@ -124,7 +124,7 @@ static void guard_ahead(Evaluation *run, Verdict *verdict) {
     then.outcome = OUTCOME_DUE;
     run->facts.now = verdict->due;
     guard(run, &then, NULL);
-    /* A view that is stale now says nothing about then. */
+    /* The view may be current again by the time that the action is due. */
     if (then.outcome == OUTCOME_WITHHELD && then.guard != GUARD_STALE_VIEW)
         *verdict = then;
 }
@@ -140,9 +140,9 @@ Verdict judge_object(const Judge *judge, const Object *object, JudgeOptions opti
     else if (options.ahead && verdict.outcome == OUTCOME_WAITING && verdict.due != NEVER)
         guard_ahead(&run, &verdict);
     if (verdict.outcome == OUTCOME_DUE && !verdict.dry_run)
-        note_hindrance(cluster, &verdict);
+        note_host_obstacle(cluster, &verdict);
     if (verdict.outcome == OUTCOME_HEALTHY && options.checks && !options.fresh)
-        doubt_health(cluster, object, &verdict);
+        note_stale_view(cluster, object, &verdict);
     replicas_done(&run.facts.replicas);
     return verdict;
 }

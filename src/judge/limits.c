@@ -7,23 +7,23 @@ static char *quota_key(const Policy *policy, ActionType action) {
                      action == ACTION_FENCE ? " fences" : "");
 }
 
-static char *charge_key(const Policy *policy, const Node *node) {
+static char *node_key(const Policy *policy, const Node *node) {
     CLEANUP_FREE char *key = quota_key(policy, ACTION_FENCE);
     return xasprintf("%s: %s", key, node->object.name);
 }
 
 void limit_note_fence(Cluster *cluster, const Node *node, const Policy *policy) {
-    CLEANUP_FREE char *key = charge_key(policy, node);
+    CLEANUP_FREE char *key = node_key(policy, node);
     /* A window of no length opens anew each time. */
     if (policy->nodes.max_fences.count)
         quotas_spend(cluster->quotas, key, 0, cluster_now(cluster));
 }
 
-static bool fence_is_charged(const Cluster *cluster, const Node *node, const Policy *policy) {
+static bool fence_is_counted(const Cluster *cluster, const Node *node, const Policy *policy) {
     Usec now = cluster_now(cluster);
-    CLEANUP_FREE char *key = charge_key(policy, node);
-    Quota charge = quotas_get(cluster->quotas, key, NEVER, now);
-    return charge.spent > 0 && charge.opened >= tracker_node(cluster->tracker, node, now).since;
+    CLEANUP_FREE char *key = node_key(policy, node);
+    Quota quota_use = quotas_get(cluster->quotas, key, NEVER, now);
+    return quota_use.spent > 0 && quota_use.opened >= tracker_node(cluster->tracker, node, now).since;
 }
 
 static Rate rate_of(const Cluster *cluster, const Object *object, const Verdict *verdict) {
@@ -32,7 +32,7 @@ static Rate rate_of(const Cluster *cluster, const Object *object, const Verdict 
         return (Rate){ 0 };
     if (verdict->action != ACTION_FENCE)
         return policy->max_actions;
-    return fence_is_charged(cluster, as_node(object), policy) ? (Rate){ 0 } : policy->nodes.max_fences;
+    return fence_is_counted(cluster, as_node(object), policy) ? (Rate){ 0 } : policy->nodes.max_fences;
 }
 
 void gather_limit(const Cluster *cluster, const Verdict *verdict, Facts *facts) {
@@ -43,10 +43,10 @@ void gather_limit(const Cluster *cluster, const Verdict *verdict, Facts *facts) 
     facts->quota = quotas_get(cluster->quotas, key, facts->rate.window, facts->now);
 }
 
-Charge limit_spend(Cluster *cluster, const Object *object, const Verdict *verdict) {
+QuotaUse limit_spend(Cluster *cluster, const Object *object, const Verdict *verdict) {
     Rate rate = rate_of(cluster, object, verdict);
     if (!rate.count)
-        return (Charge){ 0 };
+        return (QuotaUse){ 0 };
     char *key = quota_key(verdict->policy, verdict->action);
-    return (Charge){ key, quotas_spend(cluster->quotas, key, rate.window, cluster_now(cluster)) };
+    return (QuotaUse){ key, quotas_spend(cluster->quotas, key, rate.window, cluster_now(cluster)) };
 }

@@ -117,7 +117,7 @@ static void check(void *userdata) {
     Cluster *cluster = alerts->cluster;
     alerts->check_asked = false;
     timer_start(&alerts->timer, CHECK_PERIOD);
-    /* A host whose Lease has not been tried yet would pass for well, and its trouble be counted anew at each start. */
+    /* Until the Lease has been tried, a failing host looks well, and each start would reset its time in trouble. */
     if (!cluster_settled(cluster) || standby_is_undecided(cluster))
         return;
 

@@ -33,8 +33,8 @@ static void add_remark(Buffer *query, const char *remark, const char *condition)
 static char *build_query(const char *selector, Usec span) {
     const char *comma = selector ? "," : "";
     /* A mirror pod's owner is its node. */
-    CLEANUP_FREE char *tenants = xasprintf(
-        "kube_pod_info{created_by_kind!=\"DaemonSet\",created_by_kind!=\"Node\"%s%s}", comma, or_else(selector, ""));
+    CLEANUP_FREE char *owned = xasprintf("kube_pod_info{created_by_kind!=\"DaemonSet\",created_by_kind!=\"Node\"%s%s}",
+                                         comma, or_else(selector, ""));
     /* Where a scrape has renamed the label, `node` is the exporter's own, and every other node would seem unused. */
     CLEANUP_FREE char *any =
         xasprintf("kube_pod_info{node!=\"\",exported_node=\"\"%s%s}", comma, or_else(selector, ""));
@@ -44,7 +44,7 @@ static char *build_query(const char *selector, Usec span) {
     /* A pod that has finished does not use its node. */
     CLEANUP_FREE char *finished =
         xasprintf("kube_pod_status_phase{phase=~\"Succeeded|Failed\"%s%s}", comma, or_else(selector, ""));
-    CLEANUP_FREE char *in_use = xasprintf("count by (node) (%s " UNLESS " %s == 1)", tenants, finished);
+    CLEANUP_FREE char *in_use = xasprintf("count by (node) (%s " UNLESS " %s == 1)", owned, finished);
 
     Buffer query = { 0 };
     buffer_add_text(&query, in_use);
@@ -55,8 +55,8 @@ static char *build_query(const char *selector, Usec span) {
     /* NodeReaper's query looks once in each evaluation interval. The second finds pods that ran between looks. */
     buffer_printf(&query, " or max_over_time((%s)[%" PRId64 "s:])", in_use, seconds);
     buffer_printf(&query,
-                  " or count by (node) (max_over_time(%s[%" PRId64 "s]) " UNLESS " %s offset %" PRId64 "s == 1)",
-                  tenants, seconds, finished, seconds);
+                  " or count by (node) (max_over_time(%s[%" PRId64 "s]) " UNLESS " %s offset %" PRId64 "s == 1)", owned,
+                  seconds, finished, seconds);
     CLEANUP_FREE char *gap =
         xasprintf("count(absent(%s offset %" PRId64 "s) or max_over_time(absent(%s)[%" PRId64 "s:%" PRId64 "s]))", any,
                   seconds, any, seconds, MAX(seconds / 10, 1));

@@ -11,7 +11,7 @@
 
 #define SUMMARY_PERIOD (2 * SECOND)
 /* A write that is still in flight after this stays unknown, and the next start settles it. */
-#define STOP_PATIENCE (5 * SECOND)
+#define STOP_TIMEOUT (5 * SECOND)
 
 typedef struct Process {
     Fleet *fleet;
@@ -69,7 +69,7 @@ static bool should_stop(void *userdata) {
 static void stop(Process *process) {
     timer_done(&process->summary_timer);
     fleet_stop(process->fleet);
-    loop_run_until(is_idle, process, STOP_PATIENCE);
+    loop_run_until(is_idle, process, STOP_TIMEOUT);
 }
 
 static int serve(Process *process, char **error) {
@@ -92,7 +92,7 @@ static int serve(Process *process, char **error) {
     return EXIT_SUCCESS;
 }
 
-static bool went_well(const Cluster *cluster) {
+static bool report_health(const Cluster *cluster) {
     CLEANUP(health_done) Health health = cluster_health(cluster);
     STRV_FOREACH(warning, health.warnings)
         log_about(LOG_WARNING, cluster->name, "%s", *warning);
@@ -112,7 +112,7 @@ static int run_once(Process *process) {
 
     bool good = !process->stop_asked && !store_trouble(fleet->store);
     ARRAY_FOREACH(cluster, fleet->clusters, fleet->n_clusters)
-        good &= went_well(*cluster);
+        good &= report_health(*cluster);
     return good ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

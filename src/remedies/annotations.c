@@ -75,7 +75,7 @@ void annotations_correct(Remedies *remedies, const Workload *workload) {
     action->record->message =
         xstrdup(marks ? "put the annotations of its hold back on" : "took the annotations of a hold that is over off");
     patch_marks(write_patch(action, object), marks);
-    /* Its case is not to hear of how this ends. */
+    /* Without a UID, the agenda does not count this write as an action on the workload. */
     free(MOVE(action->record->uid));
     action_send_unrecorded(action);
 }

@@ -7,9 +7,9 @@
 
 #define SILENCE_POLL (2 * SECOND)
 /* The control plane takes up to 50 s to notice, and longer if it ran on that machine. */
-#define SILENCE_PATIENCE (3 * MINUTE)
+#define SILENCE_TIMEOUT (3 * MINUTE)
 /* After a crash, the Lease of the earlier process has to run out. */
-#define LEAD_PATIENCE (20 * SECOND)
+#define LEASE_TIMEOUT (20 * SECOND)
 
 /* All the nodes too: a watch that has stalled would hide a mass failure. */
 static void read_nodes_and_lease(const Action *action, Survey *survey) {
@@ -24,7 +24,7 @@ static void read_for_fence(const Action *action, Survey *survey) {
         survey_list(survey, KIND_POD, "kube-system", NULL, NULL);
 }
 
-/* The agent would power off one machine, and reapd would release the volumes of another. */
+/* If two nodes have one device, the agent may power off one machine while reapd releases the other's volumes. */
 static char *shares_device(const Action *action, const View *fresh) {
     const Cluster *cluster = cluster_of(action);
     CLEANUP_FREE char *address = fence_address(power_device(action), action->record->name);
@@ -37,7 +37,7 @@ static char *shares_device(const Action *action, const View *fresh) {
                              "each node a section",
                              other->name, power_device(action)->name);
     }
-    return fence_namesake(cluster, action->record->name);
+    return fence_device_conflict(cluster, action->record->name);
 }
 
 static char *guard_order(const Action *action, const View *fresh, const Node *node) {
@@ -48,7 +48,7 @@ static char *guard_order(const Action *action, const View *fresh, const Node *no
         if ((*policy)->type == POLICY_NODES && !cluster_dry_run(cluster, *policy) && nodes_covers(*policy, node))
             allow |= (*policy)->allow;
 
-    /* The rest of a rack is on its way down too, and still shows as Ready. */
+    /* Other nodes that are being fenced still show as Ready, and must not count towards a majority. */
     CLEANUP_STRV char **leaving = NULL;
     const Object *other;
     SET_FOREACH(other, view_all(fresh, KIND_NODE))
@@ -96,7 +96,7 @@ static char *plan_fence(Action *action, const View *fresh, const Object *object)
     } else {
         /* From here on the power may go, so the quota is not given back. */
         limit_note_fence(cluster_of(action), as_node(object), verdict.policy);
-        free(MOVE(remedy_of(action)->charge.key));
+        free(MOVE(remedy_of(action)->quota_use.key));
     }
     note_intent(action, object);
     return NULL;
@@ -150,11 +150,11 @@ static bool intercept_taint(Action *action, const View *fresh, const Object *obj
     Usec lifetime = lease_lifetime(lease ? lease->duration : 0);
     bool ready = as_node(object)->ready == READY_TRUE;
     bool silent = !ready && (cluster_now(cluster) - usec_of(renewed) >= lifetime || waited >= lifetime);
-    if (ready && waited >= MAX(SILENCE_PATIENCE, lifetime))
+    if (ready && waited >= MAX(SILENCE_TIMEOUT, lifetime))
         return fail_to_taint(action, object,
                              xasprintf("its agent says that it is off, but it is still Ready after %s",
-                                       format_duration(MAX(SILENCE_PATIENCE, lifetime)).text));
-    if (!silent || (!action->ordered && !cluster_leads(cluster) && waited < LEAD_PATIENCE)) {
+                                       format_duration(MAX(SILENCE_TIMEOUT, lifetime)).text));
+    if (!silent || (!action->ordered && !cluster_leads(cluster) && waited < LEASE_TIMEOUT)) {
         action_read_after(action, SILENCE_POLL);
         return true;
     }

@@ -1,7 +1,7 @@
 /* Force-deleting a pod. */
 #include "remedies/remedy.h"
 
-/* A pod's own version guards all that its verdict rests on, unless its node's state matters too. */
+/* The delete is conditional on the pod's version, so the pod need not be read anew. A stateful pod's node must be. */
 static void begin(Action *action, const Object *pod) {
     if (pod_is_stateful(as_pod(pod)))
         action_read_in_turn(action);

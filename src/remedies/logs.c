@@ -7,7 +7,7 @@
 /* limitBytes drops the newest bytes, so ask for plenty and keep the end. */
 #define FETCH_BYTES 1048576
 #define KEPT_BYTES ((size_t)8192)
-#define PATIENCE (3 * SECOND)
+#define LONGEST_WAIT (3 * SECOND)
 
 typedef struct Fetch {
     LogCapture *capture;
@@ -110,6 +110,6 @@ LogCapture *log_capture_start(Action *action, void (*then)(Action *action)) {
         free(capture);
         return NULL;
     }
-    timer_start(&capture->deadline, PATIENCE);
+    timer_start(&capture->deadline, LONGEST_WAIT);
     return capture;
 }

@@ -77,7 +77,7 @@ static void on_verified(void *userdata, Power power, const char *error) {
     Action *action = userdata;
     if (!take_reading(action, power, error))
         return;
-    /* A device that fails to switch is just the one whose reading may be wrong. */
+    /* If the agent failed to switch, its reading is not trusted either. */
     if (power == power_wanted(action) && !action->error) {
         if (remedy_of(action)->power.was_off)
             text_setf(&action->record->message, "%s; it was off already", action->record->message);

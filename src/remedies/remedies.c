@@ -23,7 +23,7 @@ void remedy_verdict(Remedies *remedies, const Object *object, const Verdict *ver
     Record *record = record_of_verdict(remedies->cluster, object, verdict, RESULT_UNKNOWN);
     Action *action = remedy_new(remedies, record, step_for(record));
     action_lock(action);
-    remedy_of(action)->charge = limit_spend(remedies->cluster, object, verdict);
+    remedy_of(action)->quota_use = limit_spend(remedies->cluster, object, verdict);
     if (action->step->begin)
         action->step->begin(action, object);
     else
@@ -40,7 +40,7 @@ void remedy_order(Remedies *remedies, const Order *order) {
     text_set(&record->actor, order->actor);
 
     action_order(remedy_new(remedies, record, step_for(record)), order);
-    /* No review will do that. */
+    /* Without the daemon, nothing else settles the intents that an earlier process left. */
     if (!remedies->actions.automatic && !order->dry_run)
         actions_resume(&remedies->actions);
 }
@@ -66,12 +66,12 @@ static void outdated(Action *action) {
 
 static void ended(Action *action, Ending ending) {
     const Remedies *remedies = remedies_of(action);
-    const Charge *charge = &remedy_of(action)->charge;
+    const QuotaUse *quota_use = &remedy_of(action)->quota_use;
     /* As in terminating-pod-reaper a refused force-delete uses its slot: that limit also spares the API server. */
     bool spent = ending == ENDING_DONE || (ending == ENDING_FAILED && action->record->kind == KIND_POD);
-    if (charge->key && !spent)
-        quotas_refund(remedies->cluster->quotas, charge->key, charge->opened);
-    free(MOVE(remedy_of(action)->charge.key));
+    if (quota_use->key && !spent)
+        quotas_refund(remedies->cluster->quotas, quota_use->key, quota_use->opened);
+    free(MOVE(remedy_of(action)->quota_use.key));
     remedies->ended(remedies->userdata, action, ending);
 }
 
@@ -113,6 +113,6 @@ void remedies_done(Remedies *remedies) {
     /* These keep their quota, since their writes may land. */
     const Action *action;
     TAILQ_FOREACH(action, &remedies->actions.all, all)
-        free(MOVE(remedy_of(action)->charge.key));
+        free(MOVE(remedy_of(action)->quota_use.key));
     actions_done(&remedies->actions);
 }

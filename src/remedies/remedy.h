@@ -22,7 +22,7 @@ typedef struct PowerState {
 
 typedef struct Remedy {
     Action action;
-    Charge charge;
+    QuotaUse quota_use;
     PowerState power;
     LogCapture *capture;
     WitnessQuery *query;
@@ -65,7 +65,7 @@ void read_anew(Action *action); /* fresh_read.c */
 void write_taint(Action *action, const Node *node);
 void write_untaint(Action *action, const Node *node);
 
-/* power_on.c: the intercept and the sequel of a node's restore. */
+/* power_on.c: a node's restore may have to power it on, instead or afterwards. */
 bool restore_is_power_on(Action *action, const View *fresh, const Object *object);
 bool was_fenced(const Record *record); /* by the node that it saved */
 void power_on_if_fenced(Action *restore);

@@ -12,7 +12,7 @@ static void begin(Action *action, UNUSED const Object *workload) {
 static void read_pods(const Action *action, Survey *survey) {
     const Record *record = action->record;
     const Workload *known = as_workload(action_object(action));
-    /* Without it in the view nothing is sent, and settling needs only the workload. */
+    /* No write is sent for a workload that the view lacks. To settle an earlier one, its pods are not needed. */
     if (!known)
         return;
 

@@ -5,8 +5,8 @@
 #include "store/outbox.h"
 
 /* A burst becomes one message: it leaves after a quiet spell, or when its first notice has waited long enough. */
-#define QUIET_SPELL (2 * SECOND)
-#define QUIET_SPELL_IN_BURST (5 * SECOND) /* an API server that is losing a zone answers in fits */
+#define QUIET_TIME (2 * SECOND)
+#define QUIET_TIME_IN_BURST (5 * SECOND) /* a busy API server answers in bursts */
 #define BURST 20
 #define LONGEST_GATHERING (30 * SECOND)
 #define BATCH_LIMIT 500
@@ -17,12 +17,12 @@
 #define LONGEST_RETRY_AFTER HOUR
 
 /* How long after the last notice, and for how many attempts, an exit waits for delivery. */
-#define PATIENCE (15 * SECOND)
-#define PATIENCE_ATTEMPTS 2
+#define LONGEST_WAIT (15 * SECOND)
+#define ATTEMPTS_AT_EXIT 2
 
 static void schedule(Channel *channel) {
     Usec at = channel->not_before;
-    Usec quiet = channel->gathered >= BURST ? QUIET_SPELL_IN_BURST : QUIET_SPELL;
+    Usec quiet = channel->gathered >= BURST ? QUIET_TIME_IN_BURST : QUIET_TIME;
     if (channel->first_woken)
         at = MAX(at, MIN(channel->last_woken + quiet, channel->first_woken + LONGEST_GATHERING));
     Usec now = clock_boot();
@@ -117,8 +117,8 @@ int64_t channel_backlog(const Channel *channel) {
 bool channel_idle(const Channel *channel) {
     if (channel->post)
         return false;
-    return !timer_pending(&channel->timer) || channel->failures >= PATIENCE_ATTEMPTS ||
-           channel->not_before > channel->last_woken + PATIENCE;
+    return !timer_pending(&channel->timer) || channel->failures >= ATTEMPTS_AT_EXIT ||
+           channel->not_before > channel->last_woken + LONGEST_WAIT;
 }
 
 void channel_configure(Channel *channel, const NotifyConfig *notify) {

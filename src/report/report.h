@@ -8,7 +8,7 @@
 
 typedef struct Reporter Reporter;
 
-/* A quiet reporter only stores, as a replay needs. */
+/* A quiet reporter stores records and announces nothing. A replay uses one. */
 Reporter *reporter_new(Store *store, bool quiet);
 void reporter_free(Reporter *reporter);
 /* CONFIG is lent until the next call. */

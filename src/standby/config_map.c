@@ -87,7 +87,7 @@ static json_object *reconcile_pauses(ConfigMap *map, json_object *theirs) {
 static json_object *reconcile_quotas(ConfigMap *map, json_object *theirs) {
     if (clock_boot() >= map->holds_until)
         return NULL;
-    /* Only then, since a merge would undo the holder's own refunds. */
+    /* Quotas are merged only at a takeover, since a merge would undo this host's own refunds. */
     if (map->takes_over)
         quotas_merge(map->cluster->quotas, theirs);
     CLEANUP_JSON json_object *ours = quotas_to_json(map->cluster->quotas);

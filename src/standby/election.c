@@ -10,7 +10,7 @@
 #define RENEW_DEADLINE (10 * SECOND)
 #define MAX_CONFLICTS 3
 
-/* A cloned host, a second daemon or a second name for the cluster must not pass for the holder. A reload may. */
+/* The identity differs for a cloned host, a second daemon and a second name for the cluster. A reload keeps it. */
 static char *make_identity(const char *cluster) {
     static UidText process;
     if (!*process.text)
@@ -51,7 +51,7 @@ static void on_written(SharedObject *lease, int result) {
     }
     if (result >= 0)
         observe(election);
-    /* Others count from when they see the write, which is later. */
+    /* This host counts from when it sent the write. Other hosts count from when they see it, which is later. */
     if (result >= 0 && election->wanted && is_ours(election))
         election->held_until = election->sent_at + RENEW_DEADLINE;
     election->done(election->userdata, lease->error);

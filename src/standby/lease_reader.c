@@ -4,7 +4,7 @@
 
 #define RETRY_PERIOD (2 * SECOND)
 /* How long --once waits for a Lease that may have been abandoned. */
-#define PATIENCE (16 * SECOND)
+#define LONGEST_WAIT (16 * SECOND)
 
 extern const ClusterPart part_lease_reader;
 
@@ -134,7 +134,7 @@ static bool idle(const void *state) {
     if (member_of(reader->cluster)->fleet->stopping)
         return true;
     return reader->first_read && (!reader->held || !cluster_is_live(reader->cluster) ||
-                                  reader->election->other_renews || reader->began - reader->first_read > PATIENCE);
+                                  reader->election->other_renews || reader->began - reader->first_read > LONGEST_WAIT);
 }
 
 const ClusterPart part_lease_reader = { .configure = configure, .warn = warn, .idle = idle, .free = reader_free };

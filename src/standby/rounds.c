@@ -40,7 +40,7 @@ static void on_exchanged(void *userdata, const char *error) {
     standby->exchanged_at = standby->round_began;
     text_set(&standby->config_map_error, error);
 
-    /* A lapse must show even if it ends here, since what fell due during it was left alone. */
+    /* If the Lease had lapsed, that is noted before it is renewed, so that what fell due meanwhile is judged again. */
     standby_note_role(standby);
     if (!error && !standby->lease_error && standby->election->held_until) {
         standby->leads_until = standby->election->held_until;
