@@ -1,18 +1,12 @@
 /* reapctl accept */
-#include "reapctl/output.h"
 #include "reapctl/session.h"
 
 static int run(const Invocation *invocation) {
     const char *name = invocation->words[0];
-    int status = check_cluster_word(invocation, name);
-    if (status != 0)
-        return status;
-
-    CLEANUP_JSON json_object *request = request_new(invocation, "accept"), *answer = NULL;
+    check_cluster_word(invocation, name);
+    json_object *request = request_new(invocation, "accept");
     json_set_string(request, "cluster", name);
-    status = request_once(invocation, request, &answer);
-    if (status != 0)
-        return status;
+    json_object *answer = send_request(invocation, request);
 
     if (invocation->json)
         print_json(answer);

@@ -1,72 +1,65 @@
 #include "reapctl/account.h"
 
-#include "base/text.h"
 #include "check/rights.h"
 
 #define NAMESPACE_LABEL "reapd/account-namespace"
 
-int account_from_flags(const Invocation *invocation, Account *account) {
-    account->namespace = or_else(invocation->namespace, or_else(account->namespace, ACCOUNT_NAMESPACE));
-    account->name = or_else(flag_value(invocation, "account"), or_else(account->name, ACCOUNT_NAME));
-    if (!valid_dns_label(account->name) || !valid_dns_label(account->namespace))
-        return usage_error(invocation, "\"%s\" cannot be the name of an account; use lower-case letters, digits and -",
-                           account->name);
-    return 0;
+Account account_from_flags(const Invocation *invocation, Account earlier) {
+    const char *namespace = or_else(invocation->namespace, or_else(earlier.namespace, ACCOUNT_NAMESPACE));
+    const char *name = or_else(flag_value(invocation, "account"), or_else(earlier.name, ACCOUNT_NAME));
+    if (!valid_dns_label(name) || !valid_dns_label(namespace))
+        usage_error(invocation, "\"%s\" cannot be the name of an account; use lower-case letters, digits and -", name);
+    return (Account){ namespace, name };
 }
 
-char *account_selector(const Account *account) {
-    return xasprintf(ACCOUNT_LABEL "=%s," NAMESPACE_LABEL "=%s", account->name, account->namespace);
+const char *account_selector(const Account *account) {
+    return textf(ACCOUNT_LABEL "=%s," NAMESPACE_LABEL "=%s", account->name, account->namespace);
 }
 
 static json_object *manifest_new(const Account *account, const char *api_version, const char *kind,
                                  const char *namespace, const char *name) {
-    json_object *manifest = json_new_object();
-    json_set_string(manifest, "apiVersion", api_version);
-    json_set_string(manifest, "kind", kind);
-    json_object *metadata = json_set(manifest, "metadata", json_new_object());
-    json_set_string(metadata, "name", name);
-    if (namespace)
-        json_set_string(metadata, "namespace", namespace);
-    json_object *labels = json_set(metadata, "labels", json_new_object());
-    json_set_string(labels, ACCOUNT_LABEL, account->name);
-    json_set_string(labels, NAMESPACE_LABEL, account->namespace);
+    json_object *manifest = JSON_STRINGS("apiVersion", api_version, "kind", kind);
+    json_object *metadata = json_set(manifest, "metadata", JSON_STRINGS("name", name, "namespace", namespace));
+    json_set(metadata, "labels", JSON_STRINGS(ACCOUNT_LABEL, account->name, NAMESPACE_LABEL, account->namespace));
     return manifest;
 }
 
 json_object *account_secret(const Account *account) {
-    CLEANUP_FREE char *name = xasprintf("%s-token", account->name);
-    json_object *secret = manifest_new(account, "v1", "Secret", account->namespace, name);
-    json_object *annotations = json_set(json_get_object(secret, "metadata"), "annotations", json_new_object());
-    json_set_string(annotations, "kubernetes.io/service-account.name", account->name);
+    json_object *secret = manifest_new(account, "v1", "Secret", account->namespace, textf("%s-token", account->name));
+    json_set(json_get_object(secret, "metadata"), "annotations",
+             JSON_STRINGS("kubernetes.io/service-account.name", account->name));
     json_set_string(secret, "type", "kubernetes.io/service-account-token");
     return secret;
 }
 
-static json_object *list_of(const char *text) {
-    json_object *list = json_new_array();
-    json_append(list, json_new_string(text));
-    return list;
+bool json_contains(json_object *present, json_object *wanted) {
+    if (!json_object_is_type(wanted, json_type_object))
+        return json_object_equal(present, wanted);
+    json_object_object_foreach(wanted, key, value) {
+        if (!json_contains(json_object_object_get(present, key), value))
+            return false;
+    }
+    return true;
 }
 
-static const char *only_item(json_object *rule, const char *key) {
-    json_object *list = json_get_array(rule, key);
-    return list ? json_object_get_string(json_object_array_get_idx(list, 0)) : NULL;
+static void set_list_of_one(json_object *rule, const char *key, const char *text) {
+    if (text)
+        json_append(json_set(rule, key, json_new_array()), json_new_string(text));
 }
 
-static json_object *rule_for(json_object *rules, const Right *right) {
+/* Rights on the same objects share a rule. */
+static void add_right(json_object *rules, const Right *right) {
+    CLEANUP_JSON json_object *wanted = json_new_object();
+    set_list_of_one(wanted, "apiGroups", right->group);
+    set_list_of_one(wanted, "resources", right->resource);
+    set_list_of_one(wanted, "resourceNames", right->name);
     json_object *rule = NULL;
     JSON_FOREACH(rule, rules)
-        if (streq(only_item(rule, "apiGroups"), right->group) && streq(only_item(rule, "resources"), right->resource) &&
-            streq(only_item(rule, "resourceNames"), right->name))
-            return rule;
-
-    rule = json_append(rules, json_new_object());
-    json_set(rule, "apiGroups", list_of(right->group));
-    json_set(rule, "resources", list_of(right->resource));
-    if (right->name)
-        json_set(rule, "resourceNames", list_of(right->name));
-    json_set(rule, "verbs", json_new_array());
-    return rule;
+        if (json_contains(rule, wanted) && !json_get_array(rule, "resourceNames") == !right->name) {
+            json_append(json_get_array(rule, "verbs"), json_new_string(right->verb));
+            return;
+        }
+    set_list_of_one(json_append(rules, MOVE(wanted)), "verbs", right->verb);
 }
 
 static void add_role(json_object *manifests, const Account *account, const char *namespace, json_object *rules) {
@@ -78,14 +71,9 @@ static void add_role(json_object *manifests, const Account *account, const char 
     json_object *binding =
         json_append(manifests, manifest_new(account, RBAC_VERSION, namespace ? "RoleBinding" : "ClusterRoleBinding",
                                             namespace, name));
-    json_object *role = json_set(binding, "roleRef", json_new_object());
-    json_set_string(role, "apiGroup", "rbac.authorization.k8s.io");
-    json_set_string(role, "kind", kind);
-    json_set_string(role, "name", name);
-    json_object *subject = json_append(json_set(binding, "subjects", json_new_array()), json_new_object());
-    json_set_string(subject, "kind", "ServiceAccount");
-    json_set_string(subject, "name", account->name);
-    json_set_string(subject, "namespace", account->namespace);
+    json_set(binding, "roleRef", JSON_STRINGS("apiGroup", "rbac.authorization.k8s.io", "kind", kind, "name", name));
+    json_append(json_set(binding, "subjects", json_new_array()),
+                JSON_STRINGS("kind", "ServiceAccount", "name", account->name, "namespace", account->namespace));
 }
 
 json_object *account_manifests(const Account *account, const Config *config, const ClusterConfig *cluster,
@@ -97,8 +85,7 @@ json_object *account_manifests(const Account *account, const Config *config, con
             continue;
         const char *place = or_else(right->namespace, "");
         json_object *rules = json_get_array(by_namespace, place);
-        json_object *rule = rule_for(rules ? rules : json_set(by_namespace, place, json_new_array()), right);
-        json_append(json_get_array(rule, "verbs"), json_new_string(right->verb));
+        add_right(rules ? rules : json_set(by_namespace, place, json_new_array()), right);
     }
 
     json_object *manifests = json_new_array();

@@ -1,7 +1,7 @@
 /* account.h: reapd's ServiceAccount in a cluster, and the objects that give it its rights. */
 #pragma once
 
-#include "reapctl/command.h"
+#include "reapctl/session.h"
 
 #define ACCOUNT_NAME "reapd"
 #define ACCOUNT_NAMESPACE "kube-system"
@@ -18,12 +18,12 @@ typedef struct Account {
     const char *namespace, *name;
 } Account;
 
-/* From -n and --account. What is not given stays as it is in *ACCOUNT, or else gets its default.
- * Returns an exit status, having printed the error if it is not 0. */
-int account_from_flags(const Invocation *invocation, Account *account);
+/* From -n and --account. What is not given is as in EARLIER, or else has its default. */
+Account account_from_flags(const Invocation *invocation, Account earlier);
 
 /* The ServiceAccount, then each role with its binding. */
 json_object *account_manifests(const Account *account, const Config *config, const ClusterConfig *cluster,
                                bool read_only);
-json_object *account_secret(const Account *account); /* which the cluster fills with a lasting token */
-char *account_selector(const Account *account);      /* matches all of these objects */
+json_object *account_secret(const Account *account);           /* which the cluster fills with a lasting token */
+const char *account_selector(const Account *account);          /* matches all of these objects */
+bool json_contains(json_object *present, json_object *wanted); /* PRESENT may have further members */

@@ -8,54 +8,48 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/text.h"
-#include "reapctl/configuration.h"
-#include "reapctl/output.h"
 #include "reapctl/session.h"
 
-static int open_file(const char *path, char **error) {
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    return fd < 0 ? fail(error, -errno, "cannot read %s: %s", path, strerror(errno)) : fd;
-}
-
 /* A copy of a whole state directory is first made into one file. */
-static int open_directory(const char *path, char **error) {
+static int open_directory(const char *path) {
     char scratch[] = "/var/tmp/reapd-XXXXXX";
     if (!mkdtemp(scratch))
-        return fail(error, -errno, "cannot write to /var/tmp: %s", strerror(errno));
-    CLEANUP_FREE char *packed = xasprintf("%s/backup", scratch);
-    int r = backup_write(path, packed, &(BackupSummary){ 0 }, error);
-    if (r >= 0)
-        r = open_file(packed, error);
+        die(EXIT_FAILURE, "cannot write to /var/tmp: %s", strerror(errno));
+    CLEANUP_FREE char *packed = xasprintf("%s/backup", scratch), *error = NULL;
+    int r = backup_write(path, packed, &(BackupSummary){ 0 }, &error);
+    int fd = open(packed, O_RDONLY | O_CLOEXEC);
     unlink(packed);
     rmdir(scratch);
-    return r;
+    if (r < 0)
+        die(EXIT_FAILURE, "%s", error);
+    return fd;
 }
 
-static int open_backup(const char *path, char **error) {
+static int open_backup(const char *path) {
     struct stat file;
-    CLEANUP_FREE char *log = xasprintf("%s-wal", path);
+    const char *log = textf("%s-wal", path);
     if (stat(log, &file) == 0 && file.st_size > 0)
-        return fail(error, -EINVAL, "%s may lack what is in %s; name the directory that holds both", path, log);
-    return stat(path, &file) == 0 && S_ISDIR(file.st_mode) ? open_directory(path, error) : open_file(path, error);
+        die(EXIT_FAILURE, "%s may lack what is in %s; name the directory that holds both", path, log);
+    int fd = stat(path, &file) == 0 && S_ISDIR(file.st_mode) ? open_directory(path) : open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        die(EXIT_FAILURE, "cannot read %s: %s", path, strerror(errno));
+    return fd;
 }
 
 /* The backup is opened first, since the service user may not be able to. */
-static int restore(const char *directory, const char *path, BackupSummary *summary) {
+static void restore(const char *directory, const char *path, BackupSummary *summary) {
     CLEANUP_FREE char *error = NULL;
-    CLEANUP_CLOSE int fd = open_backup(path, &error);
-    int status = fd < 0 ? print_error(EXIT_FAILURE, "%s", error) : become_owner(directory);
-    int r = status == 0 ? backup_restore(directory, fd, path, summary, &error) : 0;
+    CLEANUP_CLOSE int fd = open_backup(path);
+    become_owner(directory);
+    int r = backup_restore(directory, fd, path, summary, &error);
     if (r < 0)
-        return print_error(EXIT_FAILURE, "%s%s", error, r == -EBUSY ? ". Stop it first: systemctl stop reapd" : "");
-    return status;
+        die(EXIT_FAILURE, "%s%s", error, r == -EBUSY ? ". Stop it first: systemctl stop reapd" : "");
 }
 
 static void print_summary(const Invocation *invocation, const char *path, const BackupSummary *summary) {
     bool restored = flag_given(invocation, "restore");
     if (invocation->json) {
-        CLEANUP_JSON json_object *json = json_new_object();
-        json_set_string(json, "file", path);
+        CLEANUP_JSON json_object *json = JSON_STRINGS("file", path);
         json_set_integer(json, "records", summary->records);
         json_set_count(json, "pauses_kept", restored ? summary->pauses_kept : -1);
         json_set_string(json, "replaced", summary->replaced);
@@ -74,25 +68,20 @@ static void print_summary(const Invocation *invocation, const char *path, const 
 
 static int run(const Invocation *invocation) {
     if (invocation->cluster || invocation->namespace)
-        return usage_error(invocation, "a backup is always of every cluster and namespace");
+        usage_error(invocation, "a backup is always of every cluster and namespace");
     if (isempty(invocation->words[0]) || streq(invocation->words[0], "-"))
-        return usage_error(invocation, "backup takes the name of a file");
-    CLEANUP(config_freep) Config *config = NULL;
-    int status = load_daemon_config(invocation, &config);
-    if (status != 0)
-        return status;
+        usage_error(invocation, "backup takes the name of a file");
 
-    const char *directory = config->daemon.state_directory;
+    const char *directory = load_daemon_config(invocation)->state_directory;
     CLEANUP_FREE char *path = path_absolute(invocation->words[0]), *error = NULL;
     BackupSummary summary = { 0 };
     if (flag_given(invocation, "restore"))
-        status = restore(directory, path, &summary);
+        restore(directory, path, &summary);
     else if (backup_write(directory, path, &summary, &error) < 0)
-        status = print_error(EXIT_FAILURE, "%s", error);
-    if (status == 0)
-        print_summary(invocation, path, &summary);
+        die(EXIT_FAILURE, "%s", error);
+    print_summary(invocation, path, &summary);
     free(summary.replaced);
-    return status;
+    return 0;
 }
 
 const Command command_backup = {
@@ -102,11 +91,7 @@ const Command command_backup = {
     .details = "Writes a new FILE that only you can read, whether or not reapd runs. The configuration and the "
                "credentials are not in it.\nFor --restore, stop reapd first. What it replaces is kept, and so are the "
                "pauses of this host.",
-    .flags =
-        (const Flag[]){
-            { "restore", NULL, "Put FILE back, on this host or a new one" },
-            { 0 },
-        },
+    .flags = FLAGS({ "restore", NULL, "Put FILE back, on this host or a new one" }),
     .min_words = 1,
     .max_words = 1,
     .run = run,

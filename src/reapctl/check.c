@@ -1,13 +1,10 @@
 /* reapctl check */
 #include <inttypes.h>
 
-#include "base/text.h"
-#include "reapctl/output.h"
 #include "reapctl/session.h"
-#include "reapctl/table.h"
 
 static void print_findings(json_object *answer) {
-    CLEANUP(table_done) Table table = { .whole = true };
+    Table table = { .whole = true };
     TABLE_ROW(&table, "CLUSTER", "CHECK", "RESULT", "FINDING");
     int64_t problems = 0, warnings = 0;
     bool lacks_rights = false;
@@ -32,15 +29,10 @@ static void print_findings(json_object *answer) {
 }
 
 static int run(const Invocation *invocation) {
-    CLEANUP_JSON json_object *request = request_new(invocation, "check"), *answer = NULL;
+    json_object *request = request_new(invocation, "check");
     json_set_bool(request, "notify", flag_given(invocation, "notify"));
-    int status = request_once(invocation, request, &answer);
-    if (status != 0)
-        return status;
-    if (invocation->json)
-        print_json(answer);
-    else
-        print_findings(answer);
+    json_object *answer = send_request(invocation, request);
+    print_answer(invocation, answer, print_findings);
     return json_get_bool(answer, "ok") ? 0 : EXIT_FAILURE;
 }
 
@@ -50,6 +42,6 @@ const Command command_check = {
     .details = "Tries the configuration, and each cluster's connection, credentials, clock, identity, permissions, "
                "Prometheus and fence devices. It changes nothing, and exits with 1 if it finds a problem.\n"
                "While reapd runs, the check runs inside it, and so meets the same sandbox.",
-    .flags = (const Flag[]){ { "notify", NULL, "Also send a test message to each [Notify] section" }, { 0 } },
+    .flags = FLAGS({ "notify", NULL, "Also send a test message to each [Notify] section" }),
     .run = run,
 };

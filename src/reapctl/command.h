@@ -1,8 +1,11 @@
 /* command.h: what a reapctl command is, and the command line as it gets it. Each is a file of its own, and a row in
- * commands.c. */
+ * main.c. Throughout reapctl, a function that returns no status prints its error and ends the process. */
 #pragma once
 
+#include "base/text.h"
 #include "config/config.h"
+#include "reapctl/output.h"
+#include "reapctl/table.h"
 
 typedef struct Flag {
     const char *name;  /* without its dashes; NULL ends a list */
@@ -11,9 +14,12 @@ typedef struct Flag {
     char letter;
 } Flag;
 
+#define FLAGS(...) ((const Flag[]){ __VA_ARGS__, { 0 } })
+
 typedef struct Command Command;
 
 typedef struct Invocation {
+    const Command *const *commands; /* all that there are; ends with NULL */
     const Command *command;
     char **words; /* the arguments that are no flags */
     size_t n_words;
@@ -32,23 +38,25 @@ struct Command {
     int (*run)(const Invocation *invocation); /* returns the exit status */
 };
 
-extern const Command *const commands[]; /* ends with NULL */
 extern const Flag common_flags[];
 
-/* Returns an exit status, having printed the error if it is not 0. No command is fine with --help or --version. */
-int invocation_parse(char *const *arguments, Invocation *ret);
-void invocation_done(Invocation *invocation);
-void print_help(const Command *command); /* NULL is the program's */
+/* Fills in INVOCATION, of which only the commands are set. --help and --version need no command. */
+void invocation_parse(Invocation *invocation, char *const *arguments);
+const Command *find_command(const Invocation *invocation, const char *name); /* or NULL */
+/* Until the command is known, any command's flag will do. *RET_VALUE is the value within ARGUMENT, or NULL. */
+const Flag *find_flag(const Invocation *invocation, const char *argument, const char **ret_value);
 
-/* Without a command, any command's flag will do. *RET_VALUE is the value within ARGUMENT, or NULL. */
-const Flag *find_flag(const Command *command, const char *argument, const char **ret_value);
 const char *flag_value(const Invocation *invocation, const char *name); /* NULL unless given */
 bool flag_given(const Invocation *invocation, const char *name);
+/* These two give 0 if the flag is not given. */
+int32_t flag_integer(const Invocation *invocation, const char *name, int32_t least);
+Usec flag_duration(const Invocation *invocation, const char *name, Usec least, Usec most);
 
-/* These return an exit status, having printed the error if it is not 0. */
-int usage_error(const Invocation *invocation, const char *format, ...) PRINTF(2, 3);
-/* These two leave *RET alone if the flag is not given. */
-int flag_integer(const Invocation *invocation, const char *name, int64_t least, int64_t most, int64_t *ret);
-int flag_duration(const Invocation *invocation, const char *name, Usec least, Usec most, Usec *ret);
+void print_answer(const Invocation *invocation, json_object *answer, void (*print_as_text)(json_object *answer));
+_Noreturn void usage_error(const Invocation *invocation, const char *format, ...) PRINTF(2, 3);
+void check_cluster_word(const Invocation *invocation, const char *name); /* --cluster must not name another */
 
-int check_cluster_word(const Invocation *invocation, const char *name); /* --cluster must not name another */
+void print_help(const Invocation *invocation);
+/* What the shells' scripts ask, as `reapctl __complete WORD... UNFINISHED`. Prints a line for each way to finish the
+ * last word, as WORD or WORD:DESCRIPTION, or else the line ":files". No cluster is contacted. */
+void print_completions(Invocation *invocation, char *const *words);

@@ -4,16 +4,12 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/text.h"
 #include "base/yaml.h"
 #include "fleet/fleet.h"
 #include "fleet/preview.h"
-#include "kube/kubeconfig.h"
 #include "reapctl/admin.h"
-#include "reapctl/configuration.h"
 #include "reapctl/enrolment.h"
-#include "reapctl/output.h"
-#include "reapctl/preview.h"
+#include "reapctl/object.h"
 #include "track/identity.h"
 
 /* Each API server learns of a new role a moment later. */
@@ -22,73 +18,53 @@
 
 typedef struct Enroll {
     const Invocation *invocation;
-    Config *config;
+    const Config *config;
     const ClusterConfig *cluster;
     Account account;
     bool dry_run;
 
-    char *source_path; /* NULL is the default */
+    const char *source_path; /* NULL is the default */
     Kubeconfig *source;
     Kubeconfig *earlier; /* what enroll wrote before, if that is for the same cluster */
     char *server;        /* NULL is the source's */
     KubeClient *admin;
-    char *identity_path, *identity;
+    const char *identity_namespace, *identity;
 
     json_object *manifests, *obsolete, *secrets, *secret;
     bool token_unused; /* the secret is new, and no kubeconfig has its token */
     bool changed, writes_kubeconfig;
     json_object *outcome;
-    char *error;
 } Enroll;
 
-static void enroll_done(Enroll *enroll) {
-    kube_client_free(enroll->admin);
-    config_freep(&enroll->config);
-    kubeconfig_freep(&enroll->source);
-    kubeconfig_freep(&enroll->earlier);
-    json_object *const values[] = { enroll->manifests, enroll->obsolete, enroll->secrets, enroll->secret,
-                                    enroll->outcome };
-    ARRAY_FOREACH(value, values, ELEMENTSOF(values))
-        json_object_put(*value);
-    free(enroll->source_path);
-    free(enroll->server);
-    free(enroll->identity_path);
-    free(enroll->identity);
-    free(enroll->error);
-}
-
 static void note_object(Enroll *enroll, const char *key, json_object *manifest, bool changed) {
-    CLEANUP_FREE char *title = manifest_title(manifest);
+    const char *title = manifest_title(manifest);
     json_append(json_get_array(enroll->outcome, key), json_new_string(title));
     enroll->changed |= changed;
     if (!enroll->invocation->json)
         print_line("%s %s%s", title, changed ? key : "unchanged", enroll->dry_run ? " (dry run)" : "");
 }
 
-PRINTF(2, 3) static void warn(Enroll *enroll, const char *format, ...) {
-    CLEANUP_FREE char *text = FORMATTED(format);
+static void warn(Enroll *enroll, const char *text) {
     json_append(json_get_array(enroll->outcome, "warnings"), json_new_string(text));
 }
 
 /* Elsewhere, a file that enroll did not write may be one that kubectl or the cluster itself needs. */
-static int check_destination(Enroll *enroll, bool ours) {
+static void check_destination(Enroll *enroll, bool ours) {
     const char *path = enroll->cluster->kubeconfig;
     const char *name = startswith(path, or_else(enroll->config->daemon.cluster_directory, "-"));
     bool in_cluster_directory = name && *name && !strchr(name + 1, '/');
     if (!ours && !in_cluster_directory && access(path, F_OK) == 0)
-        return fail(&enroll->error, -EEXIST,
-                    "[Cluster %s] has Kubeconfig=%s, which enroll did not write and will not replace. Remove that "
-                    "setting, or name a new file there",
-                    enroll->cluster->name, path);
-    return enroll->dry_run ? 0 : enrolment_prepare(path, &enroll->error);
+        die(EXIT_FAILURE,
+            "[Cluster %s] has Kubeconfig=%s, which enroll did not write and will not replace. Remove that setting, or "
+            "name a new file there",
+            enroll->cluster->name, path);
+    if (!enroll->dry_run)
+        enrolment_prepare(path);
 }
 
-static int read_identity(KubeClient *client, const char *path, char **ret, char **error) {
-    CLEANUP_JSON json_object *namespace = NULL;
-    int r = request_and_wait(client, "GET", path, NULL, &namespace, error);
-    if (r >= 0)
-        *ret = xstrdup(json_get_metadata(namespace, "uid"));
-    return r;
+/* The UID of a namespace tells one cluster from another. */
+static Answer read_namespace(KubeClient *client, const char *name) {
+    return request_and_wait(client, "GET", until_exit(kube_path(KIND_NAMESPACE, NULL, name)), NULL);
 }
 
 static bool is_same_cluster(const Kubeconfig *earlier, const Kubeconfig *source, const char *server) {
@@ -98,33 +74,28 @@ static bool is_same_cluster(const Kubeconfig *earlier, const Kubeconfig *source,
 
 /* The admin's kubeconfig is read more than once, and a pipe gives its text only once. The copy lasts as long as the
  * process. */
-static int copy_if_piped(char **path, char **error) {
+static const char *copy_if_piped(const char *path) {
     struct stat file;
-    if (!*path || stat(*path, &file) < 0 || !S_ISFIFO(file.st_mode))
-        return 0;
+    if (!path || stat(path, &file) < 0 || !S_ISFIFO(file.st_mode))
+        return path;
 
-    CLEANUP_FREE char *text = NULL;
-    int r = file_read_text(*path, YAML_SIZE_LIMIT, &text, error);
-    if (r < 0)
-        return r;
+    CLEANUP_FREE char *text = NULL, *error = NULL;
+    if (file_read_text(path, YAML_SIZE_LIMIT, &text, &error) < 0)
+        die(EXIT_FAILURE, "%s", error);
     int fd = file_in_memory(text);
     if (fd < 0)
-        return fail(error, fd, "cannot keep a copy of %s: %s", *path, strerror(-fd));
-    text_setf(path, "/dev/fd/%d", fd);
-    return 0;
+        die(EXIT_FAILURE, "cannot keep a copy of %s: %s", path, strerror(-fd));
+    return textf("/dev/fd/%d", fd);
 }
 
 /* The admin kubeconfig may name an address that works only on the cluster's own machines, as k3s's does. */
-static int connect_as_admin(Enroll *enroll, bool ours) {
-    enroll->source_path = xstrdup(flag_value(enroll->invocation, "kubeconfig"));
+static void connect_as_admin(Enroll *enroll, bool ours) {
+    const char *file = enroll->source_path = copy_if_piped(flag_value(enroll->invocation, "kubeconfig"));
     const char *context = flag_value(enroll->invocation, "context");
     const char *server = flag_value(enroll->invocation, "server");
-    int r = copy_if_piped(&enroll->source_path, &enroll->error);
-    const char *file = enroll->source_path;
-    if (r >= 0)
-        r = kubeconfig_load(file, context, &enroll->source, &enroll->error);
-    if (r < 0)
-        return r;
+    CLEANUP_FREE char *error = NULL;
+    if (kubeconfig_load(file, context, &enroll->source, &error) < 0)
+        die(EXIT_FAILURE, "%s", error);
     enroll->server = server ? kubeconfig_server_url(server) : NULL;
     if (ours && kubeconfig_load(enroll->cluster->kubeconfig, NULL, &enroll->earlier, NULL) >= 0 &&
         !is_same_cluster(enroll->earlier, enroll->source, enroll->server))
@@ -139,8 +110,12 @@ static int connect_as_admin(Enroll *enroll, bool ours) {
     /* A password in the address is the admin's, so it is neither printed nor kept. */
     if (!enroll->server && strchr(enroll->source->server, '@'))
         enroll->server = xstrdup(kube_server(enroll->admin));
-    enroll->identity_path = kube_path(KIND_NAMESPACE, NULL, identity_namespaces(enroll->cluster->namespaces)[0]);
-    return read_identity(enroll->admin, enroll->identity_path, &enroll->identity, &enroll->error);
+
+    enroll->identity_namespace = identity_namespaces(enroll->cluster->namespaces)[0];
+    Answer answer = read_namespace(enroll->admin, enroll->identity_namespace);
+    if (answer.error)
+        die(EXIT_FAILURE, "%s", answer.error);
+    enroll->identity = json_get_metadata(answer.json, "uid");
 }
 
 /* A namespace that both would look after, if they were one cluster; or NULL. */
@@ -152,195 +127,156 @@ static const char *common_namespace(const ClusterConfig *a, const ClusterConfig 
 }
 
 /* Only a cluster with the same CA is asked. The daemon refuses a second name that this cannot find. */
-static int check_name_is_first(Enroll *enroll) {
+static void check_name_is_first(Enroll *enroll) {
     ARRAY_FOREACH(other, enroll->config->clusters, enroll->config->n_clusters) {
         const char *namespace = other == enroll->cluster ? NULL : common_namespace(enroll->cluster, other);
         CLEANUP(kubeconfig_freep) Kubeconfig *theirs = NULL;
         if (!namespace || enroll->earlier || kubeconfig_load(other->kubeconfig, other->context, &theirs, NULL) < 0 ||
             !is_same_cluster(theirs, enroll->source, enroll->server))
             continue;
-        CLEANUP_FREE char *path = kube_path(KIND_NAMESPACE, NULL, namespace), *ours = NULL, *its = NULL, *error = NULL;
         KubeClient *client = client_for_cluster(other, true);
-        bool same = read_identity(enroll->admin, path, &ours, &error) >= 0 &&
-                    read_identity(client, path, &its, &error) >= 0 && streq(ours, its);
+        const char *uid = json_get_metadata(read_namespace(enroll->admin, namespace).json, "uid");
+        if (uid && streq(uid, json_get_metadata(read_namespace(client, namespace).json, "uid")))
+            die(EXIT_FAILURE,
+                "this cluster is already known as %s, and a second name would escape its pauses and DryRun. To renew "
+                "it: reapctl enroll %s",
+                other->name, other->name);
         kube_client_free(client);
-        if (same)
-            return fail(&enroll->error, -EEXIST,
-                        "this cluster is already known as %s, and a second name would escape its pauses and DryRun. "
-                        "To renew it: reapctl enroll %s",
-                        other->name, other->name);
     }
-    return 0;
 }
 
-static int plan(Enroll *enroll) {
+static void plan(Enroll *enroll) {
     bool read_only = flag_given(enroll->invocation, "read-only"), partial = false;
     enroll->manifests = account_manifests(&enroll->account, enroll->config, enroll->cluster, read_only);
-    int r = check_account_is_free(enroll->admin, json_object_array_get_idx(enroll->manifests, 0), &enroll->error);
-    if (r >= 0)
-        r = list_secrets(enroll->admin, &enroll->account, &enroll->secrets, &enroll->error);
-    if (r >= 0)
-        r = find_obsolete(enroll->admin, &enroll->account, enroll->manifests, &enroll->obsolete, &partial,
-                          &enroll->error);
+    check_account_is_free(enroll->admin, json_object_array_get_idx(enroll->manifests, 0));
+    enroll->secrets = list_secrets(enroll->admin, &enroll->account);
+    enroll->obsolete = find_obsolete(enroll->admin, &enroll->account, enroll->manifests, &partial);
 
     if (partial)
         warn(enroll, "this admin may not list every role, so any that an earlier enroll made elsewhere stay");
     if (read_only && (!enroll->cluster->dry_run || enroll->cluster->events))
-        warn(enroll, "every write will be refused; set DryRun=yes and Events=no in [Cluster %s]",
-             enroll->cluster->name);
+        warn(enroll,
+             textf("every write will be refused; set DryRun=yes and Events=no in [Cluster %s]", enroll->cluster->name));
     if (enroll->source->insecure)
         warn(enroll, "the server's certificate is not verified, because the admin kubeconfig says not to");
 
     json_object *secret = NULL;
-    if (flag_given(enroll->invocation, "rotate") && r >= 0)
+    if (flag_given(enroll->invocation, "rotate"))
         JSON_FOREACH(secret, enroll->secrets)
             json_append(enroll->obsolete, json_object_get(secret));
-    return r;
 }
 
-static int apply_manifests(Enroll *enroll) {
+static void apply_manifests(Enroll *enroll) {
     json_object *manifest = NULL;
     JSON_FOREACH(manifest, enroll->manifests) {
-        int applied = manifest_is_applied(enroll->admin, manifest, &enroll->error);
-        int r = applied != 0 || enroll->dry_run ? applied : manifest_apply(enroll->admin, manifest, &enroll->error);
-        if (r < 0)
-            return r;
+        bool applied = manifest_is_applied(enroll->admin, manifest);
+        if (!applied && !enroll->dry_run)
+            manifest_apply(enroll->admin, manifest);
         note_object(enroll, "applied", manifest, !applied);
     }
-    return 0;
+}
+
+/* For a failure after the secret was chosen: no token is left behind that nobody has. */
+_Noreturn static void give_up(Enroll *enroll, const char *error) {
+    if (enroll->token_unused && !manifest_delete(enroll->admin, enroll->secret))
+        note_object(enroll, "removed", enroll->secret, true);
+    die(EXIT_FAILURE, "%s", error);
 }
 
 /* Without --rotate the token stays, and of several the one in use. */
-static int obtain_token(Enroll *enroll) {
-    json_object *kept = NULL, *secret = NULL;
-    JSON_FOREACH(secret, enroll->secrets) {
-        CLEANUP_FREE char *token = secret_value(secret, "token");
-        if (!kept || (enroll->earlier && streq(token, enroll->earlier->token)))
-            kept = secret;
-    }
+static void obtain_token(Enroll *enroll) {
+    json_object *secret = NULL;
+    JSON_FOREACH(secret, enroll->secrets)
+        if (!enroll->secret || (enroll->earlier && streq(secret_value(secret, "token"), enroll->earlier->token)))
+            enroll->secret = secret;
 
-    int r = 0;
-    if (kept && !flag_given(enroll->invocation, "rotate")) {
-        enroll->secret = json_object_get(kept);
-    } else if (enroll->dry_run) {
-        enroll->secret = account_secret(&enroll->account);
+    if (!enroll->secret || flag_given(enroll->invocation, "rotate")) {
+        enroll->secret = enroll->dry_run ? account_secret(&enroll->account)
+                                         : create_secret(enroll->admin, &enroll->account, !enroll->secret);
+        enroll->token_unused = !enroll->dry_run;
         note_object(enroll, "applied", enroll->secret, true);
-    } else {
-        r = create_secret(enroll->admin, &enroll->account, !kept, &enroll->secret, &enroll->error);
-        enroll->token_unused = r >= 0;
-        if (r >= 0)
-            note_object(enroll, "applied", enroll->secret, true);
     }
-    return r < 0 || enroll->dry_run ? r : await_token(enroll->admin, &enroll->secret, &enroll->error);
+    const char *error = enroll->dry_run ? NULL : await_token(enroll->admin, &enroll->secret);
+    if (error)
+        give_up(enroll, error);
 }
 
-static int try_account(Enroll *enroll, const char *kubeconfig) {
+/* Returns the error, or NULL. */
+static const char *try_account(Enroll *enroll, const char *kubeconfig) {
     KubeClient *client = kube_client_new(&(KubeOptions){ enroll->cluster->name, kubeconfig, .read_only = true });
-    CLEANUP_FREE char *identity = NULL;
-    int r = -EACCES;
-    for (Usec start = clock_boot(); r == -EACCES && clock_boot() - start < RIGHTS_PATIENCE;) {
-        r = read_identity(client, enroll->identity_path, &identity, &enroll->error);
-        if (r == -EACCES)
-            usleep(RIGHTS_POLL);
+    Answer answer = read_namespace(client, enroll->identity_namespace);
+    for (Usec start = clock_boot(); answer.result == -EACCES && clock_boot() - start < RIGHTS_PATIENCE;) {
+        usleep(RIGHTS_POLL);
+        answer = read_namespace(client, enroll->identity_namespace);
     }
     kube_client_free(client);
 
-    if (r >= 0 && !streq(identity, enroll->identity))
-        r = fail(&enroll->error, -EXDEV, "another cluster answers there");
-    if (r >= 0)
-        return 0;
-    return fail(&enroll->error, r,
-                "the new account does not work at %s: %s. %s was not written. To give the API server's own address, "
-                "add --server URL",
-                or_else(enroll->server, enroll->source->server), enroll->error, enroll->cluster->kubeconfig);
+    if (!answer.error && streq(json_get_metadata(answer.json, "uid"), enroll->identity))
+        return NULL;
+    return textf("the new account does not work at %s: %s. %s was not written. To give the API server's own address, "
+                 "add --server URL",
+                 or_else(enroll->server, enroll->source->server),
+                 or_else(answer.error, "another cluster answers there"), enroll->cluster->kubeconfig);
 }
 
 /* Past a proxy such as Rancher's, the server has a certificate from the cluster's own authority. */
-static char *authorities(const Enroll *enroll) {
+static const char *authorities(const Enroll *enroll) {
     const char *known = enroll->source->ca;
-    CLEANUP_FREE char *own =
-        enroll->server && !enroll->source->insecure ? secret_value(enroll->secret, "ca.crt") : NULL;
+    const char *own = enroll->server && !enroll->source->insecure ? secret_value(enroll->secret, "ca.crt") : NULL;
     if (!own || streq(own, known))
-        return xstrdup(known);
-    return known ? xasprintf("%s\n%s", known, own) : MOVE(own);
+        return known;
+    return known ? textf("%s\n%s", known, own) : own;
 }
 
-static int write_kubeconfig(Enroll *enroll) {
+/* Returns the error, or NULL. */
+static const char *write_kubeconfig(Enroll *enroll) {
     const char *path = enroll->cluster->kubeconfig;
-    CLEANUP_FREE char *token = secret_value(enroll->secret, "token"), *ca = authorities(enroll);
-    CLEANUP_FREE char *staged = NULL, *backup = NULL;
-    const Enrolment enrolment = {
-        .account = enroll->account,
-        .context = or_else(enroll->cluster->context, enroll->cluster->name),
-        .server = or_else(enroll->server, enroll->source->server),
-        .ca = ca,
-        .tls_server_name = enroll->source->tls_server_name,
-        .proxy = enroll->source->proxy,
-        .insecure = enroll->source->insecure,
-        .token = token,
-    };
+    Kubeconfig settings = *enroll->source;
+    settings.server = (char *)or_else(enroll->server, settings.server);
+    settings.ca = (char *)authorities(enroll);
+    settings.token = (char *)secret_value(enroll->secret, "token");
+    const char *text =
+        enrolment_text(&settings, or_else(enroll->cluster->context, enroll->cluster->name), &enroll->account);
     const char *state_directory = enroll->config->daemon.state_directory;
-    enroll->writes_kubeconfig = !token || !enrolment_is_written(&enrolment, path, state_directory);
+    enroll->writes_kubeconfig = !settings.token || !enrolment_is_written(text, path, state_directory);
     enroll->changed |= enroll->writes_kubeconfig;
     if (enroll->dry_run)
-        return 0;
+        return NULL;
     if (!enroll->writes_kubeconfig)
         return try_account(enroll, path);
 
-    int r = enrolment_stage(&enrolment, path, state_directory, &staged, &enroll->error);
-    if (r >= 0)
-        r = try_account(enroll, staged);
-    if (r >= 0) {
+    CLEANUP_FREE char *staged = path_beside(path, ".reapd-XXXXXX"), *backup = NULL;
+    int r = enrolment_stage(text, staged, state_directory);
+    const char *error = r >= 0 ? try_account(enroll, staged) : NULL;
+    if (r >= 0 && !error) {
         enroll->token_unused = false;
-        r = enrolment_commit(staged, path, !enroll->earlier, &backup, &enroll->error);
+        r = enrolment_commit(staged, path, !enroll->earlier, &backup);
     }
-    if (r < 0 && staged)
+    if (r < 0 || error)
         unlink(staged);
     if (backup)
-        warn(enroll, "the kubeconfig that was there is now %s; remove it once you no longer need it", backup);
-    return r;
+        warn(enroll, textf("the kubeconfig that was there is now %s; remove it once you no longer need it", backup));
+    return r < 0 ? textf("cannot write %s: %s", path, strerror(-r)) : error;
 }
 
-static int remove_obsolete(Enroll *enroll) {
+static void remove_obsolete(Enroll *enroll) {
     json_object *manifest = NULL;
     JSON_FOREACH(manifest, enroll->obsolete) {
-        int r = enroll->dry_run ? 0 : manifest_delete(enroll->admin, manifest, &enroll->error);
-        if (r < 0)
-            return r;
+        const char *error = enroll->dry_run ? NULL : manifest_delete(enroll->admin, manifest);
+        if (error)
+            die(EXIT_FAILURE, "%s", error);
         note_object(enroll, "removed", manifest, true);
     }
-    return 0;
-}
-
-static int carry_out(Enroll *enroll, bool ours) {
-    int r = check_destination(enroll, ours);
-    if (r >= 0)
-        r = connect_as_admin(enroll, ours);
-    if (r >= 0)
-        r = check_name_is_first(enroll);
-    if (r >= 0)
-        r = plan(enroll);
-    if (r >= 0)
-        r = apply_manifests(enroll);
-    if (r >= 0)
-        r = obtain_token(enroll);
-    if (r >= 0)
-        r = write_kubeconfig(enroll);
-
-    CLEANUP_FREE char *unheard = NULL;
-    if (enroll->token_unused && manifest_delete(enroll->admin, enroll->secret, &unheard) >= 0)
-        note_object(enroll, "removed", enroll->secret, true);
-    return r < 0 ? r : remove_obsolete(enroll);
 }
 
 /* With the admin's credentials, since a dry run makes no others. */
-static int preview_new_cluster(Enroll *enroll) {
+static void preview_new_cluster(Enroll *enroll) {
     const char *name = enroll->cluster->name;
+    CLEANUP_FREE char *error = NULL;
     Config *config = NULL;
     Preview *preview = NULL;
-    int r = config_load_with_cluster(enroll->config->path, name, &config, &enroll->error);
-    if (r < 0)
-        return r;
+    if (config_load_with_cluster(enroll->config->path, name, &config, &error) < 0)
+        die(EXIT_FAILURE, "%s", error);
     ClusterConfig *cluster = config->clusters + (config_find_cluster(config, name) - config->clusters);
     text_set(&cluster->kubeconfig, enroll->source_path);
     text_set(&cluster->context, flag_value(enroll->invocation, "context"));
@@ -348,13 +284,11 @@ static int preview_new_cluster(Enroll *enroll) {
     if (enroll->server)
         strv_add(&cluster->servers, enroll->server);
 
-    r = preview_new(config, NULL, name, &preview, &enroll->error);
-    if (r < 0)
-        return r;
+    if (preview_new(config, NULL, name, &preview, &error) < 0)
+        die(EXIT_FAILURE, "%s", error);
     loop_run_until(preview_is_ready, preview, NEVER);
     preview_describe(preview, enroll->outcome);
     preview_free(preview);
-    return 0;
 }
 
 static void print_outcome(Enroll *enroll) {
@@ -383,29 +317,38 @@ static void print_outcome(Enroll *enroll) {
 }
 
 static int run(const Invocation *invocation) {
-    CLEANUP(enroll_done) Enroll enroll = { invocation, .dry_run = flag_given(invocation, "dry-run") };
     const char *server = flag_value(invocation, "server");
     CLEANUP_FREE char *url = server ? kubeconfig_server_url(server) : NULL, *origin = url ? http_origin(url) : NULL;
     if (url && (!origin || !startswith(url, "https://") || strpbrk(url, "?#@" WHITESPACE)))
-        return usage_error(invocation, "--server takes a URL such as https://host:6443");
+        usage_error(invocation, "--server takes a URL such as https://host:6443");
 
-    int status = load_planned_cluster(invocation, invocation->words[0], &enroll.config, &enroll.cluster);
-    if (status != 0)
-        return status;
-    bool ours = enrolment_recall(enroll.cluster->kubeconfig, &enroll.account);
-    status = account_from_flags(invocation, &enroll.account);
-    if (status != 0)
-        return status;
+    Enroll *enroll = until_exit(NEW(Enroll));
+    *enroll = (Enroll){ invocation, .dry_run = flag_given(invocation, "dry-run"), .outcome = json_new_object() };
+    enroll->config = load_config_with(invocation, invocation->words[0]);
+    enroll->cluster = config_find_cluster(enroll->config, invocation->words[0]);
+    bool ours = enrolment_recall(enroll->cluster->kubeconfig, &enroll->account);
+    enroll->account = account_from_flags(invocation, enroll->account);
+    json_set(enroll->outcome, "applied", json_new_array());
+    json_set(enroll->outcome, "removed", json_new_array());
+    json_set(enroll->outcome, "warnings", json_new_array());
 
-    enroll.outcome = json_new_object();
-    json_set(enroll.outcome, "applied", json_new_array());
-    json_set(enroll.outcome, "removed", json_new_array());
-    json_set(enroll.outcome, "warnings", json_new_array());
-    if (carry_out(&enroll, ours) < 0 || (!enroll.earlier && preview_new_cluster(&enroll) < 0))
-        return print_error(EXIT_FAILURE, "%s", enroll.error);
-    print_outcome(&enroll);
-    print_warnings(json_get_array(enroll.outcome, "warnings"));
-    print_warnings(json_get_array(enroll.outcome, "unread"));
+    check_destination(enroll, ours);
+    connect_as_admin(enroll, ours);
+    check_name_is_first(enroll);
+    plan(enroll);
+    apply_manifests(enroll);
+    obtain_token(enroll);
+    const char *error = write_kubeconfig(enroll);
+    if (error)
+        give_up(enroll, error);
+    remove_obsolete(enroll);
+    if (!enroll->earlier)
+        preview_new_cluster(enroll);
+
+    print_outcome(enroll);
+    print_warnings(json_get_array(enroll->outcome, "warnings"));
+    print_warnings(json_get_array(enroll->outcome, "unread"));
+    kube_client_free(enroll->admin);
     return 0;
 }
 
@@ -418,16 +361,11 @@ const Command command_enroll = {
                "not kept. For a new cluster, it lists what the live rules would do there.\nRun it again after changing "
                "the configuration: it grants what is now needed and takes the "
                "rest away. The account is in " ACCOUNT_NAMESPACE ", or the namespace of -n.",
-    .flags =
-        (const Flag[]){
-            { "kubeconfig", "FILE", "The admin's, if not $KUBECONFIG or ~/.kube/config" },
-            { "context", "NAME", "Its context, if not the current one" },
-            { "server", "URL", "The API server's address as seen from this host" },
-            { "rotate", NULL, "Make a new token, and revoke the old ones" },
-            ACCOUNT_FLAGS,
-            { "dry-run", NULL, "List what would be done, and change nothing" },
-            { 0 },
-        },
+    .flags = FLAGS({ "kubeconfig", "FILE", "The admin's, if not $KUBECONFIG or ~/.kube/config" },
+                   { "context", "NAME", "Its context, if not the current one" },
+                   { "server", "URL", "The API server's address as seen from this host" },
+                   { "rotate", NULL, "Make a new token, and revoke the old ones" }, ACCOUNT_FLAGS,
+                   { "dry-run", NULL, "List what would be done, and change nothing" }),
     .min_words = 1,
     .max_words = 1,
     .run = run,

@@ -1,18 +1,12 @@
 /* reapctl fence */
-#include "base/text.h"
 #include "reapctl/orders.h"
-#include "reapctl/output.h"
-#include "reapctl/table.h"
 
-static int parse_allow(const Invocation *invocation, json_object *request) {
+static void parse_allow(const Invocation *invocation, json_object *request) {
     CLEANUP_STRV char **names = strv_split(or_else(flag_value(invocation, "allow"), ""), ", ");
     STRV_FOREACH(name, names)
-        if (!(BIT(parse_name(guard_name, *name)) &
-              (BIT(GUARD_CORDONED) | BIT(GUARD_CONTROL_PLANE_FENCE) | BIT(GUARD_SAME_MACHINE))))
-            return usage_error(invocation, "--allow takes cordoned, control-plane-fence and same-machine, not \"%s\"",
-                               *name);
+        if (!(BIT(parse_name(guard_name, *name)) & LIFTABLE_GUARDS))
+            usage_error(invocation, "--allow takes cordoned, control-plane-fence and same-machine, not \"%s\"", *name);
     json_set(request, "allow", json_new_strv(names));
-    return 0;
 }
 
 static void print_node(json_object *node, json_object *details) {
@@ -26,16 +20,15 @@ static void print_node(json_object *node, json_object *details) {
     if (!json_get_string(details, "device"))
         print_text(2, "No [Fence] section names it, so it cannot be powered off.");
 
-    CLEANUP(table_done) Table table = { .indent = 2 };
+    Table table = { .indent = 2 };
     JSON_FOREACH(pod, pods)
         TABLE_ROW(&table, json_get_string(pod, "name"), json_get_string(pod, "owner"),
                   json_get_bool(pod, "stateful") ? "stateful" : "");
-    if (json_length(pods))
-        table_print(&table);
+    table_print(&table);
 }
 
 /* Names NODES in REQUEST, shows what runs on them, and asks. */
-static int show_and_ask(const Invocation *invocation, Session *session, json_object *request, json_object *nodes) {
+static void show_and_ask(const Invocation *invocation, json_object *request, json_object *nodes) {
     json_object *names = json_set(request, "names", json_new_array()), *node = NULL;
     size_t running = 0;
     JSON_FOREACH(node, nodes) {
@@ -44,19 +37,14 @@ static int show_and_ask(const Invocation *invocation, Session *session, json_obj
         running += streq(json_get_string(node, "state"), "Ready");
     }
 
-    CLEANUP_JSON json_object *details = NULL;
-    int status = session_request(session, request, &details);
-    if (status != 0)
-        return status;
+    json_object *details = send_request(invocation, request);
     JSON_FOREACH(node, nodes)
         print_node(node, json_get_object(details, json_get_string(node, "name")));
 
-    CLEANUP_FREE char *question = xasprintf("Cut the power of %zu machine%s, without a shutdown?", json_length(nodes),
-                                            plural((int64_t)json_length(nodes)));
-    status = confirm(invocation, question);
-    if (status == 0 && running && !flag_given(invocation, "dry-run"))
+    confirm(invocation, textf("Cut the power of %zu machine%s, without a shutdown?", json_length(nodes),
+                              plural((int64_t)json_length(nodes))));
+    if (running && !flag_given(invocation, "dry-run"))
         print_note("A node that is Ready takes about a minute to count as silent. reapd waits for that.");
-    return status;
 }
 
 static int print_outcomes(const Invocation *invocation, json_object *outcomes) {
@@ -74,20 +62,13 @@ static int print_outcomes(const Invocation *invocation, json_object *outcomes) {
 }
 
 static int run(const Invocation *invocation) {
-    CLEANUP(session_freep) Session *session = session_new(invocation);
-    CLEANUP_JSON json_object *request = request_new(invocation, "tenants"), *found = NULL, *answer = NULL;
-    int status = parse_allow(invocation, request);
-    if (status == 0)
-        status = find_nodes(invocation, session, &found);
-    if (status == 0)
-        status = show_and_ask(invocation, session, request, json_get_array(found, "targets"));
-    if (status != 0)
-        return status;
+    json_object *request = request_new(invocation, "tenants");
+    parse_allow(invocation, request);
+    show_and_ask(invocation, request, find_nodes(invocation));
 
     json_set_string(request, "command", "fence");
     json_set_bool(request, "dry_run", flag_given(invocation, "dry-run"));
-    status = session_request(session, request, &answer);
-    return status != 0 ? status : print_outcomes(invocation, json_get_array(answer, "outcomes"));
+    return print_outcomes(invocation, json_get_array(send_request(invocation, request), "outcomes"));
 }
 
 const Command command_fence = {
@@ -98,12 +79,7 @@ const Command command_fence = {
                "and once a separate reading says off, goes on as confirm-off does.\n"
                "A pause, a rate limit or a mass failure does not stop it. To power a node on again: reapctl restore "
                "node/NAME",
-    .flags =
-        (const Flag[]){
-            NODE_ORDER_FLAGS,
-            { "allow", "GUARDS", "Lift cordoned, control-plane-fence or same-machine" },
-            { 0 },
-        },
+    .flags = FLAGS(NODE_ORDER_FLAGS, { "allow", "GUARDS", "Lift cordoned, control-plane-fence or same-machine" }),
     .max_words = SIZE_MAX,
     .run = run,
 };

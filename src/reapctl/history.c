@@ -1,15 +1,9 @@
 /* reapctl history */
-#include "reapctl/history.h"
-
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 
-#include "base/text.h"
 #include "reapctl/object.h"
-#include "reapctl/output.h"
-#include "reapctl/session.h"
-#include "reapctl/table.h"
-#include "reapctl/when.h"
 #include "report/report.h"
 
 #define USUAL_ROWS 100
@@ -29,6 +23,8 @@ static int add_row(void *userdata, const Record *record) {
     Listing *listing = userdata;
     if (++listing->count > listing->most)
         return 1;
+    if (listing->count == 1)
+        TABLE_ROW(&listing->table, "ID", "TIME", "CLUSTER", "OBJECT", "ACTION", "RESULT", "WHY");
     CLEANUP_FREE char *id = xasprintf("%" PRId64, record->id), *object = record_object(record);
     CLEANUP_FREE char *why = !record_actor_to_name(record)
                                  ? xstrdup(record->message)
@@ -47,41 +43,30 @@ static void explain_emptiness(Store *store, const char *cluster) {
         print_note("No records.");
 }
 
-int print_records(const Invocation *invocation, Store *store, const RecordFilter *filter, size_t most) {
+void print_records(const Invocation *invocation, Store *store, RecordFilter filter, size_t most) {
     Listing listing = { .most = most };
-    int status = 0;
-    TABLE_ROW(&listing.table, "ID", "TIME", "CLUSTER", "OBJECT", "ACTION", "RESULT", "WHY");
     /* Without a limit SQLite would sort every match before it gives the first. */
-    RecordFilter limited = *filter;
     if (!invocation->json && most != SIZE_MAX)
-        limited.limit = (int64_t)most + 1;
-    int r = store_each_record(store, &limited, invocation->json ? print_as_json : add_row, &listing);
+        filter.limit = (int64_t)most + 1;
+    int r = store_each_record(store, &filter, invocation->json ? print_as_json : add_row, &listing);
     CLEANUP_FREE char *why = r < 0 ? store_read_error(store) : NULL;
     if (invocation->json && (!why || listing.count > 0))
-        print_json_end(listing.count);
+        (void)puts(listing.count == 0 ? "[]" : "\n]");
     else if (listing.count > 0)
         table_print(&listing.table);
     else if (!why)
-        explain_emptiness(store, filter->cluster);
+        explain_emptiness(store, filter.cluster);
     if (why)
-        status = print_error(EXIT_FAILURE, "%s", why);
-
+        die(EXIT_FAILURE, "%s", why);
     if (r > 0)
         print_note("These are the newest %zu. For all of them, add --limit 0", most);
-    table_done(&listing.table);
-    return status;
 }
 
 static int run(const Invocation *invocation) {
-    RecordFilter filter;
-    CLEANUP(store_closep) Store *store = NULL;
-    int status = parse_filter(invocation, &filter);
-    if (status == 0)
-        status = open_history(invocation, &store);
-    if (status != 0)
-        return status;
-    return print_records(invocation, store, &filter,
-                         flag_given(invocation, "limit") || filter.held ? SIZE_MAX : USUAL_ROWS);
+    RecordFilter filter = parse_filter(invocation);
+    CLEANUP(store_closep) Store *store = open_history(invocation);
+    print_records(invocation, store, filter, flag_given(invocation, "limit") || filter.held ? SIZE_MAX : USUAL_ROWS);
+    return 0;
 }
 
 const Command command_history = {
@@ -89,7 +74,7 @@ const Command command_history = {
     .arguments = "[OBJECT]",
     .summary = "List what reapd did or withheld, newest first",
     .details = OBJECT_HELP "\nThe table has the newest 100 records unless --limit or --held is given; --json has all.",
-    .flags = (const Flag[]){ FILTER_FLAGS, { 0 } },
+    .flags = FLAGS(FILTER_FLAGS),
     .max_words = 2,
     .run = run,
 };

@@ -2,27 +2,23 @@
 #include <unistd.h>
 
 #include "import/import.h"
-
-#include "base/text.h"
-#include "reapctl/command.h"
-#include "reapctl/output.h"
+#include "reapctl/session.h"
 
 static int run(const Invocation *invocation) {
     const ImportRequest request = {
         .files = invocation->words,
         .from = flag_value(invocation, "from"),
         .cluster = invocation->cluster,
-        .config_path = config_path(flag_value(invocation, "config")),
+        .config_path = chosen_config_path(invocation),
     };
     CLEANUP(import_result_done) ImportResult result = { 0 };
     CLEANUP_FREE char *error = NULL;
 
     if (import_run(&request, &result, &error) < 0)
-        return print_error(EXIT_FAILURE, "%s", error);
+        die(EXIT_FAILURE, "%s", error);
 
     if (invocation->json) {
-        CLEANUP_JSON json_object *out = json_new_object();
-        json_set_string(out, "configuration", result.text);
+        CLEANUP_JSON json_object *out = JSON_STRINGS("configuration", result.text);
         json_set(out, "notes", json_new_strv(result.notes));
         print_json(out);
         return 0;
@@ -45,11 +41,8 @@ const Command command_import = {
                "changed.\n"
                "  helm get values nodereaper -n nodereaper | reapctl import --from nodereaper --cluster prod -",
     .flags =
-        (const Flag[]){
-            { "from", "NAME",
-              "The tool, if the files do not show it: crashloop-operator, terminating-pod-reaper or nodereaper" },
-            { 0 },
-        },
+        FLAGS({ "from", "NAME",
+                "The tool, if the files do not show it: crashloop-operator, terminating-pod-reaper or nodereaper" }),
     .min_words = 1,
     .max_words = SIZE_MAX,
     .run = run,

@@ -1,8 +1,8 @@
-/* object.h: an OBJECT and history's filters, as the command line spells them. */
+/* object.h: objects and records, as the command line spells them and as lists show them. */
 #pragma once
 
 #include "call/target.h"
-#include "reapctl/command.h"
+#include "reapctl/session.h"
 
 #define OBJECT_HELP                                                                                                    \
     "An OBJECT is spelled as for kubectl (deploy/web, deployment web, sts/db, cj/x, pod/p, node/n), or as history "    \
@@ -19,13 +19,15 @@
     { "limit", "N", "At most this many, the newest; 0 is all" }
 /* clang-format on */
 
-/* These return an exit status, having printed the error if it is not 0. Strings last as long as the process. */
-
 /* The invocation's words, if it has any, with --cluster and -n. ns/NAME is the same as -n NAME. */
-int parse_target(const Invocation *invocation, Target *ret);
-/* request_new, with the target as parse_target reads it. */
-int request_about(const Invocation *invocation, const char *command, json_object **ret);
-int parse_filter(const Invocation *invocation, RecordFilter *ret); /* the target and FILTER_FLAGS */
-int parse_record_id(const Invocation *invocation, const char *word, int64_t *ret);
+Target parse_target(const Invocation *invocation);
+json_object *request_about(const Invocation *invocation, const char *command); /* request_new, with that target */
+RecordFilter parse_filter(const Invocation *invocation);                       /* the target and FILTER_FLAGS */
+int64_t parse_record_id(const Invocation *invocation, const char *word);
 
-char *object_text(json_object *about); /* shop/deploy/web, from the members kind, namespace and name */
+const char *object_text(json_object *about); /* shop/deploy/web, from the members kind, namespace and name */
+const char *action_text(json_object *about); /* scale-down in 5m, from the members action and due */
+
+/* As history prints them. A table has the newest MOST; JSON has all. */
+void print_records(const Invocation *invocation, Store *store, RecordFilter filter, size_t most);
+void print_preview(json_object *answer); /* what live rules would do: see fleet/preview.h */

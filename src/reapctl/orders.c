@@ -1,17 +1,23 @@
 #include "reapctl/orders.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
-#include "base/text.h"
-#include "reapctl/object.h"
-#include "reapctl/output.h"
-
-int confirm(const Invocation *invocation, const char *question) {
+void confirm(const Invocation *invocation, const char *question) {
     if (flag_given(invocation, "yes") || flag_given(invocation, "dry-run"))
-        return 0;
+        return;
     if (!isatty(STDIN_FILENO))
-        return print_error(EXIT_FAILURE, "nothing was changed: there is no terminal to ask at. To go ahead, add --yes");
-    return ask("%s", question) ? 0 : print_error(EXIT_FAILURE, "nothing was changed");
+        die(EXIT_FAILURE, "nothing was changed: there is no terminal to ask at. To go ahead, add --yes");
+
+    CLEANUP_FREE char *line = NULL;
+    size_t size = 0;
+    (void)fflush(stdout);
+    (void)fprintf(stderr, "%s [y/N] ", question);
+    bool answered = getline(&line, &size, stdin) > 0;
+    if (!answered)
+        (void)fputc('\n', stderr);
+    if (!answered || (strcasecmp(text_trim(line), "y") != 0 && strcasecmp(text_trim(line), "yes") != 0))
+        die(EXIT_FAILURE, "nothing was changed");
 }
 
 bool print_order_outcome(const Invocation *invocation, json_object *outcome, const char *verb) {
@@ -19,11 +25,11 @@ bool print_order_outcome(const Invocation *invocation, json_object *outcome, con
     const char *message = or_else(json_get_string(outcome, "message"), "");
     bool well = result == RESULT_DONE || result == RESULT_DRY_RUN;
 
-    CLEANUP_FREE char *object = object_text(outcome);
     if (result == RESULT_UNKNOWN)
         print_error(0, "%s: %s", json_get_string(outcome, "cluster"), message);
     else if (!well)
-        print_error(0, "%s: cannot %s %s: %s", json_get_string(outcome, "cluster"), verb, object, message);
+        print_error(0, "%s: cannot %s %s: %s", json_get_string(outcome, "cluster"), verb, object_text(outcome),
+                    message);
     else if (!invocation->json)
         print_text(0, "%s", message);
     return well;
@@ -37,10 +43,13 @@ int conclude_orders(const Invocation *invocation, json_object *outcomes, size_t 
     return failures > 0 ? EXIT_FAILURE : 0;
 }
 
-int run_orders(const Invocation *invocation, Session *session, json_object *order, json_object *targets,
-               const char *verb) {
+int run_orders(const Invocation *invocation, ActionType action, json_object *targets, int32_t replicas) {
     CLEANUP_JSON json_object *outcomes = json_new_array();
+    const char *verb = action == ACTION_RESTORE ? "restore" : "confirm";
     size_t failures = 0;
+    json_object *order = request_new(invocation, "order");
+    json_set_string(order, "action", action_name(action));
+    json_set_integer(order, "replicas", replicas);
     json_set_bool(order, "dry_run", flag_given(invocation, "dry-run"));
 
     json_object *each = NULL;
@@ -50,19 +59,21 @@ int run_orders(const Invocation *invocation, Session *session, json_object *orde
         json_set_integer(order, "record", json_get_integer(each, "id", 0));
 
         json_object *outcome = NULL;
-        int status = session_request(session, order, &outcome);
+        int status = try_request(invocation, order, &outcome);
         if (status > EXIT_FAILURE)
             return status;
-        failures += status != 0 || !print_order_outcome(invocation, json_append(outcomes, outcome), verb);
+        failures +=
+            status != 0 || !print_order_outcome(invocation, json_append(outcomes, json_object_get(outcome)), verb);
     }
 
     return conclude_orders(invocation, outcomes, failures, json_length(targets));
 }
 
-static int name_nodes(const Invocation *invocation, json_object *request) {
+json_object *find_nodes(const Invocation *invocation) {
+    json_object *request = request_new(invocation, "nodes");
     const char *selector = flag_value(invocation, "selector");
     if (!selector == !invocation->words)
-        return usage_error(invocation, "name the nodes or give -l SELECTOR%s", selector ? ", not both" : "");
+        usage_error(invocation, "name the nodes or give -l SELECTOR%s", selector ? ", not both" : "");
     json_set_string(request, "selector", selector);
 
     json_object *names = json_set(request, "names", json_new_array());
@@ -71,14 +82,8 @@ static int name_nodes(const Invocation *invocation, json_object *request) {
         CLEANUP_FREE char *kind = slash ? xstrndup(*word, (size_t)(slash - *word)) : NULL;
         const char *name = kind && kind_parse(kind) == KIND_NODE ? slash + 1 : *word;
         if (!valid_dns_subdomain(name))
-            return usage_error(invocation, "\"%s\" cannot be the name of a node", *word);
+            usage_error(invocation, "\"%s\" cannot be the name of a node", *word);
         json_append(names, json_new_string(name));
     }
-    return 0;
-}
-
-int find_nodes(const Invocation *invocation, Session *session, json_object **ret) {
-    CLEANUP_JSON json_object *request = request_new(invocation, "nodes");
-    int status = name_nodes(invocation, request);
-    return status != 0 ? status : session_request(session, request, ret);
+    return json_get_array(send_request(invocation, request), "targets");
 }

@@ -2,7 +2,6 @@
 
 #include <locale.h>
 #include <stdio.h>
-#include <strings.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -14,42 +13,45 @@
 #define LEAST_WIDTH 20
 
 static FILE *sink;
-static size_t line_width = SIZE_MAX;
+static size_t line_width;
 static bool printed;
 
-static size_t terminal_width(int fd) {
-    struct winsize size = { 0 };
-    int64_t columns = 0;
-    if (!isatty(fd))
-        return SIZE_MAX;
-    if (parse_integer(getenv("COLUMNS"), &columns) < 0 || columns <= 0)
-        columns = ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : USUAL_WIDTH;
-    return (size_t)MAX(columns, LEAST_WIDTH);
-}
-
-void output_setup(bool json) {
+void output_setup(bool json, size_t widest) {
     /* For wcwidth: what is printed is UTF-8, whatever the locale. */
     (void)setlocale(LC_CTYPE, "C.UTF-8");
     sink = json ? stderr : stdout;
-    line_width = terminal_width(fileno(sink));
+
+    struct winsize size = { 0 };
+    int64_t columns = 0;
+    if (parse_integer(getenv("COLUMNS"), &columns) < 0 || columns <= 0)
+        columns = ioctl(fileno(sink), TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : USUAL_WIDTH;
+    line_width = isatty(fileno(sink)) ? MIN((size_t)MAX(columns, LEAST_WIDTH), widest) : widest;
 }
 
 size_t output_width(void) {
     return line_width;
 }
 
-void output_limit_width(size_t width) {
-    line_width = MIN(line_width, width);
-}
-
-int output_finish(int status) {
-    if (fflush(stdout) == 0 && !ferror(stdout))
-        return status;
+void quit(int status) {
     /* A reader that has seen enough, such as head, is no failure. */
     struct stat file;
-    if (fstat(STDOUT_FILENO, &file) == 0 && S_ISFIFO(file.st_mode))
-        return status;
-    return print_error(status != 0 ? status : EXIT_FAILURE, "the output could not be written in full");
+    if ((fflush(stdout) != 0 || ferror(stdout)) && (fstat(STDOUT_FILENO, &file) < 0 || !S_ISFIFO(file.st_mode)))
+        status = print_error(MAX(status, EXIT_FAILURE), "the output could not be written in full");
+    exit(status);
+}
+
+void die(int status, const char *format, ...) {
+    quit(print_error(status, "%s", (char *)until_exit(FORMATTED(format))));
+}
+
+void *until_exit(void *pointer) {
+    static void **kept;
+    static size_t count;
+    return *APPEND(kept, count) = pointer;
+}
+
+const char *textf(const char *format, ...) {
+    return until_exit(FORMATTED(format));
 }
 
 static size_t next_character(const char *text, size_t *ret_width) {
@@ -111,12 +113,6 @@ static void put_line(size_t indent, const char *line) {
     printed = true;
 }
 
-static void put_wrapped(size_t indent, const char *text) {
-    CLEANUP_STRV char **lines = text_wrap(text, line_width - MIN(indent, line_width - 1));
-    STRV_FOREACH(line, lines)
-        put_line(indent, *line);
-}
-
 void print_line(const char *format, ...) {
     CLEANUP_FREE char *text = printable(FORMATTED(format));
     put_line(0, text);
@@ -124,39 +120,32 @@ void print_line(const char *format, ...) {
 
 void print_text(size_t indent, const char *format, ...) {
     CLEANUP_FREE char *text = printable(FORMATTED(format));
-    put_wrapped(indent, text);
+    CLEANUP_STRV char **lines = text_wrap(text, line_width - MIN(indent, line_width - 1));
+    STRV_FOREACH(line, lines)
+        put_line(indent, *line);
 }
 
 void print_heading(const char *format, ...) {
-    CLEANUP_FREE char *text = printable(FORMATTED(format));
+    CLEANUP_FREE char *text = FORMATTED(format);
     if (printed)
         put_line(0, "");
-    put_wrapped(0, text);
+    print_text(0, "%s", text);
 }
 
 /* json-c escapes only the C0 controls. */
 static void put_json(json_object *value, int style) {
     const char *text = json_styled_text(value, style);
-    CLEANUP_BUFFER Buffer out = { 0 };
-
-    for (size_t length = 0; *text; text += length) {
-        for (length = 0; text[length] && (unsigned char)text[length] < 0x7f;)
-            length++;
-        if (length > 0) {
-            buffer_add(&out, text, length);
-            continue;
-        }
-
+    while (*text) {
         uint32_t code = 0xfffd;
-        length = utf8_decode(text, strnlen(text, 4), &code);
+        size_t length = utf8_decode(text, strnlen(text, 4), &code);
         length = MAX(length, 1);
-        CLEANUP_FREE char *character = xstrndup(text, length), *shown = text_printable(character);
-        if (streq(character, shown))
-            buffer_add_text(&out, character);
+        CLEANUP_FREE char *raw = code < 0x7f ? NULL : xstrndup(text, length), *shown = raw ? text_printable(raw) : NULL;
+        if (streq(raw, shown))
+            (void)fwrite_unlocked(text, 1, length, stdout);
         else
-            buffer_printf(&out, "\\u%04x", code);
+            (void)printf("\\u%04x", code);
+        text += length;
     }
-    (void)fwrite(out.data, 1, out.size, stdout);
 }
 
 void print_json(json_object *value) {
@@ -169,23 +158,14 @@ void print_json_item(json_object *value, size_t index) {
     put_json(value, JSON_C_TO_STRING_SPACED);
 }
 
-void print_json_end(size_t count) {
-    (void)puts(count == 0 ? "[]" : "\n]");
-}
-
-static void put_note(const char *before, const char *text, const char *after) {
-    (void)fflush(stdout);
-    (void)fprintf(stderr, "%s%s%s", before, text, after);
-}
-
 void print_note(const char *format, ...) {
     CLEANUP_FREE char *text = printable(FORMATTED(format));
-    put_note("", text, "\n");
+    (void)fflush(stdout);
+    (void)fprintf(stderr, "%s\n", text);
 }
 
 int print_error(int status, const char *format, ...) {
-    CLEANUP_FREE char *text = printable(FORMATTED(format));
-    put_note("reapctl: ", text, "\n");
+    print_note("reapctl: %s", (char *)until_exit(FORMATTED(format)));
     return status;
 }
 
@@ -199,14 +179,10 @@ const char *member_text(json_object *object, const char *key) {
     return json_object_get_string(json_object_object_get(object, key));
 }
 
-bool ask(const char *format, ...) {
-    CLEANUP_FREE char *question = printable(FORMATTED(format)), *line = NULL;
-    put_note("", question, " [y/N] ");
-
-    size_t size = 0;
-    bool answered = getline(&line, &size, stdin) > 0;
-    if (!answered || !isatty(STDIN_FILENO))
-        put_note("", "", "\n");
-    const char *answer = answered ? text_trim(line) : "";
-    return strcasecmp(answer, "y") == 0 || strcasecmp(answer, "yes") == 0;
+json_object *json_from_pairs(const char *const *pairs) {
+    json_object *object = json_new_object();
+    for (; pairs[0]; pairs += 2)
+        if (pairs[1])
+            json_set_string(object, pairs[0], pairs[1]);
+    return object;
 }

@@ -4,10 +4,16 @@
 #include "base/json.h"
 
 /* With JSON set, standard output is kept for print_json, and all other text goes to standard error. */
-void output_setup(bool json);
+void output_setup(bool json, size_t widest);
 size_t output_width(void); /* of the terminal; SIZE_MAX if there is none */
-void output_limit_width(size_t width);
-int output_finish(int status); /* STATUS, or a failure if not all could be written */
+
+/* These end the process: with STATUS, or with a failure if not all could be written. die prints an error first. */
+_Noreturn void quit(int status);
+_Noreturn void die(int status, const char *format, ...) PRINTF(2, 3);
+
+/* reapctl is short-lived, so most of what it makes is never freed. These tell a leak checker that this is meant. */
+void *until_exit(void *pointer); /* returns POINTER */
+const char *textf(const char *format, ...) PRINTF(1, 2);
 
 /* Each ends the line. print_line never breaks it, so that a command can be copied; the others wrap at the
  * terminal's edge. */
@@ -15,18 +21,26 @@ void print_line(const char *format, ...) PRINTF(1, 2);
 void print_text(size_t indent, const char *format, ...) PRINTF(2, 3);
 void print_heading(const char *format, ...) PRINTF(1, 2); /* after an empty line, unless it is the first */
 void print_json(json_object *value);
-/* An array that is too long to keep: each item with its index, then the count. */
-void print_json_item(json_object *value, size_t index);
-void print_json_end(size_t count);
+void print_json_item(json_object *value, size_t index); /* of a long array, which the caller closes */
 
 /* To standard error. print_error returns STATUS. */
 void print_note(const char *format, ...) PRINTF(1, 2);
 int print_error(int status, const char *format, ...) PRINTF(2, 3);
 void print_warnings(json_object *lines);
-/* Reads the answer from standard input. Anything but yes is no. */
-bool ask(const char *format, ...) PRINTF(1, 2);
 
 const char *member_text(json_object *object, const char *key); /* a string or number; NULL if absent */
+/* A new object from keys and values in turn. A NULL value is left out. */
+#define JSON_STRINGS(...) json_from_pairs((const char *const[]){ __VA_ARGS__, NULL })
+json_object *json_from_pairs(const char *const *pairs);
+
+/* Times, in this host's time zone. */
+TimeText format_local(Usec time);      /* as short as is clear: 03:20, Dec 24 03:20, 2025-12-24 03:20 */
+TimeText format_local_full(Usec time); /* 2026-12-24 03:20:07 CET */
+TimeText format_relative(Usec time);   /* in 5m, 2h ago */
+const char *format_both(Usec time);    /* 2026-12-24 03:20:07 CET (2h ago) */
+
+/* A duration before NOW, RFC 3339, a date with or without a time, the last such time of day, today or yesterday. */
+int when_parse(const char *text, Usec now, Usec *ret);
 
 /* For text that is printable already. */
 size_t text_width(const char *text);

@@ -1,17 +1,11 @@
 /* reapctl pause and resume */
-#include "base/text.h"
 #include "reapctl/object.h"
-#include "reapctl/output.h"
-#include "reapctl/session.h"
 
 #define REASON_LIMIT 500
 #define LONGEST_PAUSE (3650 * DAY)
 
 static int send_and_print(const Invocation *invocation, json_object *request) {
-    CLEANUP_JSON json_object *answer = NULL;
-    int status = request_once(invocation, request, &answer);
-    if (status != 0)
-        return status;
+    json_object *answer = send_request(invocation, request);
     json_object *sentence = NULL;
     JSON_FOREACH(sentence, json_get_array(answer, "sentences"))
         print_text(0, "%s", json_object_get_string(sentence));
@@ -23,27 +17,18 @@ static int send_and_print(const Invocation *invocation, json_object *request) {
 
 static int run_pause(const Invocation *invocation) {
     const char *reason = flag_value(invocation, "reason");
-    Usec duration = 0;
-    int status = flag_duration(invocation, "for", SECOND, LONGEST_PAUSE, &duration);
-    if (status != 0)
-        return status;
+    Usec duration = flag_duration(invocation, "for", SECOND, LONGEST_PAUSE);
     if (reason && strlen(reason) > REASON_LIMIT)
-        return usage_error(invocation, "--reason may be %d bytes long at most", REASON_LIMIT);
+        usage_error(invocation, "--reason may be %d bytes long at most", REASON_LIMIT);
 
-    CLEANUP_JSON json_object *request = NULL;
-    status = request_about(invocation, "pause", &request);
-    if (status != 0)
-        return status;
+    json_object *request = request_about(invocation, "pause");
     json_set_integer(request, "duration", duration);
     json_set_string(request, "reason", reason);
     return send_and_print(invocation, request);
 }
 
 static int run_resume(const Invocation *invocation) {
-    CLEANUP_JSON json_object *request = NULL;
-    int status = request_about(invocation, "resume", &request);
-    if (status != 0)
-        return status;
+    json_object *request = request_about(invocation, "resume");
     json_set_bool(request, "all", flag_given(invocation, "all"));
     return send_and_print(invocation, request);
 }
@@ -54,12 +39,8 @@ const Command command_pause = {
     .summary = "Stop acting on everything, or on a part",
     .details = "Pauses everything, or one cluster (--cluster), namespace (-n) or object. reapd goes on watching, and "
                "reports what it withholds. A pause survives restarts.\n" OBJECT_HELP,
-    .flags =
-        (const Flag[]){
-            { "for", "DURATION", "End by itself after this long, such as 2h" },
-            { "reason", "TEXT", "Why, for status and history" },
-            { 0 },
-        },
+    .flags = FLAGS({ "for", "DURATION", "End by itself after this long, such as 2h" },
+                   { "reason", "TEXT", "Why, for status and history" }),
     .max_words = 2,
     .run = run_pause,
 };
@@ -70,7 +51,7 @@ const Command command_resume = {
     .summary = "End a pause",
     .details = "Ends the pause of everything, or that of one cluster (--cluster), namespace (-n) or object, and lists "
                "those that remain. What fell due meanwhile is then done.\n" OBJECT_HELP,
-    .flags = (const Flag[]){ { "all", NULL, "Also end every narrower pause, whoever gave it" }, { 0 } },
+    .flags = FLAGS({ "all", NULL, "Also end every narrower pause, whoever gave it" }),
     .max_words = 2,
     .run = run_resume,
 };

@@ -1,24 +1,7 @@
 /* reapctl record */
-#include "base/text.h"
 #include "call/call.h"
-#include "reapctl/command.h"
-#include "reapctl/configuration.h"
-#include "reapctl/output.h"
+#include "reapctl/session.h"
 #include "recording/recorder.h"
-
-static int choose_cluster(const Invocation *invocation, const Config *config, ClusterConfig *ret) {
-    if (!invocation->cluster && config->n_clusters > 1)
-        return usage_error(invocation, "there are %zu clusters; choose one with --cluster", config->n_clusters);
-
-    const ClusterConfig *cluster =
-        invocation->cluster ? config_find_cluster(config, invocation->cluster) : config->clusters;
-    if (!cluster) {
-        CLEANUP_FREE char *error = no_such_cluster(config, invocation->cluster);
-        return print_error(EXIT_FAILURE, "%s", error);
-    }
-    *ret = *cluster;
-    return 0;
-}
 
 static void print_recorded(const Invocation *invocation, const char *cluster, const Recorded *recorded) {
     if (!invocation->json) {
@@ -27,9 +10,7 @@ static void print_recorded(const Invocation *invocation, const char *cluster, co
         print_line("To see what a configuration would have done: reapctl replay %s", invocation->words[0]);
         return;
     }
-    CLEANUP_JSON json_object *json = json_new_object();
-    json_set_string(json, "file", invocation->words[0]);
-    json_set_string(json, "cluster", cluster);
+    CLEANUP_JSON json_object *json = JSON_STRINGS("file", invocation->words[0], "cluster", cluster);
     json_set_integer(json, "events", (int64_t)recorded->events);
     json_set_time(json, "from", recorded->from);
     json_set_time(json, "to", recorded->to);
@@ -37,17 +18,16 @@ static void print_recorded(const Invocation *invocation, const char *cluster, co
 }
 
 static int run(const Invocation *invocation) {
-    Usec duration = NEVER;
-    CLEANUP(config_freep) Config *config = NULL;
-    ClusterConfig cluster = { 0 };
-    int status = flag_duration(invocation, "for", 1, NEVER, &duration);
-    if (status == 0)
-        status = load_config(invocation, &config);
-    if (status == 0)
-        status = choose_cluster(invocation, config, &cluster);
-    if (status != 0)
-        return status;
+    Usec duration = flag_given(invocation, "for") ? flag_duration(invocation, "for", 1, NEVER) : NEVER;
+    const Config *config = until_exit(load_config(invocation));
+    if (!invocation->cluster && config->n_clusters > 1)
+        usage_error(invocation, "there are %zu clusters; choose one with --cluster", config->n_clusters);
+    const ClusterConfig *chosen =
+        invocation->cluster ? config_find_cluster(config, invocation->cluster) : config->clusters;
+    if (!chosen)
+        die(EXIT_FAILURE, "%s", (char *)until_exit(no_such_cluster(config, invocation->cluster)));
 
+    ClusterConfig cluster = *chosen;
     CLEANUP_STRV char **namespaces = NULL;
     if (invocation->namespace) {
         strv_add(&namespaces, invocation->namespace);
@@ -58,7 +38,7 @@ static int run(const Invocation *invocation) {
     Recorded recorded;
     log_setup(LOG_INFO, LOG_FORMAT_TEXT);
     if (record_cluster(config, &cluster, invocation->words[0], duration, &recorded, &error) < 0)
-        return print_error(EXIT_FAILURE, "%s", error);
+        die(EXIT_FAILURE, "%s", error);
     print_recorded(invocation, cluster.name, &recorded);
     return 0;
 }
@@ -69,7 +49,7 @@ const Command command_record = {
     .summary = "Save a cluster's changes, for replay",
     .details = "Follows one cluster, or one namespace (-n), until Ctrl-C. It only reads, and needs no daemon. The file "
                "holds no environment values, commands or messages, and is gzipped if its name ends in .gz.",
-    .flags = (const Flag[]){ { "for", "DURATION", "Stop after this long, such as 1d" }, { 0 } },
+    .flags = FLAGS({ "for", "DURATION", "Stop after this long, such as 1d" }),
     .min_words = 1,
     .max_words = 1,
     .run = run,

@@ -1,7 +1,5 @@
 /* reapctl reload */
-#include "reapctl/output.h"
-#include "reapctl/preview.h"
-#include "reapctl/session.h"
+#include "reapctl/object.h"
 
 static void print_changes(json_object *answer, bool dry_run) {
     json_object *changes = json_get_array(answer, "changes"), *change = NULL;
@@ -17,20 +15,17 @@ static void print_changes(json_object *answer, bool dry_run) {
 
 static int run(const Invocation *invocation) {
     bool dry_run = flag_given(invocation, "dry-run");
-    CLEANUP_JSON json_object *request = request_new(invocation, dry_run ? "preview" : "reload"), *answer = NULL;
-    int status = request_once(invocation, request, &answer);
-    if (status != 0)
-        return status;
+    json_object *answer = send_request(invocation, request_new(invocation, dry_run ? "preview" : "reload"));
     if (invocation->json)
         print_json(answer);
     else
         print_changes(answer, dry_run);
     print_warnings(json_get_array(answer, "warnings"));
 
-    json_object *unread = NULL;
-    JSON_FOREACH(unread, json_get_array(answer, "unread"))
-        status = print_error(EXIT_FAILURE, "%s", json_object_get_string(unread));
-    return status;
+    json_object *unread = json_get_array(answer, "unread"), *error = NULL;
+    JSON_FOREACH(error, unread)
+        print_error(0, "%s", json_object_get_string(error));
+    return json_length(unread) > 0 ? EXIT_FAILURE : 0;
 }
 
 const Command command_reload = {
@@ -38,10 +33,6 @@ const Command command_reload = {
     .summary = "Apply a changed configuration",
     .details = "It lists the settings that changed. If the configuration has an error, reapd keeps its previous "
                "settings, and this prints the error and exits with 78.",
-    .flags =
-        (const Flag[]){
-            { "dry-run", NULL, "List what would change, and what live rules would then do" },
-            { 0 },
-        },
+    .flags = FLAGS({ "dry-run", NULL, "List what would change, and what live rules would then do" }),
     .run = run,
 };

@@ -1,35 +1,17 @@
 /* reapctl replay */
 #include "recording/replay.h"
-#include "base/text.h"
-#include "reapctl/configuration.h"
-#include "reapctl/history.h"
 #include "reapctl/object.h"
-#include "reapctl/output.h"
-#include "reapctl/when.h"
 
-static int parse_replay(const Invocation *invocation, ReplayOptions *options, RecordFilter *filter) {
+static int run(const Invocation *invocation) {
     Invocation after_file = *invocation;
     after_file.words++;
     after_file.n_words--;
-    int status = parse_filter(&after_file, filter);
-    if (status != 0)
-        return status;
-    if (filter->until && flag_given(invocation, "for"))
-        return usage_error(invocation, "--until and --for both say where time stops; give one");
-
-    *options = (ReplayOptions){ .path = invocation->words[0], .cluster = filter->cluster, .until = filter->until };
-    return flag_duration(invocation, "for", 1, NEVER, &options->duration);
-}
-
-static int run(const Invocation *invocation) {
-    ReplayOptions options;
-    RecordFilter filter;
-    CLEANUP(config_freep) Config *config = NULL;
-    int status = parse_replay(invocation, &options, &filter);
-    if (status == 0)
-        status = load_config(invocation, &config);
-    if (status != 0)
-        return status;
+    RecordFilter filter = parse_filter(&after_file);
+    if (filter.until && flag_given(invocation, "for"))
+        usage_error(invocation, "--until and --for both say where time stops; give one");
+    ReplayOptions options = { .path = invocation->words[0], .cluster = filter.cluster, .until = filter.until };
+    options.duration = flag_duration(invocation, "for", 1, NEVER);
+    CLEANUP(config_freep) Config *config = load_config(invocation);
 
     CLEANUP_FREE char *error = NULL;
     CLEANUP(store_closep) Store *store = NULL;
@@ -37,11 +19,12 @@ static int run(const Invocation *invocation) {
     log_setup(LOG_WARNING, LOG_FORMAT_TEXT);
     if (store_open(NULL, STORE_TEMPORARY, &store, &error) < 0 ||
         replay(MOVE(config), &options, store, &replayed, &error) < 0)
-        return print_error(EXIT_FAILURE, "%s", error);
+        die(EXIT_FAILURE, "%s", error);
 
     print_note("Replayed %zu event%s, from %s to %s.", replayed.events, plural((int64_t)replayed.events),
                format_local_full(replayed.from).text, format_local_full(replayed.to).text);
-    return print_records(invocation, store, &filter, SIZE_MAX);
+    print_records(invocation, store, filter, SIZE_MAX);
+    return 0;
 }
 
 const Command command_replay = {
@@ -52,14 +35,10 @@ const Command command_replay = {
                "have made. It needs no cluster or daemon, and changes nothing. If time stops after the last event, the "
                "cluster stays as it was until then.\n" OBJECT_HELP,
     .flags =
-        (const Flag[]){
-            { "for", "DURATION", "Stop this long after the first event" },
-            { "until", "TIME", "Stop at this time" },
-            { "action", "ACTION", "Only these actions, such as scale-down,suspend" },
-            { "result", "RESULT", "Only these: dry-run, withheld, unknown, done" },
-            { "policy", "NAME", "Only this policy's" },
-            { 0 },
-        },
+        FLAGS({ "for", "DURATION", "Stop this long after the first event" }, { "until", "TIME", "Stop at this time" },
+              { "action", "ACTION", "Only these actions, such as scale-down,suspend" },
+              { "result", "RESULT", "Only these: dry-run, withheld, unknown, done" },
+              { "policy", "NAME", "Only this policy's" }),
     .min_words = 1,
     .max_words = 3,
     .run = run,

@@ -5,18 +5,19 @@
 #include "reapctl/command.h"
 #include "store/store.h"
 
-typedef struct Session Session;
+/* The file that the command line names. The caller owns what load_config gives. */
+const char *chosen_config_path(const Invocation *invocation);
+Config *load_config(const Invocation *invocation);
+const DaemonConfig *load_daemon_config(const Invocation *invocation);
+/* The configuration with the cluster NAME in it, which need not have a kubeconfig yet. */
+const Config *load_config_with(const Invocation *invocation, const char *name);
 
-Session *session_new(const Invocation *invocation);
-void session_free(Session *session);
-DEFINE_CLEANUP(Session *, session_free)
-
-/* A request for COMMAND, with the invocation's cluster and namespace. */
+/* A request for COMMAND, with the invocation's cluster and namespace. Requests and answers last until exit. */
 json_object *request_new(const Invocation *invocation, const char *command);
+json_object *send_request(const Invocation *invocation, json_object *request);
+/* The same, but it returns an exit status, having printed the error if that is not 0. */
+int try_request(const Invocation *invocation, json_object *request, json_object **ret_answer);
 
-/* These return an exit status, having printed the error if it is not 0. REQUEST is lent. */
-int session_request(Session *session, json_object *request, json_object **ret_answer);
-int request_once(const Invocation *invocation, json_object *request, json_object **ret_answer);
-int become_owner(const char *directory); /* if this is root */
+void become_owner(const char *directory); /* if this is root */
 /* The database, to read. It needs no daemon, and no configuration but [Daemon]. */
-int open_history(const Invocation *invocation, Store **ret);
+Store *open_history(const Invocation *invocation);

@@ -2,12 +2,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "base/text.h"
 #include "reapctl/object.h"
-#include "reapctl/output.h"
-#include "reapctl/session.h"
-#include "reapctl/table.h"
-#include "reapctl/when.h"
 
 static void add_field(Table *table, const char *label, const char *value) {
     if (!isempty(value))
@@ -44,27 +39,28 @@ static int find_end(Store *store, const Record *hold, Record **ret) {
     return r;
 }
 
-static char *describe_end(const Record *end) {
-    CLEANUP_FREE char *how = end->action == ACTION_RESTORE ? xasprintf("restored by %s", or_else(end->actor, "reapd"))
-                                                           : xstrdup(end->message);
-    return xasprintf("%s (%s): %s, in record %" PRId64, format_local_full(end->time).text,
-                     format_relative(end->time, clock_wall()).text, how, end->id);
+static const char *describe_end(const Record *end) {
+    const char *how =
+        end->action == ACTION_RESTORE ? textf("restored by %s", or_else(end->actor, "reapd")) : end->message;
+    return textf("%s: %s, in record %" PRId64, format_both(end->time), how, end->id);
+}
+
+static const char *describe_healthy(json_object *healthy) {
+    int64_t count = json_get_integer(healthy, "replicas", 0);
+    Usec until = json_get_time(healthy, "time");
+    return textf("%s, with %" PRId64 " replica%s%s", or_else(json_get_string(healthy, "images"), "-"), count,
+                 plural(count), until ? textf(", until %s", format_local_full(until).text) : "");
 }
 
 static void print_fields(const Record *record, const Record *end) {
-    CLEANUP(table_done) Table table = { .whole = true };
-    CLEANUP_FREE char *id = xasprintf("%" PRId64, record->id);
-    CLEANUP_FREE char *object = record->name || record->namespace ? record_object(record) : NULL;
-    CLEANUP_FREE char *time =
-        xasprintf("%s (%s)", format_local_full(record->time).text, format_relative(record->time, clock_wall()).text);
-    CLEANUP_FREE char *replicas =
-        record->previous_replicas >= 0 ? xasprintf("%" PRId32, record->previous_replicas) : NULL;
+    Table table = { .whole = true };
     const char *finding = record->detail.finding;
+    json_object *healthy = json_get_object(record->detail.evidence, "last_healthy");
 
-    add_field(&table, "Record:", id);
-    add_field(&table, "Time:", time);
+    add_field(&table, "Record:", textf("%" PRId64, record->id));
+    add_field(&table, "Time:", format_both(record->time));
     add_field(&table, "Cluster:", record->cluster);
-    add_field(&table, "Object:", object);
+    add_field(&table, "Object:", record->name || record->namespace ? until_exit(record_object(record)) : NULL);
     add_field(&table, "UID:", record->uid);
     add_field(&table, "Action:", action_name(record->action));
     add_field(&table, "Result:", record->held ? "done, and still held" : result_name(record->result));
@@ -74,41 +70,28 @@ static void print_fields(const Record *record, const Record *end) {
     add_field(&table, "Guard:", guard_name(record->guard));
     add_field(&table, "Why:", record->message);
     add_field(&table, "Was due:", streq(finding, record->message) ? NULL : finding);
-    add_field(&table, "Had replicas:", replicas);
-    CLEANUP_FREE char *ended = end ? describe_end(end) : NULL;
-    add_field(&table, "Hold ended:", ended);
-
-    json_object *evidence = record->detail.evidence;
-    json_object *healthy = json_get_object(evidence, "last_healthy");
-    int64_t count = json_get_integer(healthy, "replicas", 0);
-    Usec until = json_get_time(healthy, "time");
-    CLEANUP_FREE char *last_healthy =
-        healthy ? xasprintf("%s, with %" PRId64 " replica%s%s%s", or_else(json_get_string(healthy, "images"), "-"),
-                            count, plural(count), until ? ", until " : "", until ? format_local_full(until).text : "")
-                : NULL;
-    add_field(&table, "Images:", json_get_string(evidence, "images"));
-    add_field(&table, "Last healthy:", last_healthy);
+    add_field(&table, "Had replicas:", record->previous_replicas >= 0 ? textf("%d", record->previous_replicas) : NULL);
+    add_field(&table, "Hold ended:", end ? describe_end(end) : NULL);
+    add_field(&table, "Images:", json_get_string(record->detail.evidence, "images"));
+    add_field(&table, "Last healthy:", healthy ? describe_healthy(healthy) : NULL);
     table_print(&table);
 }
 
 static void print_containers(json_object *containers) {
     if (json_length(containers) == 0)
         return;
-    CLEANUP(table_done) Table table = { .indent = 2, .whole = true };
+    Table table = { "Failing containers:", .indent = 2, .whole = true };
     TABLE_ROW(&table, "POD", "CONTAINER", "STATE", "RESTARTS", "EXIT", "MESSAGE");
 
     json_object *each = NULL;
     JSON_FOREACH(each, containers) {
         const char *code = member_text(each, "exit_code");
-        CLEANUP_FREE char *exit =
-            code ? xasprintf("%s %s", code, or_else(json_get_string(each, "last_reason"), "")) : NULL;
-        CLEANUP_FREE char *restarts = xasprintf("%" PRId64, json_get_integer(each, "restarts", 0));
+        const char *exit = code ? textf("%s %s", code, or_else(json_get_string(each, "last_reason"), "")) : NULL;
         CLEANUP_FREE char *message = xstrdup(json_get_string(each, "message"));
         TABLE_ROW(&table, json_get_string(each, "pod"), json_get_string(each, "container"),
-                  or_else(json_get_string(each, "reason"), json_get_string(each, "state")), restarts, exit,
-                  message ? text_trim(message) : NULL);
+                  or_else(json_get_string(each, "reason"), json_get_string(each, "state")),
+                  or_else(member_text(each, "restarts"), "0"), exit, message ? text_trim(message) : NULL);
     }
-    print_heading("Failing containers:");
     table_print(&table);
 }
 
@@ -148,16 +131,13 @@ static void add_pairs(Table *table, const char *label, json_object *pairs) {
     if (!pairs)
         return;
     json_object_object_foreach(pairs, key, value) {
-        CLEANUP_FREE char *pair = xasprintf("%s=%s", key, or_else(json_object_get_string(value), ""));
-        TABLE_ROW(table, label, pair);
+        TABLE_ROW(table, label, textf("%s=%s", key, or_else(json_object_get_string(value), "")));
         label = "";
     }
 }
 
 static void print_node(json_object *node) {
-    if (!node)
-        return;
-    CLEANUP(table_done) Table table = { .indent = 2, .whole = true };
+    Table table = { "The node as it was:", .indent = 2, .whole = true };
     add_pairs(&table, "Labels:", json_get_object(node, "labels"));
     add_pairs(&table, "Annotations:", json_get_object(node, "annotations"));
 
@@ -172,7 +152,6 @@ static void print_node(json_object *node) {
         TABLE_ROW(&table, index_each == 0 ? "Pod CIDRs:" : "", json_object_get_string(each));
     add_field(&table, "Provider ID:", json_get_string(node, "providerID"));
     add_field(&table, "Created:", json_get_string(node, "created"));
-    print_heading("The node as it was:");
     table_print(&table);
 }
 
@@ -182,9 +161,8 @@ static void print_as_text(const Record *record, const Record *end, const char *u
     print_logs(record->logs);
     print_node(record->detail.node);
 
-    const char *advice = record->detail.advice;
-    if (advice)
-        print_heading("Next: %s", advice);
+    if (record->detail.advice)
+        print_heading("Next: %s", record->detail.advice);
     if (undo)
         print_heading("To undo it: %s", undo);
 }
@@ -209,24 +187,15 @@ static void print_as_json(const Record *record, const Record *end, const char *u
 }
 
 static int run(const Invocation *invocation) {
-    RecordFilter filter = { 0 };
-    CLEANUP(store_closep) Store *store = NULL;
-    int status = parse_record_id(invocation, invocation->words[0], &filter.id);
-    if (status == 0)
-        status = open_history(invocation, &store);
-    if (status != 0)
-        return status;
-
+    RecordFilter filter = { .id = parse_record_id(invocation, invocation->words[0]) };
+    CLEANUP(store_closep) Store *store = open_history(invocation);
     CLEANUP(record_freep) Record *record = NULL;
     int r = store_find_record(store, &filter, &record);
     if (r == -ENOENT)
-        return print_error(EXIT_FAILURE, "there is no record %" PRId64 ". To list them: reapctl history", filter.id);
+        die(EXIT_FAILURE, "there is no record %" PRId64 ". To list them: reapctl history", filter.id);
     CLEANUP(record_freep) Record *end = NULL;
-    if (r >= 0)
-        r = find_end(store, record, &end);
-    CLEANUP_FREE char *why = r < 0 ? store_read_error(store) : NULL;
-    if (why)
-        return print_error(EXIT_FAILURE, "%s", why);
+    if (r < 0 || find_end(store, record, &end) < 0)
+        die(EXIT_FAILURE, "%s", (char *)until_exit(store_read_error(store)));
 
     CLEANUP_FREE char *undo = record_undo_command(record);
     (invocation->json ? print_as_json : print_as_text)(record, end, undo);

@@ -1,12 +1,7 @@
 /* reapctl status */
 #include <inttypes.h>
 
-#include "base/text.h"
 #include "reapctl/object.h"
-#include "reapctl/output.h"
-#include "reapctl/session.h"
-#include "reapctl/table.h"
-#include "reapctl/when.h"
 
 #define ROWS_IN_FLEET 10
 #define ROWS 30
@@ -19,11 +14,11 @@ static const char *describe_connection(json_object *cluster) {
     return just_started ? "connecting" : "NOT CONNECTED";
 }
 
-static char *describe_view(json_object *cluster) {
+static const char *describe_view(json_object *cluster) {
     int64_t age = json_get_integer(cluster, "view_age_seconds", -1);
     if (json_get_bool(cluster, "fresh"))
-        return xstrdup("current");
-    return age < 0 ? xstrdup("not yet read") : xasprintf("stale for %s", format_duration(age * SECOND).text);
+        return "current";
+    return age < 0 ? "not yet read" : textf("stale for %s", format_duration(age * SECOND).text);
 }
 
 static char *describe_rules(json_object *cluster, bool dry_run) {
@@ -37,14 +32,12 @@ static char *describe_rules(json_object *cluster, bool dry_run) {
 }
 
 static void print_facts(json_object *cluster) {
-    CLEANUP(table_done) Table table = { .indent = 2, .whole = true };
+    Table table = { .indent = 2, .whole = true };
     CLEANUP_FREE char *live = describe_rules(cluster, false), *dry = describe_rules(cluster, true);
     json_object *counts = json_get_object(cluster, "counts");
     CLEANUP_FREE char *sees = xasprintf("nodes %s, workloads %s, pods %s", member_text(counts, "nodes"),
                                         member_text(counts, "workloads"), member_text(counts, "pods"));
     Usec expiry = json_get_time(cluster, "credential_expiry");
-    CLEANUP_FREE char *expires =
-        xasprintf("%s (%s)", format_local_full(expiry).text, format_relative(expiry, clock_wall()).text);
 
     if (json_get_string(cluster, "error"))
         TABLE_ROW(&table, "Error:", json_get_string(cluster, "error"));
@@ -53,7 +46,7 @@ static void print_facts(json_object *cluster) {
         TABLE_ROW(&table, "Dry run:", dry);
     TABLE_ROW(&table, "Watching:", sees);
     if (expiry)
-        TABLE_ROW(&table, "Credentials end:", expires);
+        TABLE_ROW(&table, "Credentials end:", format_both(expiry));
     json_object *warning = NULL;
     JSON_FOREACH(warning, json_get_array(cluster, "warnings"))
         TABLE_ROW(&table, "Warning:", json_object_get_string(warning));
@@ -61,41 +54,34 @@ static void print_facts(json_object *cluster) {
 }
 
 static void add_hold(Table *table, json_object *hold) {
-    CLEANUP_FREE char *object = object_text(hold);
-    TABLE_ROW(table, member_text(hold, "id"), format_local(json_get_time(hold, "time")).text, object,
+    TABLE_ROW(table, member_text(hold, "id"), format_local(json_get_time(hold, "time")).text, object_text(hold),
               member_text(hold, "message"));
 }
 
 static void add_absent_node(Table *table, json_object *node) {
-    CLEANUP_FREE char *object = object_spelling(KIND_NODE, NULL, member_text(node, "name"));
-    TABLE_ROW(table, member_text(node, "id"), format_local(json_get_time(node, "time")).text, object,
-              member_text(node, "state"), member_text(node, "message"));
+    TABLE_ROW(table, member_text(node, "id"), format_local(json_get_time(node, "time")).text,
+              textf("node/%s", member_text(node, "name")), member_text(node, "state"), member_text(node, "message"));
 }
 
 static void add_withheld(Table *table, json_object *item) {
-    CLEANUP_FREE char *object = object_text(item);
-    Usec due = json_get_time(item, "due"), now = clock_wall();
-    CLEANUP_FREE char *action = xasprintf("%s%s%s", member_text(item, "action"), due > now ? " " : "",
-                                          due > now ? format_relative(due, now).text : "");
-    TABLE_ROW(table, object, action, member_text(item, "guard"), member_text(item, "message"));
+    TABLE_ROW(table, object_text(item), action_text(item), member_text(item, "guard"), member_text(item, "message"));
 }
 
 static void add_due(Table *table, json_object *item) {
-    Usec due = json_get_time(item, "due"), now = clock_wall();
-    CLEANUP_FREE char *object = object_text(item);
-    CLEANUP_FREE char *action =
-        xasprintf("%s%s", member_text(item, "action"), json_get_bool(item, "dry_run") ? " (dry run)" : "");
-    TABLE_ROW(table, object, action, due > now ? format_relative(due, now).text : "now", member_text(item, "message"));
+    Usec due = json_get_time(item, "due");
+    TABLE_ROW(table, object_text(item),
+              textf("%s%s", member_text(item, "action"), json_get_bool(item, "dry_run") ? " (dry run)" : ""),
+              due > clock_wall() ? format_relative(due).text : "now", member_text(item, "message"));
 }
 
 static void add_stranded(Table *table, json_object *pod) {
-    CLEANUP_FREE char *object = object_spelling(KIND_POD, member_text(pod, "namespace"), member_text(pod, "name"));
-    TABLE_ROW(table, object, member_text(pod, "node"));
+    TABLE_ROW(table, textf("%s/pod/%s", member_text(pod, "namespace"), member_text(pod, "name")),
+              member_text(pod, "node"));
 }
 
 static void print_list(json_object *cluster, const char *key, const char *heading,
                        void (*add)(Table *table, json_object *item)) {
-    CLEANUP(table_done) Table table = { .indent = 4, .whole = add == add_withheld };
+    Table table = { .indent = 4, .whole = add == add_withheld };
     json_object *item = NULL;
     JSON_FOREACH(item, json_get_array(cluster, key))
         add(&table, item);
@@ -127,21 +113,20 @@ static void advise_on_stranded(json_object *cluster) {
 }
 
 static void print_pause(size_t indent, json_object *pause) {
-    CLEANUP_FREE char *object = object_text(pause);
     const char *reason = json_get_string(pause, "reason");
     Usec until = json_get_time(pause, "until");
-    print_text(indent, "Paused: %s%s, by %s since %s, until %s%s%s", object,
+    print_text(indent, "Paused: %s%s, by %s since %s, until %s%s%s", object_text(pause),
                json_get_string(pause, "cluster") ? "" : " in all clusters",
                or_else(json_get_string(pause, "actor"), "-"), format_local(json_get_time(pause, "since")).text,
                until ? format_local(until).text : "resumed", reason ? ": " : "", or_else(reason, ""));
 }
 
 static void print_cluster(json_object *cluster) {
-    CLEANUP_FREE char *view = describe_view(cluster);
     const char *server = json_get_string(cluster, "server");
     const char *role = json_get_bool(cluster, "leader") ? ", leader" : ", standby";
     print_heading("%s: %s%s%s, view %s%s", member_text(cluster, "name"), describe_connection(cluster),
-                  server ? " to " : "", or_else(server, ""), view, json_get_bool(cluster, "leader_elect") ? role : "");
+                  server ? " to " : "", or_else(server, ""), describe_view(cluster),
+                  json_get_bool(cluster, "leader_elect") ? role : "");
     if (!json_get_bool(cluster, "leader") && json_get_string(cluster, "holder"))
         print_text(2, "The Lease is held by %s", json_get_string(cluster, "holder"));
     print_facts(cluster);
@@ -160,12 +145,9 @@ static void print_cluster(json_object *cluster) {
     advise_on_stranded(cluster);
 }
 
-static char *count_listed(json_object *cluster, const char *key, const char *other_key) {
-    json_object *omitted = json_get_object(cluster, "omitted");
-    int64_t count = (int64_t)json_length(json_get_array(cluster, key)) + json_get_integer(omitted, key, 0);
-    if (other_key)
-        count += (int64_t)json_length(json_get_array(cluster, other_key)) + json_get_integer(omitted, other_key, 0);
-    return xasprintf("%" PRId64, count);
+static int64_t count_listed(json_object *cluster, const char *key) {
+    return (int64_t)json_length(json_get_array(cluster, key)) +
+           json_get_integer(json_get_object(cluster, "omitted"), key, 0);
 }
 
 static const char *first_trouble(json_object *cluster) {
@@ -183,37 +165,25 @@ static const char *first_trouble(json_object *cluster) {
 }
 
 static void print_overview(json_object *clusters) {
-    CLEANUP(table_done) Table table = { 0 };
+    Table table = { 0 };
     TABLE_ROW(&table, "CLUSTER", "VIEW", "LIVE RULES", "HELD", "NODES AWAY", "WITHHELD", "DUE", "NOTE");
     json_object *cluster = NULL, *rule = NULL;
     JSON_FOREACH(cluster, clusters) {
         size_t live = 0;
         JSON_FOREACH(rule, json_get_array(cluster, "rules"))
             live += !json_get_bool(rule, "dry_run");
-        CLEANUP_FREE char *rules = xasprintf("%zu of %zu", live, json_length(json_get_array(cluster, "rules")));
-        CLEANUP_FREE char *view = describe_view(cluster), *held = count_listed(cluster, "held", "adopted");
-        CLEANUP_FREE char *absent = count_listed(cluster, "absent_nodes", NULL);
-        CLEANUP_FREE char *withheld = count_listed(cluster, "withheld", NULL),
-                          *due = count_listed(cluster, "due", NULL);
-        TABLE_ROW(&table, member_text(cluster, "name"), view, rules, held, absent, withheld, due,
+        TABLE_ROW(&table, member_text(cluster, "name"), describe_view(cluster),
+                  textf("%zu of %zu", live, json_length(json_get_array(cluster, "rules"))),
+                  textf("%" PRId64, count_listed(cluster, "held") + count_listed(cluster, "adopted")),
+                  textf("%" PRId64, count_listed(cluster, "absent_nodes")),
+                  textf("%" PRId64, count_listed(cluster, "withheld")), textf("%" PRId64, count_listed(cluster, "due")),
                   first_trouble(cluster));
     }
     table_print(&table);
     print_heading("For more about one: reapctl status --cluster NAME");
 }
 
-static int run(const Invocation *invocation) {
-    CLEANUP_JSON json_object *request = request_new(invocation, "status"), *answer = NULL;
-    if (!invocation->json)
-        json_set_integer(request, "limit", invocation->cluster ? ROWS : ROWS_IN_FLEET);
-    int status = request_once(invocation, request, &answer);
-    if (status != 0)
-        return status;
-    if (invocation->json) {
-        print_json(answer);
-        return 0;
-    }
-
+static void print_fleet(json_object *answer) {
     json_object *each = NULL;
     JSON_FOREACH(each, json_get_array(answer, "warnings"))
         print_text(0, "Warning: %s", json_object_get_string(each));
@@ -225,6 +195,13 @@ static int run(const Invocation *invocation) {
     else
         JSON_FOREACH(each, clusters)
             print_cluster(each);
+}
+
+static int run(const Invocation *invocation) {
+    json_object *request = request_new(invocation, "status");
+    if (!invocation->json)
+        json_set_integer(request, "limit", invocation->cluster ? ROWS : ROWS_IN_FLEET);
+    print_answer(invocation, send_request(invocation, request), print_fleet);
     return 0;
 }
 

@@ -19,13 +19,6 @@ void table_add(Table *table, const char *const *cells, size_t count) {
         *APPEND(table->cells, table->n_cells) = text_printable(cells[i] ? cells[i] : "-");
 }
 
-void table_done(Table *table) {
-    ARRAY_FOREACH(cell, table->cells, table->n_cells)
-        free(*cell);
-    free(table->cells);
-    *table = (Table){ 0 };
-}
-
 typedef struct Layout {
     size_t *widths;
     size_t last;   /* the index of the prose */
@@ -62,13 +55,8 @@ static Layout lay_out(const Table *table) {
     return layout;
 }
 
-static char *with_ellipsis(const char *text, size_t width) {
-    return xasprintf("%.*s" ELLIPSIS, (int)text_fit(text, width - strlen(ELLIPSIS)), text);
-}
-
-static void add_cell(Buffer *line, const char *cell, size_t width) {
-    CLEANUP_FREE char *text = text_width(cell) > width ? with_ellipsis(cell, width) : xstrdup(cell);
-    buffer_printf(line, "%s%*s", text, (int)(width + GAP - text_width(text)), "");
+static const char *with_ellipsis(const char *text, size_t width) {
+    return textf("%.*s" ELLIPSIS, (int)text_fit(text, width - strlen(ELLIPSIS)), text);
 }
 
 static void flush_line(Buffer *line) {
@@ -82,8 +70,11 @@ static void flush_line(Buffer *line) {
 static void print_row(const Table *table, const Layout *layout, char *const *cells) {
     Buffer line = { 0 };
     buffer_printf(&line, "%*s", (int)table->indent, "");
-    for (size_t i = 0; i < layout->last; i++)
-        add_cell(&line, cells[i], layout->widths[i]);
+    for (size_t i = 0; i < layout->last; i++) {
+        size_t room = layout->widths[i];
+        const char *text = text_width(cells[i]) > room ? with_ellipsis(cells[i], room) : cells[i];
+        buffer_printf(&line, "%s%*s", text, (int)(room + GAP - text_width(text)), "");
+    }
     if (layout->below)
         flush_line(&line);
 
@@ -91,17 +82,23 @@ static void print_row(const Table *table, const Layout *layout, char *const *cel
     CLEANUP_STRV char **prose = text_wrap(cells[layout->last], width);
     for (size_t i = 0; prose[i] && (table->whole || i < PROSE_LINES); i++) {
         bool cut = !table->whole && i == PROSE_LINES - 1 && prose[i + 1];
-        CLEANUP_FREE char *text = cut ? with_ellipsis(prose[i], width) : xstrdup(prose[i]);
+        const char *text = cut ? with_ellipsis(prose[i], width) : prose[i];
         buffer_printf(&line, "%*s%s", i > 0 || layout->below ? (int)layout->margin : 0, "", text);
         flush_line(&line);
     }
 }
 
-void table_print(const Table *table) {
-    if (table->n_columns == 0)
+void table_print(Table *table) {
+    if (table->n_cells == 0)
         return;
+    if (table->heading)
+        print_heading("%s", table->heading);
     Layout layout = lay_out(table);
     for (size_t i = 0; i < table->n_cells; i += table->n_columns)
         print_row(table, &layout, table->cells + i);
+
     free(layout.widths);
+    while (table->n_cells > 0)
+        free(table->cells[--table->n_cells]);
+    free(MOVE(table->cells));
 }

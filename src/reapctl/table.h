@@ -4,8 +4,9 @@
 
 #include "base/memory.h"
 
-/* Zero is an empty table. A heading is a row like any other. */
+/* Zero is an empty table. The names of the columns are a row like any other. */
 typedef struct Table {
+    const char *heading; /* optional; printed only if there are rows */
     size_t indent;
     bool whole; /* the last column gets as many lines as it needs, not just a few */
     char **cells;
@@ -16,5 +17,4 @@ typedef struct Table {
 #define TABLE_ROW(table, ...)                                                                                          \
     table_add((table), (const char *const[]){ __VA_ARGS__ }, ELEMENTSOF(((const char *const[]){ __VA_ARGS__ })))
 void table_add(Table *table, const char *const *cells, size_t count);
-void table_print(const Table *table);
-void table_done(Table *table);
+void table_print(Table *table); /* and takes its rows out */

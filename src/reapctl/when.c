@@ -1,10 +1,10 @@
-#include "reapctl/when.h"
-
+/* Times as an operator reads and types them. */
 #include <errno.h>
 #include <stdio.h>
 #include <time.h>
 
 #include "base/text.h"
+#include "reapctl/output.h"
 
 static struct tm local_fields(Usec time) {
     time_t seconds = time / SECOND;
@@ -14,34 +14,37 @@ static struct tm local_fields(Usec time) {
     return fields;
 }
 
+__attribute__((format(strftime, 1, 0))) static TimeText format_as(const char *format, Usec time) {
+    struct tm fields = local_fields(time);
+    TimeText result = { "" };
+    (void)strftime(result.text, sizeof result.text, format, &fields);
+    return result;
+}
+
 TimeText format_local(Usec time) {
+    struct tm then = local_fields(time), now = local_fields(clock_wall());
     if (time == 0)
         return (TimeText){ "-" };
-    struct tm then = local_fields(time), now = local_fields(clock_wall());
-    TimeText result = { "" };
     if (then.tm_year != now.tm_year)
-        (void)strftime(result.text, sizeof result.text, "%Y-%m-%d %H:%M", &then);
-    else if (then.tm_yday != now.tm_yday)
-        (void)strftime(result.text, sizeof result.text, "%b %d %H:%M", &then);
-    else
-        (void)strftime(result.text, sizeof result.text, "%H:%M", &then);
-    return result;
+        return format_as("%Y-%m-%d %H:%M", time);
+    return format_as(then.tm_yday != now.tm_yday ? "%b %d %H:%M" : "%H:%M", time);
 }
 
 TimeText format_local_full(Usec time) {
-    struct tm fields = local_fields(time);
-    TimeText result = { "" };
-    (void)strftime(result.text, sizeof result.text, "%Y-%m-%d %H:%M:%S %Z", &fields);
+    return format_as("%Y-%m-%d %H:%M:%S %Z", time);
+}
+
+TimeText format_relative(Usec time) {
+    Usec ahead = time - clock_wall();
+    TimeText result = { "just now" };
+    if (llabs(ahead) >= SECOND)
+        (void)snprintf(result.text, sizeof result.text, ahead > 0 ? "in %.30s" : "%.30s ago",
+                       format_duration(llabs(ahead)).text);
     return result;
 }
 
-TimeText format_relative(Usec time, Usec now) {
-    Usec distance = llabs(time - now);
-    TimeText result = { "just now" };
-    if (distance >= SECOND)
-        (void)snprintf(result.text, sizeof result.text, time > now ? "in %.30s" : "%.30s ago",
-                       format_duration(distance).text);
-    return result;
+const char *format_both(Usec time) {
+    return textf("%s (%s)", format_local_full(time).text, format_relative(time).text);
 }
 
 static Usec local_time(struct tm fields) {
