@@ -29,7 +29,7 @@ static void take_census(Agenda *agenda) {
         cluster->census = tracker_count_nodes(cluster->tracker, cluster->view, limit, now);
 
     agenda->census_changed = false;
-    agenda->guards_to_review |= BIT(GUARD_MASS_FAILURE) | BIT(GUARD_CONTROL_PLANE_FENCE) | BIT(GUARD_SAME_MACHINE);
+    agenda->guards_to_review |= guards_woken_by(CHANGE_NODES, 0);
 }
 
 static void add_open_cases(Agenda *agenda, Mask guards) {
@@ -40,7 +40,7 @@ static void add_open_cases(Agenda *agenda, Mask guards) {
 }
 
 static void begin_review(Agenda *agenda) {
-    static const Kind kinds[] = { KIND_POD, KIND_DEPLOYMENT, KIND_STATEFUL_SET, KIND_CRON_JOB, KIND_NODE };
+    static const Mask in_order[] = { BIT(KIND_POD), WORKLOAD_KINDS, BIT(KIND_NODE) };
     Cluster *cluster = agenda->cluster;
 
     if (cluster_stale(cluster, BIT(KIND_NODE) | BIT(KIND_POD), NULL))
@@ -52,12 +52,12 @@ static void begin_review(Agenda *agenda) {
     agenda->review_began = clock_boot();
     witness_configure(agenda->judge->witness);
     add_open_cases(agenda, ~0U);
-    ARRAY_FOREACH(kind, kinds, ELEMENTSOF(kinds)) {
-        const Object *object;
-        SET_FOREACH(object, view_all(cluster->view, *kind))
-            if (*kind != KIND_POD || object->deleted)
-                agenda_add(agenda, *kind, object->uid);
-    }
+    const Object *object;
+    ARRAY_FOREACH(kinds, in_order, ELEMENTSOF(in_order))
+        KIND_FOREACH(kind, *kinds)
+            SET_FOREACH(object, view_all(cluster->view, kind))
+                if (kind != KIND_POD || object->deleted)
+                    agenda_add(agenda, kind, object->uid);
 
     agenda->review_asked = false;
     agenda->reviewing = true;

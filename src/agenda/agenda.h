@@ -4,6 +4,7 @@
 
 #include "base/heap.h"
 #include "remedies/remedies.h"
+#include "rules/guards.h"
 
 /* An object that is not simply healthy or ignored, as it was last judged. */
 typedef struct Case {
@@ -51,8 +52,8 @@ void agenda_free(Agenda *agenda);
 void agenda_note(Agenda *agenda, const Object *before, const Object *after);
 /* Judge everything again: policies, leadership, pauses or the view's state have changed. */
 void agenda_review(void *agenda);
-/* Judge again what GUARD withholds. */
-void agenda_review_guard(Agenda *agenda, Guard guard);
+/* Judge again what is withheld by a guard that CHANGE can lift. */
+void agenda_note_change(Agenda *agenda, Change change);
 void agenda_stop(Agenda *agenda); /* for good, at shutdown */
 
 const Set *agenda_cases(const Agenda *agenda); /* of Case */

@@ -59,7 +59,7 @@ static Usec observe_workload(Agenda *agenda, const Workload *workload) {
     if (was_failing &&
         (!memory->failing_since || worked != workload_worked_before(memory) ||
          memory->failing_registry != before.failing_registry || memory->pull_failure != before.pull_failure))
-        agenda_review_guard(agenda, GUARD_SHARED_FAILURE);
+        agenda_note_change(agenda, CHANGE_FAILURES);
     return next;
 }
 
@@ -101,7 +101,7 @@ static void close_case(const Agenda *agenda, Case *item, bool certain) {
 static Usec handle_gone(Agenda *agenda, Case *item) {
     Cluster *cluster = agenda->cluster;
     if (set_get(tracker_failing(cluster->tracker), &item->uid))
-        agenda_review_guard(agenda, GUARD_SHARED_FAILURE);
+        agenda_note_change(agenda, CHANGE_FAILURES);
     tracker_forget_workload(cluster->tracker, item->uid, cluster_sees, report_history, cluster);
     item->annotations = 0;
     item->outcome = OUTCOME_IGNORED;
@@ -199,7 +199,7 @@ void case_note_ended(void *userdata, const Action *ended, Ending ending) {
     const Record *record = ended->record;
     /* An action that was not done has given its quota back, so another may now go ahead. */
     if (ending != ENDING_DONE && !ended->ordered)
-        agenda_review_guard(agenda, GUARD_RATE_LIMIT);
+        agenda_note_change(agenda, CHANGE_QUOTA);
     if (ending == ENDING_FAILED && !ended->ordered)
         count_failure(agenda->cluster, record);
     if (!record->uid || ended->order.dry_run || ended->continued)

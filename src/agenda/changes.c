@@ -32,7 +32,7 @@ static bool same_place(const Pod *before, const Pod *after) {
 static void note_pod(Agenda *agenda, const Pod *before, const Pod *after) {
     bool moved = !same_place(before, after);
     if (before && !before->node && before->extras && (moved || after->object.deleted))
-        agenda_review_guard(agenda, GUARD_LOCAL_VOLUMES);
+        agenda_note_change(agenda, CHANGE_WAITING_PODS);
     /* Most changes are to a healthy pod that stays healthy. */
     if (!moved && !before->detail && !after->detail)
         return;
@@ -79,7 +79,7 @@ static void note_namespace(Agenda *agenda, const Object *before, const Object *a
     if (before && after && (before->labels != after->labels || before->ignored != after->ignored))
         agenda_review(agenda);
     else
-        agenda_review_guard(agenda, GUARD_STALE_VIEW);
+        agenda_note_change(agenda, CHANGE_GAPS);
 }
 
 void agenda_note(Agenda *agenda, const Object *before, const Object *after) {
@@ -89,39 +89,28 @@ void agenda_note(Agenda *agenda, const Object *before, const Object *after) {
         return;
 
     /* An opt-out on a workload covers its pods, and so their nodes. */
-    if ((BIT(object->kind) & OWNER_KINDS) && before && before->ignored != (after && after->ignored))
+    if (before && before->ignored != (after && after->ignored) && (BIT(object->kind) & OWNER_KINDS))
         agenda_review(agenda);
 
-    switch (object->kind) {
-    case KIND_POD:
+    if (object->kind == KIND_POD)
         note_pod(agenda, as_pod(before), as_pod(after));
-        break;
-    case KIND_NODE:
+    else if (object->kind == KIND_NODE)
         note_node(agenda, as_node(before), as_node(after));
-        break;
-    case KIND_NAMESPACE:
+    else if (object->kind == KIND_NAMESPACE)
         note_namespace(agenda, before, after);
-        break;
-    case KIND_REPLICA_SET:
-    case KIND_JOB:
+    else if (object->kind == KIND_LEASE)
+        note_lease(agenda, object);
+    else if (kind_is_workload(object->kind))
+        add_object(agenda, object);
+    else if (kind_is(object->kind, INTERMEDIATE)) {
         add_workload_of(agenda, before);
         add_workload_of(agenda, after);
-        break;
-    case KIND_LEASE:
-        note_lease(agenda, object);
-        break;
-    case KIND_VOLUME:
-        agenda_review_guard(agenda, GUARD_LOCAL_VOLUMES);
-        break;
-    case KIND_AUTOSCALER:
-        /* Autoscalers update their status all the time, and only the loss of KEDA's lifts anything. */
-        if (before && (before->damaged || as_autoscaler(before)->keda))
-            agenda_review_guard(agenda, GUARD_CONTESTED);
-        break;
-    default:
-        if (kind_is_workload(object->kind))
-            add_object(agenda, object);
     }
+
+    /* Most updates, such as those of an autoscaler's status, change nothing that reapd keeps. */
+    Mask guards = guards_woken_by(0, BIT(object->kind));
+    if (guards && !facts_equal(before, after))
+        agenda_review_guards(agenda, guards);
     if (before && before->damaged)
-        agenda_review_guard(agenda, GUARD_STALE_VIEW);
+        agenda_note_change(agenda, CHANGE_GAPS);
 }

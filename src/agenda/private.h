@@ -33,6 +33,7 @@ struct Agenda {
 
 /* Makes sure that the object is judged soon. */
 Case *agenda_add(Agenda *agenda, Kind kind, Uid uid);
+void agenda_review_guards(Agenda *agenda, Mask guards); /* the same for all that they withhold */
 
 /* Judges it and does what follows. Returns when to do so again. */
 Usec case_handle(Agenda *agenda, Case *item);

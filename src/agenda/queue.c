@@ -30,7 +30,12 @@ void agenda_review(void *userdata) {
     agenda_wake(agenda);
 }
 
-void agenda_review_guard(Agenda *agenda, Guard guard) {
-    agenda->guards_to_review |= BIT(guard);
+void agenda_review_guards(Agenda *agenda, Mask guards) {
+    agenda->guards_to_review |= guards;
     agenda_wake(agenda);
+}
+
+void agenda_note_change(Agenda *agenda, Change change) {
+    /* What is due and was not begun, as in a dry run, has no guard, and a pause gives it one. */
+    agenda_review_guards(agenda, guards_woken_by(change, 0) | (change == CHANGE_PAUSES ? BIT(GUARD_NONE) : 0));
 }

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cluster/cluster.h"
+#include "rules/guards.h"
 
 #define READ "get list watch"
 
@@ -63,13 +64,21 @@ static void add_node_leases(Builder *builder, const char *verbs, Need need, cons
     add(builder, leases);
 }
 
-static void add_reading(Builder *builder, Mask kinds) {
-    if (kinds & BIT(KIND_LEASE))
-        add_node_leases(builder, READ, NEED_TO_READ, "tell whether a kubelet is silent");
+/* With Namespaces set, an account gets nothing that is cluster-wide. */
+static void add_kinds(Builder *builder, Mask kinds, const char *verbs, const char *purpose) {
+    KIND_FOREACH(kind, kinds) {
+        Right right = on_kind(kind, verbs, NEED_TO_READ, purpose);
+        right.namespace = kind_info(kind)->only_in;
+        if (right.namespace)
+            add(builder, right);
+        else if (kind_info(kind)->namespaced || !builder->cluster->namespaces)
+            add_where_watched(builder, right);
+    }
+}
 
-    KIND_FOREACH(kind, kinds & ~BIT(KIND_LEASE))
-        if (kind_info(kind)->namespaced || !builder->cluster->namespaces)
-            add_where_watched(builder, on_kind(kind, READ, NEED_TO_READ, "see the cluster"));
+static void add_reading(Builder *builder, Mask kinds) {
+    add_kinds(builder, kinds & BIT(KIND_LEASE), READ, "tell whether a kubelet is silent");
+    add_kinds(builder, kinds & ~BIT(KIND_LEASE), READ, "see the cluster");
 
     /* A request for a Namespace counts as one within it, so a Role there is enough. */
     STRV_FOREACH(name, builder->cluster->namespaces)
@@ -77,23 +86,10 @@ static void add_reading(Builder *builder, Mask kinds) {
 }
 
 /* What the guards read when an action is due. A dry run needs it too. */
-static void add_lookups(Builder *builder, PolicyType type, Mask allow) {
-    if (type == POLICY_NODES) {
-        add_node_leases(builder, "get", allow & BIT(GUARD_KUBELET_ALIVE) ? NEED_SOMETIMES : NEED_TO_READ,
-                        "tell whether a kubelet is alive");
-        return;
-    }
-    if (!(allow & BIT(GUARD_INFRASTRUCTURE))) {
-        const char *purpose = "tell what the API server calls";
-        add_where_watched(builder, on_kind(KIND_SERVICE, "list", NEED_TO_READ, purpose));
-        KIND_FOREACH(kind, builder->cluster->namespaces ? 0 : CALLER_KINDS)
-            add(builder, on_kind(kind, "list", NEED_TO_READ, purpose));
-    }
-    if (type != POLICY_CRASH_LOOP)
-        return;
-    add_where_watched(builder, on_kind(KIND_CLAIM, "list", NEED_TO_READ, "tell whether a claim goes with a pod"));
-    if (!(allow & BIT(GUARD_SHARED_FAILURE)))
-        add_where_watched(builder, on_kind(KIND_EVENT, "list", NEED_TO_READ, "tell why a pull failed"));
+static void add_lookups(Builder *builder, const Policy *policy) {
+    GUARD_FOREACH(row)
+        if (guard_binds(row, policy))
+            add_kinds(builder, row->reads.kinds, row->reads.verb, row->reads.purpose);
 }
 
 static void add_workloads(Builder *builder, Mask targets, Need need, bool capture_logs) {
@@ -124,7 +120,7 @@ static void add_nodes(Builder *builder, const NodesSettings *settings, Need need
 
 static void add_policy(Builder *builder, const Config *config, const Policy *policy) {
     Need need = policy->dry_run || builder->cluster->dry_run ? NEED_WHEN_LIVE : NEED_NOW;
-    add_lookups(builder, policy->type, policy->allow);
+    add_lookups(builder, policy);
     if (policy->type == POLICY_CRASH_LOOP)
         add_workloads(builder, policy->crash_loop.targets, need, config->daemon.capture_logs);
     else if (policy->type == POLICY_STUCK_PODS)
@@ -141,7 +137,7 @@ static void add_policy_objects(Builder *builder, const Config *config) {
     add(builder, (Right){ POLICY_GROUP, POLICY_RESOURCE, READ, .purpose = "obey CrashLoopPolicies" });
     add(builder, (Right){ POLICY_GROUP, POLICY_RESOURCE "/status", "patch", .purpose = "write their status",
                           .need = NEED_SOMETIMES });
-    add_lookups(builder, POLICY_CRASH_LOOP, 0);
+    add_lookups(builder, &any_policy_object);
     add_workloads(builder, WORKLOAD_KINDS, builder->cluster->dry_run ? NEED_WHEN_LIVE : NEED_NOW,
                   config->daemon.capture_logs);
 }

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "cluster/names.h"
+#include "rules/guards.h"
 
 Usec cluster_now(const Cluster *cluster) {
     return cluster->client ? kube_now(cluster->client) : cluster->replay_time;
@@ -53,23 +54,13 @@ bool policy_applies(const Policy *policy, const ClusterConfig *cluster) {
     return policy->enabled && config_names_cluster(policy->clusters, cluster->name);
 }
 
-Mask kinds_behind(Kind kind) {
-    Mask kinds = BIT(KIND_NAMESPACE) | BIT(KIND_POD) | BIT(kind);
-    if (kind == KIND_DEPLOYMENT)
-        kinds |= BIT(KIND_REPLICA_SET);
-    if (kind == KIND_CRON_JOB)
-        kinds |= BIT(KIND_JOB);
-    return kinds;
-}
+const Policy any_policy_object = { .type = POLICY_CRASH_LOOP, .crash_loop.targets = WORKLOAD_KINDS };
 
-static Mask workload_kinds(Mask targets, Mask allow) {
-    Mask kinds = targets;
-    if (targets & BIT(KIND_DEPLOYMENT))
-        kinds |= BIT(KIND_REPLICA_SET);
-    if (targets & BIT(KIND_CRON_JOB))
-        kinds |= BIT(KIND_JOB);
-    if ((targets & ~BIT(KIND_CRON_JOB)) && !(allow & BIT(GUARD_CONTESTED)))
-        kinds |= BIT(KIND_AUTOSCALER);
+static Mask policy_kinds(const Policy *policy) {
+    /* A pause or an opt-out on a workload covers its pods. */
+    Mask kinds = kinds_behind_all(policy->type == POLICY_CRASH_LOOP ? policy->crash_loop.targets : WORKLOAD_KINDS);
+    GUARD_FOREACH(row)
+        kinds |= row->watches && guard_binds(row, policy) ? row->watches : 0;
     return kinds;
 }
 
@@ -78,16 +69,9 @@ Mask cluster_kinds(const Cluster *cluster) {
     if (cluster_fences(cluster))
         kinds |= BIT(KIND_LEASE);
     if (cluster->config->crash_loop_policies)
-        kinds |= workload_kinds(WORKLOAD_KINDS, 0);
-    ARRAY_FOREACH(each, cluster->policies, cluster->n_policies) {
-        const Policy *policy = *each;
-        if (policy->type == POLICY_CRASH_LOOP)
-            kinds |= workload_kinds(policy->crash_loop.targets, policy->allow);
-        else /* A pause or an opt-out on a workload covers its pods. */
-            kinds |= OWNER_KINDS;
-        if (policy->type == POLICY_NODES && !(policy->allow & BIT(GUARD_LOCAL_VOLUMES)))
-            kinds |= BIT(KIND_VOLUME);
-    }
+        kinds |= policy_kinds(&any_policy_object);
+    ARRAY_FOREACH(policy, cluster->policies, cluster->n_policies)
+        kinds |= policy_kinds(*policy);
     return kinds;
 }
 

@@ -66,8 +66,7 @@ bool cluster_has_policy(const Cluster *cluster, PolicyType type);
 bool cluster_fences(const Cluster *cluster); /* one of its policies has FenceAfter */
 bool policy_applies(const Policy *policy, const ClusterConfig *cluster);
 
-/* The kinds that tell the state of an object of this kind. */
-Mask kinds_behind(Kind kind);
+extern const Policy any_policy_object; /* as much as a CrashLoopPolicy can ask for */
 /* The kinds that its policies need to follow. */
 Mask cluster_kinds(const Cluster *cluster);
 /* Every kind that it follows has been read, or has failed. */

@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "control/handlers.h"
-#include "rules/trial.h"
+#include "rules/checklist.h"
 
 static json_object *describe(const Target *target, const Verdict *verdict, const Checks *checks, const char *stale) {
     bool acts = verdict->outcome == OUTCOME_WAITING || verdict->outcome >= OUTCOME_WITHHELD;

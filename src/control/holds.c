@@ -8,10 +8,6 @@
 #define NODE_UNDOABLE (actions_that(TAKES_NODE_AWAY | DECLARES_OFF) & ~actions_that(FINISHES_DELETION))
 #define UNDOABLE (actions_that(STOPS_WORKLOAD) | NODE_UNDOABLE)
 
-static ActionType stop_action(Kind kind) {
-    return kind == KIND_CRON_JOB ? ACTION_SUSPEND : ACTION_SCALE_DOWN;
-}
-
 json_object *adopted_hold(const Cluster *cluster, const Object *object) {
     const Workload *workload = as_workload(object);
     if (!workload->stopped)

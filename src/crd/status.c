@@ -37,13 +37,12 @@ static void add_entries(json_object *list, Kind kind, json_object *before, const
 
 /* Returns how many there are, listed or not. */
 static size_t set_active(json_object *status, json_object *before, PolicyState *state) {
-    static const Kind kinds[] = { KIND_DEPLOYMENT, KIND_STATEFUL_SET, KIND_CRON_JOB };
     CLEANUP_JSON json_object *list = json_new_array();
 
     if (state->held)
         qsort(state->held, state->n_held, sizeof(const Object *), compare_objects);
-    ARRAY_FOREACH(kind, kinds, ELEMENTSOF(kinds))
-        add_entries(list, *kind, before, state);
+    KIND_FOREACH(kind, WORKLOAD_KINDS)
+        add_entries(list, kind, before, state);
 
     size_t count = json_length(list);
     if (count > ACTIVE_LIMIT) {

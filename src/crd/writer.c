@@ -184,7 +184,7 @@ static Usec update(PolicyObjects *policies, PolicyObject *object) {
 
 /* A gap that may soon close, as after a restart of the API server, is not worth two writes. */
 static bool in_passing_gap(const Cluster *cluster) {
-    Mask kinds = kinds_behind(KIND_DEPLOYMENT) | kinds_behind(KIND_STATEFUL_SET) | kinds_behind(KIND_CRON_JOB);
+    Mask kinds = kinds_behind_all(WORKLOAD_KINDS);
     for (Kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++) {
         ReflectorState state = feed_state(cluster->feed, kind, NULL);
         if ((kinds & BIT(kind)) && !state.fresh && state.status != 403 && state.fresh_at &&

@@ -51,7 +51,7 @@ static void describe_workload(Record *record, const Cluster *cluster, const View
         json_set_integer(healthy, "replicas", memory->healthy_replicas);
         json_set_time(healthy, "time", memory->failing_since);
     }
-    if (workload->object.kind != KIND_CRON_JOB)
+    if (kind_is(workload->object.kind, SCALED))
         record->previous_replicas = workload->replicas;
 }
 

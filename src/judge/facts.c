@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "power/device.h"
+#include "rules/guards.h"
 
 static void gather_workload(const Cluster *cluster, const View *source, Facts *facts) {
     static const WorkloadMemory never_seen = { 0 };
@@ -134,17 +135,14 @@ static void gather_pause(const Cluster *cluster, Facts *facts) {
             facts->paused_pod = replica->pod;
             return;
         }
-    const Pod *const lists[] = { facts->pods, facts->watched_pods };
-    ARRAY_FOREACH(list, lists, ELEMENTSOF(lists))
-        for (const Pod *pod = *list; pod; pod = LIST_NEXT(pod, neighbours)) {
-            const Pause *pause = pause_on_pod(cluster, pod, at);
-            /* Every node has a pod of each DaemonSet, so the pause of its namespace would stop all node actions. */
-            if (pause && (pause->scope.name || pod_uses_node(pod)) &&
-                (!facts->paused_pod || strcmp(pod->object.name, facts->paused_pod->object.name) < 0)) {
-                facts->pause = pause;
-                facts->paused_pod = pod;
-            }
+    NODE_POD_FOREACH(pod, facts) {
+        const Pause *pause = pause_on_pod(cluster, pod, at);
+        /* Every node has a pod of each DaemonSet, so the pause of its namespace would stop all node actions. */
+        if (pause && (pause->scope.name || pod_uses_node(pod)) && first_by_name(facts->paused_pod, pod) == pod) {
+            facts->pause = pause;
+            facts->paused_pod = pod;
         }
+    }
 }
 
 /* Those that tell whether a pause or an opt-out covers the pod, or a pod on the node. */
@@ -152,11 +150,11 @@ static Mask owner_kinds(const Object *object) {
     if (object->kind == KIND_NODE)
         return OWNER_KINDS;
     const char *owner = object->kind == KIND_POD && object->owner ? object->owner->kind : NULL;
-    if (streq(owner, "ReplicaSet"))
-        return kinds_behind(KIND_DEPLOYMENT);
-    if (streq(owner, "Job"))
-        return kinds_behind(KIND_CRON_JOB);
-    return streq(owner, "StatefulSet") ? BIT(KIND_STATEFUL_SET) : 0;
+    Mask kinds = 0;
+    KIND_FOREACH(kind, WORKLOAD_KINDS)
+        if (streq(owner, kind_info(kind_info(kind)->via ? kind_info(kind)->via : kind)->name))
+            kinds |= kinds_behind(kind);
+    return kinds;
 }
 
 void gather_for_guards(const Cluster *cluster, const View *source, Facts *facts) {
@@ -173,9 +171,10 @@ void gather_for_guards(const Cluster *cluster, const View *source, Facts *facts)
         facts->stale = "its namespace is not in the view";
 
     facts->wrong_cluster = cluster->wrong_cluster;
-    facts->nodes_unknown = cluster_stale(cluster, BIT(KIND_NODE), NULL);
-    facts->volumes_unknown = undecoded(cluster, KIND_VOLUME, NULL);
-    facts->autoscalers_unknown = undecoded(cluster, KIND_AUTOSCALER, object->namespace);
+    facts->unknown[KIND_NODE] = cluster_stale(cluster, BIT(KIND_NODE), NULL);
+    GUARD_FOREACH(row)
+        KIND_FOREACH(kind, row->watches)
+            facts->unknown[kind] = undecoded(cluster, kind, object->namespace);
 
     if (object->kind == KIND_NODE)
         gather_node_guards(cluster, source, facts);

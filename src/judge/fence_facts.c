@@ -77,9 +77,9 @@ void gather_for_fence(const Cluster *cluster, const View *source, Facts *facts) 
     const FenceConfig *device = fence_device(cluster->settings, cluster->name, name);
     const Lease *lease = as_lease(view_find(source, KIND_LEASE, NODE_LEASE_NAMESPACE, name));
     facts->fence_device = device ? device->name : NULL;
-    facts->leases_unknown = cluster_stale(cluster, BIT(KIND_LEASE), NULL);
+    facts->unknown[KIND_LEASE] = cluster_stale(cluster, BIT(KIND_LEASE), NULL);
     if (lease && lease->object.damaged)
-        facts->leases_unknown = "its Lease could not be decoded";
+        facts->unknown[KIND_LEASE] = "its Lease could not be decoded";
     else if (lease)
         facts->lease = tracker_lease(cluster->tracker, lease, facts->now);
     /* A recording has no Leases, but a node turns Unknown only when its Lease has run out. */

@@ -24,9 +24,7 @@ static void arm_timer(Fleet *fleet) {
 void fleet_pauses_changed(Fleet *fleet) {
     arm_timer(fleet);
     ARRAY_FOREACH(cluster, fleet->clusters, fleet->n_clusters) {
-        /* What is due and was not begun, as in a dry run, has no guard. */
-        agenda_review_guard(member_of(*cluster)->agenda, GUARD_NONE);
-        agenda_review_guard(member_of(*cluster)->agenda, GUARD_PAUSED);
+        agenda_note_change(member_of(*cluster)->agenda, CHANGE_PAUSES);
         if ((*cluster)->wrong_cluster)
             agenda_review(member_of(*cluster)->agenda);
         member_review_parts(*cluster);

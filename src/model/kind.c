@@ -4,41 +4,26 @@
 
 #include "base/text.h"
 
-static const struct {
-    KindInfo info;
-    const char *short_name; /* kubectl's, where it is not the label */
-} kinds[KIND_COUNT] = {
-    [KIND_NAMESPACE] = { { "Namespace", "ns", "namespaces", "", "v1", false } },
-    [KIND_NODE] = { { "Node", "node", "nodes", "", "v1", false }, "no" },
-    [KIND_POD] = { { "Pod", "pod", "pods", "", "v1", true }, "po" },
-    [KIND_DEPLOYMENT] = { { "Deployment", "deploy", "deployments", "apps", "apps/v1", true } },
-    [KIND_STATEFUL_SET] = { { "StatefulSet", "sts", "statefulsets", "apps", "apps/v1", true } },
-    [KIND_CRON_JOB] = { { "CronJob", "cj", "cronjobs", "batch", "batch/v1", true } },
-    [KIND_REPLICA_SET] = { { "ReplicaSet", "rs", "replicasets", "apps", "apps/v1", true } },
-    [KIND_JOB] = { { "Job", "job", "jobs", "batch", "batch/v1", true } },
-    [KIND_AUTOSCALER] = { { "HorizontalPodAutoscaler", "hpa", "horizontalpodautoscalers", "autoscaling",
-                            "autoscaling/v2", true } },
-    [KIND_VOLUME] = { { "PersistentVolume", "pv", "persistentvolumes", "", "v1", false } },
-    [KIND_ATTACHMENT] = { { "VolumeAttachment", "volumeattachment", "volumeattachments", "storage.k8s.io",
-                            "storage.k8s.io/v1", false } },
-    [KIND_LEASE] = { { "Lease", "lease", "leases", "coordination.k8s.io", "coordination.k8s.io/v1", true } },
-    [KIND_SERVICE] = { { "Service", "svc", "services", "", "v1", true } },
-    [KIND_CLAIM] = { { "PersistentVolumeClaim", "pvc", "persistentvolumeclaims", "", "v1", true } },
-    [KIND_EVENT] = { { "Event", "event", "events", "", "v1", true } },
-    [KIND_VALIDATING_WEBHOOKS] = { { "ValidatingWebhookConfiguration", "validatingwebhookconfiguration",
-                                     "validatingwebhookconfigurations", "admissionregistration.k8s.io",
-                                     "admissionregistration.k8s.io/v1", false } },
-    [KIND_MUTATING_WEBHOOKS] = { { "MutatingWebhookConfiguration", "mutatingwebhookconfiguration",
-                                   "mutatingwebhookconfigurations", "admissionregistration.k8s.io",
-                                   "admissionregistration.k8s.io/v1", false } },
-    [KIND_API_SERVICE] = { { "APIService", "apiservice", "apiservices", "apiregistration.k8s.io",
-                             "apiregistration.k8s.io/v1", false } },
-    [KIND_RESOURCE_DEFINITION] = { { "CustomResourceDefinition", "crd", "customresourcedefinitions",
-                                     "apiextensions.k8s.io", "apiextensions.k8s.io/v1", false } },
+static const KindInfo infos[KIND_COUNT] = {
+#define KIND(constant, reducer, ...) [constant] = { __VA_ARGS__ },
+#include "model/kinds.def"
 };
 
 const KindInfo *kind_info(Kind kind) {
-    return &kinds[kind < KIND_COUNT ? kind : KIND_NONE].info;
+    return &infos[kind < KIND_COUNT ? kind : KIND_NONE];
+}
+
+Mask kinds_that(Mask traits) {
+    Mask found = 0;
+    KIND_FOREACH(kind, ALL_BITS)
+        found |= kind_is(kind, traits) ? BIT(kind) : 0;
+    return found;
+}
+
+Mask kinds_behind_all(Mask kinds) {
+    KIND_FOREACH(kind, kinds & WORKLOAD_KINDS)
+        kinds |= BIT(kind_info(kind)->via);
+    return (kinds | BIT(KIND_NAMESPACE) | BIT(KIND_POD)) & ~BIT(KIND_NONE);
 }
 
 /* What may follow a name: nothing, .GROUP or .VERSION.GROUP. */
@@ -56,9 +41,9 @@ Kind kind_parse(const char *text) {
         return KIND_NONE;
 
     size_t length = strcspn(text, ".");
-    for (Kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++) {
+    KIND_FOREACH(kind, ALL_BITS) {
         const KindInfo *info = kind_info(kind);
-        const char *names[] = { info->name, info->label, info->resource, kinds[kind].short_name };
+        const char *names[] = { info->name, info->label, info->resource, info->short_name };
         ARRAY_FOREACH(name, names, ELEMENTSOF(names))
             if (*name && strlen(*name) == length && strncasecmp(text, *name, length) == 0 &&
                 is_qualifier(info, text + length))

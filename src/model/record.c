@@ -1,84 +1,40 @@
 #include "model/record.h"
 
 #include "base/text.h"
+#include "model/fields.h"
 
-typedef enum FieldType {
-    FIELD_TEXT,
-    FIELD_INTEGER,
-    FIELD_BOOL,
-    FIELD_JSON,
-} FieldType;
-
-#define TYPE_OF(member)                                                                                                \
-    _Generic(((RecordDetail *)NULL)->member, char *: FIELD_TEXT, int64_t: FIELD_INTEGER, bool: FIELD_BOOL, json_object *: FIELD_JSON)
-#define FIELD(member)                                                                                                  \
-    { #member, TYPE_OF(member), offsetof(RecordDetail, member) }
-
-/* Stored under the names of the members. */
-static const struct {
-    const char *path;
-    FieldType type;
-    size_t offset;
-} fields[] = {
-    FIELD(step),           FIELD(finding),
-    FIELD(advice),         FIELD(host),
-    FIELD(policy_uid),     FIELD(hold),
-    FIELD(replicas),       FIELD(stopped_at),
-    FIELD(elsewhere),      FIELD(announced),
-    FIELD(closed),         FIELD(intent.token),
-    FIELD(intent.version), FIELD(intent.generation),
-    FIELD(intent.sent),    FIELD(intent.ordered),
-    FIELD(intent.range),   FIELD(evidence),
-    FIELD(node),           FIELD(finalizers),
-    FIELD(keys),
+static const Field detail_fields[] = {
+    FIELD(RecordDetail, step),       FIELD(RecordDetail, finding),
+    FIELD(RecordDetail, advice),     FIELD(RecordDetail, host),
+    FIELD(RecordDetail, policy_uid), FIELD(RecordDetail, hold),
+    FIELD(RecordDetail, replicas),   FIELD(RecordDetail, stopped_at),
+    FIELD(RecordDetail, elsewhere),  FIELD(RecordDetail, announced),
+    FIELD(RecordDetail, closed),     FIELD(RecordDetail, evidence),
+    FIELD(RecordDetail, node),       FIELD(RecordDetail, finalizers),
+    FIELD(RecordDetail, keys),       { 0 },
+};
+static const Field intent_fields[] = {
+    FIELD(Intent, token),
+    FIELD(Intent, version),
+    FIELD(Intent, generation),
+    FIELD(Intent, sent),
+    FIELD(Intent, ordered),
+    FIELD(Intent, range),
+    { 0 },
 };
 
 json_object *detail_to_json(const RecordDetail *detail) {
-    json_object *json = json_new_object();
-    json_object *intent = detail->intent.token ? json_set(json, "intent", json_new_object()) : NULL;
-    ARRAY_FOREACH(field, fields, ELEMENTSOF(fields)) {
-        const char *inner = startswith(field->path, "intent."), *key = or_else(inner, field->path);
-        json_object *parent = inner ? intent : json;
-        const void *slot = (const char *)detail + field->offset;
-        if (!parent)
-            continue;
-        if (field->type == FIELD_TEXT && *(char *const *)slot)
-            json_set_string(parent, key, *(char *const *)slot);
-        else if (field->type == FIELD_INTEGER && *(const int64_t *)slot)
-            json_set_integer(parent, key, *(const int64_t *)slot);
-        else if (field->type == FIELD_BOOL && *(const bool *)slot)
-            json_set_bool(parent, key, true);
-        else if (field->type == FIELD_JSON && *(json_object *const *)slot)
-            json_set(parent, key, json_object_get(*(json_object *const *)slot));
-    }
+    json_object *json = fields_to_json(detail_fields, detail);
+    if (detail->intent.token)
+        json_set(json, "intent", fields_to_json(intent_fields, &detail->intent));
     return json;
 }
 
 RecordDetail detail_from_json(json_object *json) {
     RecordDetail detail = { 0 };
-    ARRAY_FOREACH(field, fields, ELEMENTSOF(fields)) {
-        const char *inner = startswith(field->path, "intent."), *key = or_else(inner, field->path);
-        json_object *parent = inner ? json_get_object(json, "intent") : json;
-        void *slot = (char *)&detail + field->offset;
-        if (field->type == FIELD_TEXT)
-            *(char **)slot = xstrdup(json_get_string(parent, key));
-        else if (field->type == FIELD_INTEGER)
-            *(int64_t *)slot = json_get_integer(parent, key, 0);
-        else if (field->type == FIELD_BOOL)
-            *(bool *)slot = json_get_bool(parent, key);
-        else
-            *(json_object **)slot = json_object_get(json_get_object(parent, key) ? json_get_object(parent, key)
-                                                                                 : json_get_array(parent, key));
-    }
+    fields_from_json(detail_fields, json, &detail);
+    fields_from_json(intent_fields, json_get_object(json, "intent"), &detail.intent);
     return detail;
-}
-
-static void detail_done(RecordDetail *detail) {
-    ARRAY_FOREACH(field, fields, ELEMENTSOF(fields))
-        if (field->type == FIELD_TEXT)
-            free(*(char **)((char *)detail + field->offset));
-        else if (field->type == FIELD_JSON)
-            json_object_put(*(json_object **)((char *)detail + field->offset));
 }
 
 Record *record_new(ActionType action, Result result) {
@@ -117,7 +73,8 @@ void record_free(Record *record) {
     char **strings[] = STRINGS_OF(record);
     for (size_t i = 0; i < ELEMENTSOF(strings); i++)
         free(*strings[i]);
-    detail_done(&record->detail);
+    fields_free(detail_fields, &record->detail);
+    fields_free(intent_fields, &record->detail.intent);
     json_object_put(record->logs);
     free(record);
 }

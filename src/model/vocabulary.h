@@ -59,6 +59,10 @@ static inline bool action_does(ActionType action, Mask traits) {
     return action_info(action)->traits & traits;
 }
 
+static inline ActionType stop_action(Kind workload) {
+    return kind_is(workload, SUSPENDED) ? ACTION_SUSPEND : ACTION_SCALE_DOWN;
+}
+
 typedef enum Result {
     RESULT_NONE,
     RESULT_DONE,

@@ -40,10 +40,9 @@ static void add_policies(Metrics *scrape, const Cluster *cluster, bool fresh) {
         metrics_add(scrape, METRIC_POLICY_ERRORS, labels, 0);
     }
 
-    static const Kind kinds[] = { KIND_DEPLOYMENT, KIND_STATEFUL_SET, KIND_CRON_JOB };
     const Workload *workload;
-    ARRAY_FOREACH(kind, kinds, ELEMENTSOF(kinds))
-        SET_FOREACH(workload, view_all(cluster->view, *kind)) {
+    KIND_FOREACH(kind, WORKLOAD_KINDS)
+        SET_FOREACH(workload, view_all(cluster->view, kind)) {
             const char *holder = holder_of(cluster, workload);
             if (holder && strv_contains(names, holder))
                 metrics_add(scrape, METRIC_WORKLOADS_HELD, LABELS(cluster->name, holder), 1);

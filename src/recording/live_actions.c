@@ -16,7 +16,8 @@ static const char *annotation_of(json_object *object, const char *key) {
 static bool is_stop_by_reapd(const Workload *before, json_object *after) {
     json_object *spec = json_get_object(after, "spec");
     const char *intent = annotation_of(after, INTENT_KEY);
-    bool stopped = json_get_integer(spec, "replicas", -1) == 0 || json_get_bool(spec, "suspend");
+    const char *key = kind_info(before->object.kind)->stop_key;
+    bool stopped = json_get_integer(spec, key, -1) == 0 || json_get_bool(spec, key);
     return stopped && !before->stopped && intent && !(before->marks && streq(before->marks->intent, intent));
 }
 
@@ -31,7 +32,7 @@ static bool ends_evidence(const Object *before, const RecordingEvent *event) {
 }
 
 static void record_unknown(Cluster *cluster, const Object *object, Verdict verdict) {
-    verdict.action = object->kind == KIND_CRON_JOB ? ACTION_SUSPEND : ACTION_SCALE_DOWN;
+    verdict.action = stop_action(object->kind);
     Record *record = record_of_verdict(cluster, object, &verdict, RESULT_UNKNOWN);
     text_setf(&record->message, "reapd stopped it here, which cut the evidence short. The replay had not decided: %s",
               isempty(verdict.obstacle) ? verdict.finding : verdict.obstacle);

@@ -15,7 +15,7 @@
 
 /* All that a replay could need. Leases would outnumber the rest, and attachments are only read just before a write. */
 #define RECORDED_KINDS                                                                                                 \
-    ((BIT(KIND_COUNT) - 1) & ~(BIT(KIND_NONE) | BIT(KIND_LEASE) | BIT(KIND_ATTACHMENT) | UNWATCHED_KINDS))
+    ((BIT(KIND_COUNT) - 1) & ~(BIT(KIND_NONE) | BIT(KIND_LEASE) | BIT(KIND_ATTACHMENT) | kinds_that(UNWATCHED)))
 
 /* Most updates change nothing that is recorded, and a new list repeats everything. */
 typedef struct Written {

@@ -87,10 +87,10 @@ static bool is_read(const Wire__Pair *annotation, char *const *further) {
     };
 
     ARRAY_FOREACH(key, keys, ELEMENTSOF(keys))
-        if (binary_is(&annotation->key, *key))
+        if (streq(text_in(&annotation->key), *key))
             return true;
     STRV_FOREACH(key, further)
-        if (binary_is(&annotation->key, *key))
+        if (streq(text_in(&annotation->key), *key))
             return true;
     return false;
 }
@@ -104,35 +104,21 @@ static void prune_metadata(Wire__Meta *meta, Kind kind, char *const *node_annota
 
     kept = 0;
     ARRAY_FOREACH(manager, meta->managed_fields, meta->n_managed_fields)
-        if (kind_is_workload(kind) && manages_field(*manager, stop_key_of(kind)))
+        if (kind_is_workload(kind) && manages_field(*manager, kind_info(kind)->stop_key))
             meta->managed_fields[kept++] = *manager;
     meta->n_managed_fields = kept;
 }
 
 /* Every manager that is left claims the same field. */
 static void add_claims(json_object *json, Kind kind) {
-    CLEANUP_FREE char *claim = xasprintf("f:%s", stop_key_of(kind));
+    CLEANUP_FREE char *claim = xasprintf("f:%s", or_else(kind_info(kind)->stop_key, ""));
     json_object *manager = NULL;
     JSON_FOREACH(manager, json_get_array(json_get_object(json, "metadata"), "managedFields"))
         json_set(json_set(json_get_object(manager, "fieldsV1"), "f:spec", json_new_object()), claim, json_new_object());
 }
 
-static const ProtobufCBinaryData *template_of(Kind kind, const void *message) {
-    const Wire__Deployment *deployment = message;
-    const Wire__StatefulSet *stateful_set = message;
-    const Wire__CronJob *cron_job = message;
-
-    if (kind == KIND_DEPLOYMENT && deployment->spec)
-        return &deployment->spec->template_;
-    if (kind == KIND_STATEFUL_SET && stateful_set->spec)
-        return &stateful_set->spec->template_;
-    if (kind == KIND_CRON_JOB && cron_job->spec)
-        return &cron_job->spec->job_template;
-    return NULL;
-}
-
 static bool add_template(json_object *json, const Source *source, const void *message) {
-    const ProtobufCBinaryData *bytes = template_of(source->kind, message);
+    const ProtobufCBinaryData *bytes = kind_is_workload(source->kind) ? template_of(message) : NULL;
     if (!bytes || bytes->len == 0)
         return true;
     const void *decoded = decode_template(source, bytes);
@@ -140,7 +126,8 @@ static bool add_template(json_object *json, const Source *source, const void *me
         return false;
 
     CLEANUP_FREE char *hash = xasprintf("%016" PRIx64, hash_bytes(bytes->data, bytes->len));
-    json_object *template = json_set(json_get_object(json, "spec"), template_key_of(source->kind), json_new_object());
+    json_object *template =
+        json_set(json_get_object(json, "spec"), kind_info(source->kind)->template_key, json_new_object());
     json_object *meta = json_set(template, "metadata", json_new_object());
     json_set_string(json_set(meta, "annotations", json_new_object()), TEMPLATE_HASH_KEY, hash);
     write_message(template, decoded);

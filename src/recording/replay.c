@@ -67,7 +67,7 @@ static Kind kind_of(json_object *object) {
     const char *name = json_get_string(object, "kind"), *version = json_get_string(object, "apiVersion");
 
     for (Kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++) {
-        if (!streq(name, kind_info(kind)->name) || (BIT(kind) & UNWATCHED_KINDS))
+        if (!streq(name, kind_info(kind)->name) || kind_is(kind, UNWATCHED))
             continue;
         const char *slash = version ? strchr(version, '/') : NULL;
         CLEANUP_FREE char *group = slash ? xstrndup(version, (size_t)(slash - version)) : xstrdup("");

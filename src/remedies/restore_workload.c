@@ -20,9 +20,9 @@ static int find_stop(const Action *action, Record **ret) {
 
 static char *describe_change(const Workload *workload) {
     const char *manager = or_else(workload->replicas_manager, "someone");
-    if (workload->object.kind == KIND_CRON_JOB)
-        return xasprintf("%s has set suspend to %s since, so it is left as it is", manager,
-                         workload->stopped ? "true" : "false");
+    if (kind_is(workload->object.kind, SUSPENDED))
+        return xasprintf("%s has set %s to %s since, so it is left as it is", manager,
+                         kind_info(workload->object.kind)->stop_key, workload->stopped ? "true" : "false");
     return xasprintf("%s has set its replicas to %d since, so it is left as it is", manager, workload->replicas);
 }
 
@@ -88,22 +88,23 @@ static char *plan(Action *action, const View *fresh, const Object *object) {
         return why_not;
 
     int32_t replicas = action->order.replicas ? action->order.replicas : record->previous_replicas;
-    if (object->kind == KIND_CRON_JOB && action->order.replicas)
-        return xstrdup("a CronJob has no replicas: leave out --replicas");
-    if (object->kind != KIND_CRON_JOB && replicas <= 0)
+    if (kind_is(object->kind, SUSPENDED) && action->order.replicas)
+        return xasprintf("a %s has no replicas: leave out --replicas", kind_info(object->kind)->name);
+    if (kind_is(object->kind, SCALED) && replicas <= 0)
         return xstrdup("its annotations hold no usable replica count: give one with --replicas");
 
     json_object *patch = write_patch(action, object);
     patch_marks(patch, NULL);
     json_object *spec = json_set(patch, "spec", json_new_object());
-    if (object->kind == KIND_CRON_JOB) {
-        json_set_bool(spec, "suspend", false);
-        text_set(&record->detail.advice, "If it missed a run, the latest one starts at once, unless that is older than "
-                                         "startingDeadlineSeconds");
-    } else {
-        json_set_integer(spec, "replicas", replicas);
+    if (kind_is(object->kind, SUSPENDED))
+        json_set_bool(spec, kind_info(object->kind)->stop_key, false);
+    else {
+        json_set_integer(spec, kind_info(object->kind)->stop_key, replicas);
         record->detail.replicas = replicas;
     }
+    if (kind_is(object->kind, RUNS_JOBS))
+        text_set(&record->detail.advice, "If it missed a run, the latest one starts at once, unless that is older than "
+                                         "startingDeadlineSeconds");
     return NULL;
 }
 

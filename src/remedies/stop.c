@@ -17,10 +17,8 @@ static void read_pods(const Action *action, Survey *survey) {
         return;
 
     survey_list(survey, KIND_POD, record->namespace, known->selector, NULL);
-    if (record->kind == KIND_DEPLOYMENT)
-        survey_list(survey, KIND_REPLICA_SET, record->namespace, known->selector, NULL);
-    if (record->kind == KIND_CRON_JOB)
-        survey_list(survey, KIND_JOB, record->namespace, NULL, NULL);
+    if (kind_info(record->kind)->via)
+        survey_list(survey, kind_info(record->kind)->via, record->namespace, known->selector, NULL);
 }
 
 static char *plan(Action *action, const View *fresh, const Object *object) {
@@ -30,10 +28,10 @@ static char *plan(Action *action, const View *fresh, const Object *object) {
 
     json_object *patch = write_patch(action, object);
     json_object *spec = json_set(patch, "spec", json_new_object());
-    if (object->kind == KIND_CRON_JOB)
-        json_set_bool(spec, "suspend", true);
+    if (kind_is(object->kind, SUSPENDED))
+        json_set_bool(spec, kind_info(object->kind)->stop_key, true);
     else
-        json_set_integer(spec, "replicas", 0);
+        json_set_integer(spec, kind_info(object->kind)->stop_key, 0);
 
     Marks marks = { 0 };
     action->record->detail.stopped_at = cluster_now(cluster_of(action));

@@ -1,7 +1,7 @@
 /* [CrashLoop]: scale down, or suspend, a workload whose pods will not start. */
 #include <inttypes.h>
 
-#include "rules/trial.h"
+#include "rules/checklist.h"
 
 /* One pod's failure. */
 typedef struct Failure {
@@ -14,13 +14,13 @@ typedef struct Failure {
 } Failure;
 
 /* What a workload's pods add up to. The counts leave out a CronJob's older Jobs. */
-typedef struct Tally {
+typedef struct PodCounts {
     size_t pods, failing;
-    const Pod *sound;      /* one that is not failing */
-    const char *unwatched; /* a reason for which a container waits that the policy does not list */
-    Failure first;         /* the failure that comes due first */
+    const Pod *not_failing; /* one that is not failing */
+    const char *unwatched;  /* a reason for which a container waits that the policy does not list */
+    Failure first;          /* the failure that comes due first */
     Usec latest_since, until;
-} Tally;
+} PodCounts;
 
 static const char *watched_wait(const CrashLoopSettings *settings, const Pod *pod, const Container *container) {
     const char *reason = container_wait_reason(pod, container);
@@ -103,48 +103,38 @@ static Failure pod_failure(const Facts *facts, const CrashLoopSettings *settings
     return waiting;
 }
 
-static const char *unwatched_wait(const Pod *pod) {
-    CONTAINER_FOREACH(container, pod)
-        if (container_trouble(pod, container))
-            return container_trouble(pod, container);
-    return NULL;
-}
-
-static Tally tally_replicas(const Facts *facts, const CrashLoopSettings *settings) {
-    Tally tally = { .first.due = NEVER, .until = NEVER };
+static PodCounts count_pods(const Facts *facts, const CrashLoopSettings *settings) {
+    PodCounts counts = { .first.due = NEVER, .until = NEVER };
     ARRAY_FOREACH(replica, facts->replicas.items, facts->replicas.count) {
         Failure failure = pod_failure(facts, settings, replica);
         if (failure.reason) {
-            tally.until = MIN(tally.until, failure.until);
-            if (!tally.first.reason || failure.due < tally.first.due)
-                tally.first = failure;
+            counts.until = MIN(counts.until, failure.until);
+            if (!counts.first.reason || failure.due < counts.first.due)
+                counts.first = failure;
         }
         if (!replica->current)
             continue;
 
-        tally.pods++;
+        counts.pods++;
         if (failure.reason) {
-            tally.failing++;
-            tally.latest_since = MAX(tally.latest_since, failure.began);
-        } else if (!tally.sound)
-            tally.sound = replica->pod;
-        if (!failure.reason && !tally.unwatched)
-            tally.unwatched = unwatched_wait(replica->pod);
+            counts.failing++;
+            counts.latest_since = MAX(counts.latest_since, failure.began);
+        } else if (!counts.not_failing)
+            counts.not_failing = replica->pod;
+        if (!failure.reason && !counts.unwatched)
+            counts.unwatched = pod_trouble(replica->pod);
     }
-    return tally;
-}
-
-static bool fails_in(const Facts *facts, const Policy *policy, const Pod *pod, Atom name) {
-    CONTAINER_FOREACH(container, pod)
-        if (container->name == name && container_failure(policy, pod, container, facts->now))
-            return true;
-    return false;
+    return counts;
 }
 
 static bool fails_everywhere(const Facts *facts, const Policy *policy, Atom name) {
-    ARRAY_FOREACH(replica, facts->replicas.items, facts->replicas.count)
-        if (replica->current && !fails_in(facts, policy, replica->pod, name))
+    ARRAY_FOREACH(replica, facts->replicas.items, facts->replicas.count) {
+        bool fails = false;
+        CONTAINER_FOREACH(container, replica->pod)
+            fails |= container->name == name && container_failure(policy, replica->pod, container, facts->now);
+        if (replica->current && !fails)
             return false;
+    }
     return true;
 }
 
@@ -160,56 +150,57 @@ static Atom common_container(const Facts *facts, const Policy *policy) {
     return NULL;
 }
 
-static void check_scope(Trial *trial, const Facts *facts, const CrashLoopSettings *settings) {
+static void check_scope(Checklist *list, const Facts *facts, const CrashLoopSettings *settings) {
     const Object *object = facts->object;
 
     bool targeted = settings->targets & BIT(object->kind);
-    trial_check(trial, targeted, OUTCOME_IGNORED, "Targets", NULL, "%s is %sin Targets", kind_info(object->kind)->name,
-                targeted ? "" : "not ");
-    trial_selector(trial, "NamespaceSelector", settings->namespace_selector, true, facts->namespace);
+    check_that(list, targeted, OUTCOME_IGNORED, "Targets", NULL, "%s is %sin Targets", kind_info(object->kind)->name,
+               targeted ? "" : "not ");
+    check_selector(list, "NamespaceSelector", settings->namespace_selector, true, facts->namespace);
 
-    CLEANUP_FREE char *excluded_list = trial->checks ? strv_join(settings->exclude_namespaces, " ") : NULL;
+    CLEANUP_FREE char *excluded_list = list->checks ? strv_join(settings->exclude_namespaces, " ") : NULL;
     bool excluded = strv_contains(settings->exclude_namespaces, object->namespace);
-    trial_check(trial, !excluded, OUTCOME_IGNORED, "ExcludeNamespaces", excluded_list,
-                "namespace %s is %sin ExcludeNamespaces", object->namespace, excluded ? "" : "not ");
-    trial_selector(trial, "ExcludeWorkloadSelector", settings->exclude_workload_selector, false, object);
-    trial_opt_out(trial, facts);
+    check_that(list, !excluded, OUTCOME_IGNORED, "ExcludeNamespaces", excluded_list,
+               "namespace %s is %sin ExcludeNamespaces", object->namespace, excluded ? "" : "not ");
+    check_selector(list, "ExcludeWorkloadSelector", settings->exclude_workload_selector, false, object);
+    check_opt_out(list);
 }
 
 bool crash_loop_covers(const Facts *facts, const Policy *policy) {
-    Trial trial = trial_begin(policy, ACTION_NONE, NULL);
-    check_scope(&trial, facts, &policy->crash_loop);
-    return !trial_is_over(&trial);
+    Checklist list = checklist_begin(facts, policy, ACTION_NONE, NULL);
+    check_scope(&list, facts, &policy->crash_loop);
+    return !checklist_is_over(&list);
 }
 
-static void check_running(Trial *trial, const Workload *workload) {
+static void check_running(Checklist *list, const Workload *workload) {
     const Object *object = &workload->object;
     const char *state = workload->stopped ? "someone else has stopped it" : "it is meant to run";
-    trial_check(trial, !workload->stopped && !object->deleted, OUTCOME_IGNORED, "running", NULL, "%s",
-                object->deleted ? "it is being deleted" : state);
+    check_that(list, !workload->stopped && !object->deleted, OUTCOME_IGNORED, "running", NULL, "%s",
+               object->deleted ? "it is being deleted" : state);
 }
 
-static bool check_reasons(Trial *trial, const Facts *facts, const CrashLoopSettings *settings, const Tally *tally) {
-    const char *name = tally->first.exits ? "WatchTerminationReasons" : "WatchReasons";
-    char **watched = tally->first.exits ? settings->watch_termination_reasons : settings->watch_reasons;
-    CLEANUP_FREE char *limit = trial->checks ? strv_join(watched, " ") : NULL;
+static bool check_reasons(Checklist *list, const Facts *facts, const CrashLoopSettings *settings,
+                          const PodCounts *counts) {
+    const char *name = counts->first.exits ? "WatchTerminationReasons" : "WatchReasons";
+    char **watched = counts->first.exits ? settings->watch_termination_reasons : settings->watch_reasons;
+    CLEANUP_FREE char *limit = list->checks ? strv_join(watched, " ") : NULL;
 
-    if (tally->first.reason)
-        return trial_check(trial, true, OUTCOME_HEALTHY, name, limit, "%s", tally->first.reason);
-    if (tally->unwatched)
-        return trial_check(trial, false, OUTCOME_IGNORED, name, limit, "a pod is in %s, which is not in WatchReasons",
-                           tally->unwatched);
-    if (facts->memory->failing_since && (tally->pods || facts->replicas.left_out))
-        return trial_check(trial, false, OUTCOME_WAITING, name, limit,
-                           "no pod is failing at this moment, but it has not yet proved healthy since %s",
-                           facts->memory->failing_reason);
-    return trial_check(trial, false, OUTCOME_HEALTHY, name, limit, "none of its %zu pod%s is failing", tally->pods,
-                       plural((int64_t)tally->pods));
+    if (counts->first.reason)
+        return check_that(list, true, OUTCOME_HEALTHY, name, limit, "%s", counts->first.reason);
+    if (counts->unwatched)
+        return check_that(list, false, OUTCOME_IGNORED, name, limit, "a pod is in %s, which is not in WatchReasons",
+                          counts->unwatched);
+    if (facts->memory->failing_since && (counts->pods || facts->replicas.left_out))
+        return check_that(list, false, OUTCOME_WAITING, name, limit,
+                          "no pod is failing at this moment, but it has not yet proved healthy since %s",
+                          facts->memory->failing_reason);
+    return check_that(list, false, OUTCOME_HEALTHY, name, limit, "none of its %zu pod%s is failing", counts->pods,
+                      plural((int64_t)counts->pods));
 }
 
 /* Only for explain: what the termination path sees when it does not match. */
-static void describe_exits(Trial *trial, const Facts *facts, const CrashLoopSettings *settings) {
-    if (!trial->checks)
+static void describe_exits(Checklist *list, const Facts *facts, const CrashLoopSettings *settings) {
+    if (!list->checks)
         return;
     ARRAY_FOREACH(replica, facts->replicas.items, facts->replicas.count)
         CONTAINER_FOREACH(container, replica->pod) {
@@ -223,86 +214,84 @@ static void describe_exits(Trial *trial, const Facts *facts, const CrashLoopSett
             CLEANUP_FREE char *limit =
                 xasprintf("%s, %" PRId64 " restarts, within %s", or_else(reasons, "none listed"),
                           settings->restart_threshold, format_duration(settings->restart_window).text);
-            trial_check(trial, false, OUTCOME_DUE, "WatchTerminationReasons", limit,
-                        "container %s exited with %s%s, %d restarts", container->name, reason, when,
-                        container->restarts);
+            check_that(list, false, OUTCOME_DUE, "WatchTerminationReasons", limit,
+                       "container %s exited with %s%s, %d restarts", container->name, reason, when,
+                       container->restarts);
             return;
         }
 }
 
 /* Either threshold is enough, so neither check decides by itself. */
-static void describe_thresholds(Trial *trial, const Facts *facts, const CrashLoopSettings *settings,
+static void describe_thresholds(Checklist *list, const Facts *facts, const CrashLoopSettings *settings,
                                 const Failure *failure) {
     CLEANUP_FREE char *restarts = xasprintf("%" PRId64, settings->restart_threshold);
-    trial_check(trial, failure->restarts >= settings->restart_threshold, OUTCOME_DUE, "RestartThreshold", restarts,
-                "%d restart%s", failure->restarts, plural(failure->restarts));
+    check_that(list, failure->restarts >= settings->restart_threshold, OUTCOME_DUE, "RestartThreshold", restarts,
+               "%d restart%s", failure->restarts, plural(failure->restarts));
     if (!failure->exits)
-        trial_check(trial, facts->now - failure->since >= settings->duration_threshold, OUTCOME_DUE,
-                    "DurationThreshold", format_duration(settings->duration_threshold).text, "failing for %s",
-                    format_age(failure->since, facts->now).text);
+        check_wait(list, "DurationThreshold", failure->since, settings->duration_threshold, "failing for %s",
+                   format_age(failure->since, facts->now).text);
 }
 
-static void check_replicas(Trial *trial, const Facts *facts, const Policy *policy, const Tally *tally) {
-    if (tally->sound)
-        trial_check(trial, false, OUTCOME_WAITING, "AllReplicasFailing", "yes",
-                    "%zu of %zu pods are failing, but not %s", tally->failing, tally->pods, tally->sound->object.name);
+static void check_replicas(Checklist *list, const Facts *facts, const Policy *policy, const PodCounts *counts) {
+    if (counts->not_failing)
+        check_that(list, false, OUTCOME_WAITING, "AllReplicasFailing", "yes", "%zu of %zu pods are failing, but not %s",
+                   counts->failing, counts->pods, counts->not_failing->object.name);
     else if (facts->replicas.cut_off)
-        trial_check(trial, false, OUTCOME_WAITING, "AllReplicasFailing", "yes",
-                    "%zu pod%s failing, but %s may still serve on the unreachable node %s", tally->failing,
-                    tally->failing == 1 ? " is" : "s are", facts->replicas.cut_off->object.name,
-                    facts->replicas.cut_off->node);
-    else if (!tally->pods)
-        trial_check(trial, false, OUTCOME_WAITING, "AllReplicasFailing", "yes",
-                    "its newest Job has no pod that counts");
+        check_that(list, false, OUTCOME_WAITING, "AllReplicasFailing", "yes",
+                   "%zu pod%s failing, but %s may still serve on the unreachable node %s", counts->failing,
+                   counts->failing == 1 ? " is" : "s are", facts->replicas.cut_off->object.name,
+                   facts->replicas.cut_off->node);
+    else if (!counts->pods)
+        check_that(list, false, OUTCOME_WAITING, "AllReplicasFailing", "yes", "its newest Job has no pod that counts");
     else
-        trial_check(trial, true, OUTCOME_WAITING, "AllReplicasFailing", "yes", "%zu of %zu are failing", tally->failing,
-                    tally->pods);
+        check_that(list, true, OUTCOME_WAITING, "AllReplicasFailing", "yes", "%zu of %zu are failing", counts->failing,
+                   counts->pods);
 
     if (policy->crash_loop.failure_correlation == CORRELATION_CONTAINER) {
         Atom common = common_container(facts, policy);
-        trial_check(trial, common, OUTCOME_WAITING, "FailureCorrelation", "Container",
-                    "%s container fails in every pod", or_else(common, "no one"));
+        check_that(list, common, OUTCOME_WAITING, "FailureCorrelation", "Container", "%s container fails in every pod",
+                   or_else(common, "no one"));
     }
 }
 
 Verdict rule_crash_loop(const Facts *facts, const Policy *policy, Checks *checks) {
     const CrashLoopSettings *settings = &policy->crash_loop;
-    bool cron_job = facts->object->kind == KIND_CRON_JOB;
-    Trial trial = trial_begin(policy, cron_job ? ACTION_SUSPEND : ACTION_SCALE_DOWN, checks);
+    bool runs_jobs = kind_is(facts->object->kind, RUNS_JOBS);
+    Checklist list = checklist_begin(facts, policy, stop_action(facts->object->kind), checks);
 
-    check_scope(&trial, facts, settings);
-    check_running(&trial, as_workload(facts->object));
-    if (trial_is_over(&trial))
-        return trial.verdict;
+    check_scope(&list, facts, settings);
+    check_running(&list, as_workload(facts->object));
+    if (checklist_is_over(&list))
+        return list.verdict;
 
-    Tally tally = tally_replicas(facts, settings);
-    if (!check_reasons(&trial, facts, settings, &tally)) {
-        describe_exits(&trial, facts, settings);
-        return trial.verdict;
+    PodCounts counts = count_pods(facts, settings);
+    if (!check_reasons(&list, facts, settings, &counts)) {
+        describe_exits(&list, facts, settings);
+        return list.verdict;
     }
 
-    const Failure *first = &tally.first;
-    trial.verdict.reason = first->reason;
-    trial.verdict.recheck = MIN(tally.until, usec_add(facts->now, settings->reconcile_interval));
-    describe_thresholds(&trial, facts, settings, first);
+    const Failure *first = &counts.first;
+    list.verdict.reason = first->reason;
+    list.verdict.recheck = MIN(counts.until, usec_add(facts->now, settings->reconcile_interval));
+    describe_thresholds(&list, facts, settings, first);
 
     /* The workload as a whole must have failed for MinFailing. A CronJob's newest pod is always young. */
-    Usec since = settings->all_replicas_failing && !cron_job ? MAX(tally.latest_since, first->began) : first->began;
+    Usec since = settings->all_replicas_failing && !runs_jobs ? MAX(counts.latest_since, first->began) : first->began;
     Usec lasted = usec_add(since, min_failing(settings));
     TimeText limit = format_duration(min_failing(settings));
     if (first->exits && first->due == NEVER)
-        trial_check(&trial, false, OUTCOME_WAITING, "MinFailing", limit.text,
-                    "it is Ready, and its exits have not gone on for %s", limit.text);
+        check_that(&list, false, OUTCOME_WAITING, "MinFailing", limit.text,
+                   "it is Ready, and its exits have not gone on for %s", limit.text);
     else
-        trial_check(&trial, facts->now >= lasted, OUTCOME_DUE, "MinFailing", limit.text, "failing for %s",
-                    format_age(since, facts->now).text);
+        check_wait(&list, "MinFailing", since, min_failing(settings), "failing for %s",
+                   format_age(since, facts->now).text);
     if (settings->all_replicas_failing)
-        check_replicas(&trial, facts, policy, &tally);
+        check_replicas(&list, facts, policy, &counts);
 
     CLEANUP_FREE char *extent = first->restarts >= settings->restart_threshold
                                     ? xasprintf(", %d restart%s", first->restarts, plural(first->restarts))
                                     : xasprintf(" for %s", format_age(first->since, facts->now).text);
-    return trial_end(&trial, MAX(first->due, lasted), facts->now, "%zu of %zu pod%s %s %s%s", MAX(tally.failing, 1),
-                     MAX(tally.pods, 1), plural((int64_t)MAX(tally.pods, 1)), first->exits ? "exiting with" : "in",
-                     first->reason, extent);
+    return checklist_end(&list, MAX(first->due, lasted), "%zu of %zu pod%s %s %s%s", MAX(counts.failing, 1),
+                         MAX(counts.pods, 1), plural((int64_t)MAX(counts.pods, 1)),
+                         first->exits ? "exiting with" : "in", first->reason, extent);
 }

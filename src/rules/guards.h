@@ -1,30 +1,45 @@
-/* guards.h: which guard watches over which action. Each guards_*.c has its tests and the table that lists them.
- * The first row that applies is the one reported, so those that last come before those that pass by themselves. */
+/* guards.h: what a guard is. Each has its name in model/vocabulary.h, and a row in guards.def for each test. */
 #pragma once
 
-#include "rules/trial.h"
+#include "rules/checklist.h"
+
+/* What can lift a guard, besides time and a change to the object or to a kind that the guard watches. */
+typedef enum Change {
+    CHANGE_NODES = 1 << 0, /* the readiness, roles or identity of any node */
+    CHANGE_WAITING_PODS = 1 << 1,
+    CHANGE_FAILURES = 1 << 2, /* of other workloads */
+    CHANGE_GAPS = 1 << 3,     /* a namespace, or an object that could not be decoded, has come into the view */
+    CHANGE_PAUSES = 1 << 4,
+    CHANGE_QUOTA = 1 << 5,
+} Change;
+
+/* Why the action must wait and what would change that, or NULL. Lowers *recheck to when time alone could. */
+typedef char *GuardTest(const Facts *facts, Usec *recheck);
 
 typedef struct GuardRow {
+    GuardTest *test;
     Guard guard;
-    Mask traits; /* it covers an action that has any of these, and none of `unless` */
-    /* Why the action must wait and what would change that, or NULL. Lowers *recheck to when time alone could. */
-    char *(*test)(const Facts *facts, Usec *recheck);
-    Mask unless;
+    Mask traits, unless; /* it covers an action that has any of the first, and none of the second */
     bool despite_allow;
-    bool binds_orders; /* reapctl fence obeys it too. */
+    bool binds_orders; /* reapctl fence obeys it too */
+    Mask watches;      /* kinds that it finds in facts->view, unless facts->unknown says why not */
+    struct {
+        Mask kinds;
+        const char *verb, *purpose;
+    } reads;       /* with guard_look_up */
+    Mask woken_by; /* of Change */
 } GuardRow;
 
-/* In the order in which they are tried. Each ends with a row of zeros. */
-extern const GuardRow identity_guards[], infrastructure_guards[], foreign_guards[], workload_guards[], pod_guards[],
-    node_guards[], cluster_guards[], lookup_guards[], operator_guards[];
+#define GUARD(test, ...) GuardTest test;
+#include "rules/guards.def"
+
+extern const GuardRow guard_rows[];
+#define GUARD_FOREACH(row) for (const GuardRow *row = guard_rows; (row)->test; (row)++)
+
+bool guard_binds(const GuardRow *row, const Policy *policy); /* it covers one of its actions, and is not lifted */
+Mask guards_woken_by(Mask changes, Mask kinds);
 
 /* Reads nothing while the view is stale, which withholds the action by itself. */
 Lookup guard_look_up(const Facts *facts, LookupQuery query);
-/* The first by name of the node's pods, so that a message does not depend on the order of arrival. */
-const Pod *find_pod_on_node(const Facts *facts, bool (*wanted)(const Pod *pod));
-
-/* The tests in lookup_guards. */
-char *guard_called_by_api_server(const Facts *facts, Usec *recheck);
-char *guard_deletes_claims(const Facts *facts, Usec *recheck);
-char *guard_registry(const Facts *facts, Usec *recheck);
-char *guard_kubelet_alive(const Facts *facts, Usec *recheck);
+char *cannot_tell(const char *question, const char *error); /* after a lookup; NULL without an ERROR */
+const Pod *find_pod_on_node(const Facts *facts, bool (*wanted)(const Pod *pod)); /* the first by name */

@@ -3,13 +3,11 @@
 
 #include "rules/guards.h"
 
-#define EVERYTHING (~0U)
-
-static char *guard_wrong_cluster(const Facts *facts, UNUSED Usec *recheck) {
+char *guard_wrong_cluster(const Facts *facts, UNUSED Usec *recheck) {
     return xstrdup(facts->wrong_cluster);
 }
 
-static char *guard_nodes_down(const Facts *facts, UNUSED Usec *recheck) {
+char *guard_nodes_down(const Facts *facts, UNUSED Usec *recheck) {
     const Census *census = &facts->census;
     if (!census->too_many_down)
         return NULL;
@@ -25,7 +23,7 @@ static char *guard_nodes_down(const Facts *facts, UNUSED Usec *recheck) {
                      census->workers_down, census->workers, removed);
 }
 
-static char *guard_nodes_were_down(const Facts *facts, Usec *recheck) {
+char *guard_nodes_were_down(const Facts *facts, Usec *recheck) {
     const Census *census = &facts->census;
     if (census->quiet_until <= facts->now)
         return NULL;
@@ -39,16 +37,17 @@ static char *guard_nodes_were_down(const Facts *facts, Usec *recheck) {
                      format_time(census->quiet_until).text);
 }
 
-static char *guard_stale_view(const Facts *facts, UNUSED Usec *recheck) {
+char *guard_stale_view(const Facts *facts, UNUSED Usec *recheck) {
     return facts->stale ? xasprintf("%s. It is judged again once the view is current", facts->stale) : NULL;
 }
 
-static char *guard_stale_leases(const Facts *facts, UNUSED Usec *recheck) {
-    return facts->leases_unknown ? xasprintf("cannot tell whether its kubelet is silent: %s", facts->leases_unknown)
-                                 : NULL;
+char *guard_stale_leases(const Facts *facts, UNUSED Usec *recheck) {
+    return facts->unknown[KIND_LEASE]
+               ? xasprintf("cannot tell whether its kubelet is silent: %s", facts->unknown[KIND_LEASE])
+               : NULL;
 }
 
-static char *guard_unread_history(const Facts *facts, Usec *recheck) {
+char *guard_unread_history(const Facts *facts, Usec *recheck) {
     if (!facts->history_unknown)
         return NULL;
     *recheck = MIN(*recheck, facts->now + MINUTE);
@@ -57,7 +56,7 @@ static char *guard_unread_history(const Facts *facts, Usec *recheck) {
                      facts->node->object.name, facts->node->object.name);
 }
 
-static char *guard_paused(const Facts *facts, UNUSED Usec *recheck) {
+char *guard_paused(const Facts *facts, UNUSED Usec *recheck) {
     const Pause *pause = facts->pause;
     if (!pause)
         return NULL;
@@ -82,7 +81,7 @@ static char *guard_paused(const Facts *facts, UNUSED Usec *recheck) {
     return buffer_take(&text);
 }
 
-static char *guard_rate_limit(const Facts *facts, Usec *recheck) {
+char *guard_rate_limit(const Facts *facts, Usec *recheck) {
     if (facts->rate.count == 0 || facts->quota.spent < facts->rate.count)
         return NULL;
     Usec next = usec_add(facts->quota.opened, facts->rate.window);
@@ -90,23 +89,3 @@ static char *guard_rate_limit(const Facts *facts, Usec *recheck) {
     return xasprintf("the limit of %" PRId64 " in %s is spent. The next window opens at %s", facts->rate.count,
                      format_duration(facts->rate.window).text, format_time(next).text);
 }
-
-const GuardRow identity_guards[] = {
-    { GUARD_WRONG_CLUSTER, EVERYTHING, guard_wrong_cluster },
-    { GUARD_STALE_VIEW, DELETES_POD | TAKES_NODE_AWAY, guard_unread_history },
-    { GUARD_NONE },
-};
-
-const GuardRow cluster_guards[] = {
-    { GUARD_MASS_FAILURE, TAKES_NODE_AWAY, guard_nodes_down },
-    { GUARD_MASS_FAILURE, STOPS_WORKLOAD, guard_nodes_were_down },
-    { GUARD_STALE_VIEW, EVERYTHING, guard_stale_view },
-    { GUARD_STALE_VIEW, CUTS_POWER, guard_stale_leases },
-    { GUARD_NONE },
-};
-
-const GuardRow operator_guards[] = {
-    { GUARD_PAUSED, EVERYTHING, guard_paused },
-    { GUARD_RATE_LIMIT, EVERYTHING, guard_rate_limit },
-    { GUARD_NONE },
-};

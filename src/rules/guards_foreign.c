@@ -7,7 +7,7 @@ static ForeignMarks marks_of(const Object *object) {
     return as_node(object) ? as_node(object)->foreign : as_workload(object)->foreign;
 }
 
-static char *guard_operator_owned(const Facts *facts, UNUSED Usec *recheck) {
+char *guard_operator_owned(const Facts *facts, UNUSED Usec *recheck) {
     const Owner *owner = facts->object->owner;
     const char *mark = marks_of(facts->object).owner;
     const char *stake = facts->object->kind == KIND_NODE ? "may repair or replace it" : "may count on its pods";
@@ -32,7 +32,7 @@ static const Pod *find_protected_pod(const Facts *facts) {
     return NULL;
 }
 
-static char *guard_do_not_disrupt(const Facts *facts, UNUSED Usec *recheck) {
+char *guard_do_not_disrupt(const Facts *facts, UNUSED Usec *recheck) {
     const char *mark = marks_of(facts->object).protection;
     if (mark)
         return xasprintf("it has %s", mark);
@@ -44,9 +44,3 @@ static char *guard_do_not_disrupt(const Facts *facts, UNUSED Usec *recheck) {
                            pod_extras(pod)->foreign.protection)
                : NULL;
 }
-
-const GuardRow foreign_guards[] = {
-    { GUARD_OPERATOR_OWNED, STOPS_WORKLOAD | TAKES_NODE_AWAY, guard_operator_owned, .unless = FINISHES_DELETION },
-    { GUARD_DO_NOT_DISRUPT, TAKES_AWAY, guard_do_not_disrupt },
-    { GUARD_NONE },
-};

@@ -40,7 +40,7 @@ static char *provides_storage(const Pod *pod) {
     return pod->csi_controller ? xstrdup("it provisions or attaches the cluster's volumes") : NULL;
 }
 
-static char *guard_known_infrastructure(const Facts *facts, UNUSED Usec *recheck) {
+char *guard_known_infrastructure(const Facts *facts, UNUSED Usec *recheck) {
     ARRAY_FOREACH(pattern, namespaces, ELEMENTSOF(namespaces))
         if (fnmatch(*pattern, facts->object->namespace, 0) == 0)
             return xasprintf("the cluster needs what runs in the namespace %s", facts->object->namespace);
@@ -69,12 +69,6 @@ static bool may_serve(const Facts *facts, const Service *service) {
     return as_pod(facts->object) && selects(service, as_pod(facts->object));
 }
 
-static char *cannot_tell(const char *error) {
-    return xasprintf("cannot tell whether the API server calls it: %s. If a permission is missing, run reapctl enroll "
-                     "again",
-                     error);
-}
-
 static void find_caller(const Set *callers, char *const *services, char **first) {
     const ApiCaller *caller;
     SET_FOREACH(caller, callers)
@@ -87,7 +81,7 @@ static void find_caller(const Set *callers, char *const *services, char **first)
 char *guard_called_by_api_server(const Facts *facts, UNUSED Usec *recheck) {
     Lookup lookup = guard_look_up(facts, (LookupQuery){ KIND_SERVICE, facts->object->namespace });
     if (!lookup.view)
-        return lookup.error ? cannot_tell(lookup.error) : NULL;
+        return cannot_tell("whether the API server calls it", lookup.error);
 
     CLEANUP_STRV char **services = NULL;
     const Service *service;
@@ -105,10 +99,5 @@ char *guard_called_by_api_server(const Facts *facts, UNUSED Usec *recheck) {
         if (lookup.view)
             find_caller(view_all(lookup.view, kind), services, &called);
     }
-    return called || !error ? called : cannot_tell(error);
+    return called ? called : cannot_tell("whether the API server calls it", error);
 }
-
-const GuardRow infrastructure_guards[] = {
-    { GUARD_INFRASTRUCTURE, STOPS_WORKLOAD | DELETES_POD, guard_known_infrastructure },
-    { GUARD_NONE },
-};

@@ -3,7 +3,7 @@
 
 #include "track/contents.h"
 
-static char *guard_control_plane(const Facts *facts, UNUSED Usec *recheck) {
+char *guard_control_plane(const Facts *facts, UNUSED Usec *recheck) {
     const char *sign = facts->roles & BIT(ROLE_ETCD) ? "it runs etcd" : "it runs one of its static pods";
     declared_roles(facts->node, &sign);
     return facts->roles
@@ -11,11 +11,11 @@ static char *guard_control_plane(const Facts *facts, UNUSED Usec *recheck) {
                : NULL;
 }
 
-static char *guard_control_plane_fence(const Facts *facts, UNUSED Usec *recheck) {
+char *guard_control_plane_fence(const Facts *facts, UNUSED Usec *recheck) {
     return facts->roles ? xstrdup("it belongs to the control plane, and may run etcd") : NULL;
 }
 
-static char *guard_control_plane_majority(const Facts *facts, UNUSED Usec *recheck) {
+char *guard_control_plane_majority(const Facts *facts, UNUSED Usec *recheck) {
     static const char *const names[] = {
         [ROLE_ETCD] = "etcd", [ROLE_API_SERVER] = "control-plane", [ROLE_CONTROLLERS] = "control-plane"
     };
@@ -30,7 +30,7 @@ static char *guard_control_plane_majority(const Facts *facts, UNUSED Usec *reche
     return NULL;
 }
 
-static char *guard_same_machine(const Facts *facts, UNUSED Usec *recheck) {
+char *guard_same_machine(const Facts *facts, UNUSED Usec *recheck) {
     const Node *other = facts->same_machine;
     if (!other)
         return NULL;
@@ -40,14 +40,14 @@ static char *guard_same_machine(const Facts *facts, UNUSED Usec *recheck) {
                      or_else(node_shared_identity(facts->node, other), "address"));
 }
 
-static char *guard_cordoned(const Facts *facts, UNUSED Usec *recheck) {
+char *guard_cordoned(const Facts *facts, UNUSED Usec *recheck) {
     if (!facts->node->cordoned)
         return NULL;
     return xasprintf("it is cordoned, so someone may be working on it. If not: kubectl uncordon %s",
                      facts->object->name);
 }
 
-static char *guard_local_volumes(const Facts *facts, UNUSED Usec *recheck) {
+char *guard_local_volumes(const Facts *facts, UNUSED Usec *recheck) {
     char *data = data_of_pods(facts->pods, facts->view);
     if (!data)
         data = xstrdup(facts->held_data);
@@ -55,12 +55,12 @@ static char *guard_local_volumes(const Facts *facts, UNUSED Usec *recheck) {
         data = data_pinned(facts->node, facts->volumes, facts->waiting_pods, facts->nodes);
     if (!data)
         data = data_declared(facts->node);
-    if (!data && facts->volumes_unknown)
-        return xasprintf("cannot tell whether it holds local volumes: %s", facts->volumes_unknown);
+    if (!data && facts->unknown[KIND_VOLUME])
+        return xasprintf("cannot tell whether it holds local volumes: %s", facts->unknown[KIND_VOLUME]);
     return data;
 }
 
-static char *guard_unfenced(const Facts *facts, UNUSED Usec *recheck) {
+char *guard_unfenced(const Facts *facts, UNUSED Usec *recheck) {
     const Pod *pod = find_pod_on_node(facts, pod_is_stateful);
     if (!pod || node_is_off(facts->node, &facts->node_memory))
         return NULL;
@@ -78,15 +78,13 @@ char *guard_kubelet_alive(const Facts *facts, UNUSED Usec *recheck) {
         return NULL;
     Kubelet kubelet = look_up_kubelet(facts);
     if (kubelet.error)
-        return xasprintf(
-            "cannot tell whether its kubelet is alive: %s. If a permission is missing, run reapctl enroll again",
-            kubelet.error);
+        return cannot_tell("whether its kubelet is alive", kubelet.error);
     return kubelet.alive
                ? xstrdup("its kubelet still renews its Lease, so the machine is alive, and its pods may be serving")
                : NULL;
 }
 
-static char *guard_prometheus(const Facts *facts, UNUSED Usec *recheck) {
+char *guard_prometheus(const Facts *facts, UNUSED Usec *recheck) {
     const NodeUsage *usage = facts->usage;
     if (!usage)
         return NULL;
@@ -100,16 +98,3 @@ static char *guard_prometheus(const Facts *facts, UNUSED Usec *recheck) {
                      "pods aside",
                      format_duration(usage->span).text);
 }
-
-const GuardRow node_guards[] = {
-    { GUARD_CONTROL_PLANE, TAKES_NODE_AWAY, guard_control_plane, .unless = CUTS_POWER },
-    { GUARD_CONTROL_PLANE_FENCE, CUTS_POWER, guard_control_plane_fence, .binds_orders = true },
-    { GUARD_CONTROL_PLANE_FENCE, CUTS_POWER, guard_control_plane_majority, .despite_allow = true,
-      .binds_orders = true },
-    { GUARD_SAME_MACHINE, CUTS_POWER, guard_same_machine, .binds_orders = true },
-    { GUARD_CORDONED, TAKES_NODE_AWAY, guard_cordoned, .unless = FINISHES_DELETION, .binds_orders = true },
-    { GUARD_LOCAL_VOLUMES, DELETES_NODE, guard_local_volumes, .unless = FINISHES_DELETION },
-    { GUARD_UNFENCED, DELETES_NODE, guard_unfenced },
-    { GUARD_PROMETHEUS, DELETES_NODE, guard_prometheus, .unless = FINISHES_DELETION },
-    { GUARD_NONE },
-};

@@ -1,7 +1,7 @@
 /* The guards on force-deleting a pod. */
 #include "rules/guards.h"
 
-static char *guard_finalizer(const Facts *facts, UNUSED Usec *recheck) {
+char *guard_finalizer(const Facts *facts, UNUSED Usec *recheck) {
     const Pod *pod = as_pod(facts->object);
     if (!pod->detail || !strv_length(pod->detail->finalizers))
         return NULL;
@@ -26,7 +26,7 @@ static char *guard_finalizer(const Facts *facts, UNUSED Usec *recheck) {
                      plural((int64_t)strv_length(finalizers)), list, remedy);
 }
 
-static char *guard_mirror_pod(const Facts *facts, UNUSED Usec *recheck) {
+char *guard_mirror_pod(const Facts *facts, UNUSED Usec *recheck) {
     if (!as_pod(facts->object)->mirror)
         return NULL;
     return xstrdup("it only mirrors a static pod, so deleting it stops nothing. Remove its manifest from the node");
@@ -39,14 +39,14 @@ static const char *state_of(const Pod *pod) {
 }
 
 /* Its replacement would be a second writer, unless its kubelet says that it has ended, or its machine is off. */
-static char *guard_volume_attached(const Facts *facts, UNUSED Usec *recheck) {
+char *guard_volume_attached(const Facts *facts, UNUSED Usec *recheck) {
     const Pod *pod = as_pod(facts->object);
     const Node *node = facts->node;
     if (!pod_is_stateful(pod) || !pod->node)
         return NULL;
-    if (facts->nodes_unknown)
+    if (facts->unknown[KIND_NODE])
         return xasprintf("it %s, and the state of its node %s is unknown: %s", state_of(pod), pod->node,
-                         facts->nodes_unknown);
+                         facts->unknown[KIND_NODE]);
     if (!node)
         return xasprintf("it %s, and its node %s is gone but not known to be off", state_of(pod), pod->node);
     if (node->ready == READY_TRUE ? pod->exited : node_is_off(node, &facts->node_memory))
@@ -59,10 +59,3 @@ static char *guard_volume_attached(const Facts *facts, UNUSED Usec *recheck) {
                      "machine is off: reapctl confirm-off %s",
                      state_of(pod), pod->node, pod->node);
 }
-
-const GuardRow pod_guards[] = {
-    { GUARD_FINALIZER, DELETES_POD, guard_finalizer },
-    { GUARD_MIRROR_POD, DELETES_POD, guard_mirror_pod },
-    { GUARD_VOLUME_ATTACHED, DELETES_POD, guard_volume_attached },
-    { GUARD_NONE },
-};

@@ -3,14 +3,14 @@
 
 #include "track/sharing.h"
 
-static char *guard_deletes_volumes(const Facts *facts, UNUSED Usec *recheck) {
+char *guard_deletes_volumes(const Facts *facts, UNUSED Usec *recheck) {
     if (!as_workload(facts->object)->deletes_volumes)
         return NULL;
     return xstrdup("scaling down would delete its volume claims, and nothing brings the data back. Setting "
                    "persistentVolumeClaimRetentionPolicy.whenScaled to Retain lifts this guard");
 }
 
-static char *guard_ephemeral_claims(const Facts *facts, UNUSED Usec *recheck) {
+char *guard_ephemeral_claims(const Facts *facts, UNUSED Usec *recheck) {
     const Pod *pod = facts->replicas.with_ephemeral_data;
     if (!pod)
         return NULL;
@@ -24,10 +24,7 @@ char *guard_deletes_claims(const Facts *facts, UNUSED Usec *recheck) {
         return NULL;
     Lookup lookup = guard_look_up(facts, (LookupQuery){ KIND_CLAIM, facts->object->namespace });
     if (!lookup.view)
-        return lookup.error ? xasprintf("cannot tell whether a claim would go with its pods: %s. If a permission is "
-                                        "missing, run reapctl enroll again",
-                                        lookup.error)
-                            : NULL;
+        return cannot_tell("whether a claim would go with its pods", lookup.error);
 
     char *first = NULL;
     const Claim *claim;
@@ -42,7 +39,7 @@ char *guard_deletes_claims(const Facts *facts, UNUSED Usec *recheck) {
 }
 
 /* The controller removes the last pod first, and removes one that is not Ready only if all before it are. */
-static char *guard_ordered_ready(const Facts *facts, UNUSED Usec *recheck) {
+char *guard_ordered_ready(const Facts *facts, UNUSED Usec *recheck) {
     size_t unready = facts->replicas.left_out;
     ARRAY_FOREACH(replica, facts->replicas.items, facts->replicas.count)
         unready += !replica->pod->ready || replica->memory.unready_since || replica->memory.exits_since;
@@ -54,51 +51,46 @@ static char *guard_ordered_ready(const Facts *facts, UNUSED Usec *recheck) {
         unready);
 }
 
-static char *guard_critical(const Facts *facts, UNUSED Usec *recheck) {
+char *guard_critical(const Facts *facts, UNUSED Usec *recheck) {
     return as_workload(facts->object)->critical ? xstrdup("it has a system-critical priority class") : NULL;
 }
 
-static bool keda_scales(const Facts *facts) {
-    const Object *object = facts->object;
-    const Autoscaler *autoscaler;
-    SET_FOREACH(autoscaler, facts->autoscalers)
-        if (autoscaler->keda && autoscaler->object.namespace == object->namespace &&
-            autoscaler->target_kind == object->kind && streq(autoscaler->target_name, object->name))
-            return true;
-    return as_workload(object)->keda;
-}
-
 /* Never to drop the field from the manifest: the next sync would shrink the workload to one replica. */
-static const char *remedy_for(const char *manager) {
-    if (strstr(manager, "argocd"))
+static const char *advice_for(const char *manager) {
+    if (startswith(manager, "argocd"))
         return "In Argo CD, list the field under ignoreDifferences and set RespectIgnoreDifferences=true";
-    if (strstr(manager, "helm-controller"))
+    if (streq(manager, "helm-controller"))
         return "In Flux, list the field under driftDetection.ignore of the HelmRelease";
-    if (strstr(manager, "kustomize-controller") || strstr(manager, "flux"))
+    if (streq(manager, "kustomize-controller") || startswith(manager, "flux"))
         return "With Flux, fix or stop it in Git, or run flux suspend kustomization";
     return "Fix or stop it where it is defined";
 }
 
-static char *guard_contested(const Facts *facts, Usec *recheck) {
+char *guard_comebacks(const Facts *facts, Usec *recheck) {
     const WorkloadMemory *memory = facts->memory;
-    if (memory->comebacks[1] && facts->now < memory->comebacks[1] + DAY) {
-        *recheck = MIN(*recheck, memory->comebacks[1] + DAY);
-        return xasprintf("%s has brought it back unchanged twice in a day, so reapd leaves it alone until %s. %s",
-                         memory->comeback_manager, format_time(memory->comebacks[1] + DAY).text,
-                         remedy_for(memory->comeback_manager));
-    }
-
-    if (facts->object->kind == KIND_CRON_JOB)
+    if (!memory->comebacks[1] || facts->now >= memory->comebacks[1] + DAY)
         return NULL;
-    if (keda_scales(facts))
-        return xstrdup("KEDA manages its replicas, and would scale it up again. To stop it, annotate its ScaledObject "
-                       "with autoscaling.keda.sh/paused-replicas=0");
-    if (facts->autoscalers_unknown)
-        return xasprintf("cannot tell whether KEDA manages it: %s", facts->autoscalers_unknown);
-    return NULL;
+    *recheck = MIN(*recheck, memory->comebacks[1] + DAY);
+    return xasprintf("%s has brought it back unchanged twice in a day, so reapd leaves it alone until %s. %s",
+                     memory->comeback_manager, format_time(memory->comebacks[1] + DAY).text,
+                     advice_for(memory->comeback_manager));
 }
 
-static char *guard_shared_failure(const Facts *facts, Usec *recheck) {
+char *guard_keda(const Facts *facts, UNUSED Usec *recheck) {
+    const Object *object = facts->object;
+    const char *unknown = facts->unknown[KIND_AUTOSCALER];
+    bool keda = as_workload(object)->keda;
+    const Autoscaler *autoscaler;
+    SET_FOREACH(autoscaler, facts->autoscalers)
+        keda |= autoscaler->keda && autoscaler->object.namespace == object->namespace &&
+                autoscaler->target_kind == object->kind && streq(autoscaler->target_name, object->name);
+    if (keda)
+        return xstrdup("KEDA manages its replicas, and would scale it up again. To stop it, annotate its ScaledObject "
+                       "with autoscaling.keda.sh/paused-replicas=0");
+    return unknown ? xasprintf("cannot tell whether KEDA manages it: %s", unknown) : NULL;
+}
+
+char *guard_shared_failure(const Facts *facts, Usec *recheck) {
     const WorkloadMemory *own = facts->memory;
     Sharing sharing = failure_sharing(own, facts->failing, facts->now);
     if (sharing.cause == SHARED_REGISTRY)
@@ -129,15 +121,13 @@ static PullFailure pull_failure_in(const View *events, const Pod *pod) {
     return latest ? latest->pull_failure : PULL_UNEXPLAINED;
 }
 
-/* Only the registry's own word that there is no such image puts the blame on the workload. */
+/* The workload is at fault only if the registry says that there is no such image. */
 char *guard_registry(const Facts *facts, UNUSED Usec *recheck) {
     Unpullable unpullable = find_unpullable(&facts->replicas, facts->memory);
     if (unpullable.image && unpullable.failure == PULL_UNEXPLAINED) {
         Lookup lookup = guard_look_up(facts, (LookupQuery){ KIND_EVENT, facts->object->namespace });
         if (lookup.error)
-            return xasprintf("cannot tell why its image cannot be pulled: %s. If a permission is missing, run reapctl "
-                             "enroll again",
-                             lookup.error);
+            return cannot_tell("why its image cannot be pulled", lookup.error);
         if (lookup.view)
             unpullable.failure = pull_failure_in(lookup.view, unpullable.pod);
     }
@@ -164,13 +154,3 @@ char *guard_registry(const Facts *facts, UNUSED Usec *recheck) {
     atom_unref(registry);
     return why;
 }
-
-const GuardRow workload_guards[] = {
-    { GUARD_DELETES_VOLUMES, STOPS_WORKLOAD, guard_deletes_volumes },
-    { GUARD_DELETES_VOLUMES, REMOVES_REPLICAS, guard_ephemeral_claims },
-    { GUARD_CRITICAL, STOPS_WORKLOAD, guard_critical },
-    { GUARD_CONTESTED, STOPS_WORKLOAD, guard_contested },
-    { GUARD_SHARED_FAILURE, STOPS_WORKLOAD, guard_shared_failure },
-    { GUARD_ORDERED_READY, REMOVES_REPLICAS, guard_ordered_ready },
-    { GUARD_NONE },
-};

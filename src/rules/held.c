@@ -1,27 +1,27 @@
 /* A workload that was stopped stays held, unless RestoreOnChange brings it back. */
 #include <inttypes.h>
 
-#include "rules/trial.h"
+#include "rules/checklist.h"
 
 Verdict rule_held(const Facts *facts, const Policy *policy, Checks *checks) {
     const Record *hold = facts->memory->hold;
-    Trial trial = trial_begin(policy, ACTION_RESTORE, checks);
+    Checklist list = checklist_begin(facts, policy, ACTION_RESTORE, checks);
 
     if (!hold) {
-        trial_check(&trial, false, OUTCOME_HELD, "held", NULL, "its annotations say that it was stopped: %s",
-                    workload_marks(as_workload(facts->object), facts->memory)->reason);
-        return trial.verdict;
+        check_that(&list, false, OUTCOME_HELD, "held", NULL, "its annotations say that it was stopped: %s",
+                   workload_marks(as_workload(facts->object), facts->memory)->reason);
+        return list.verdict;
     }
 
     bool changed = facts->memory->changed_while_held;
     bool restores = policy && policy->crash_loop.restore_on_change;
-    trial_check(&trial, changed && restores, OUTCOME_HELD, "RestoreOnChange", restores ? "yes" : "no",
-                "stopped at %s (%s), and its pod template has %s since. To restore it: reapctl restore %" PRId64,
-                format_time(hold->time).text, hold->message, changed ? "changed" : "not changed", hold->id);
-    trial_opt_out(&trial, facts);
-    if (trial.verdict.outcome == OUTCOME_IGNORED)
-        trial.verdict.outcome = OUTCOME_HELD;
-    trial.verdict.reason = "template-changed";
+    check_that(&list, changed && restores, OUTCOME_HELD, "RestoreOnChange", restores ? "yes" : "no",
+               "stopped at %s (%s), and its pod template has %s since. To restore it: reapctl restore %" PRId64,
+               format_time(hold->time).text, hold->message, changed ? "changed" : "not changed", hold->id);
+    check_opt_out(&list);
+    if (list.verdict.outcome == OUTCOME_IGNORED)
+        list.verdict.outcome = OUTCOME_HELD;
+    list.verdict.reason = "template-changed";
     /* An earlier process may have known the server's clock better, and noted a time that seems yet to come. */
-    return trial_end(&trial, MIN(facts->memory->template_since, facts->now), facts->now, "its pod template changed");
+    return checklist_end(&list, MIN(facts->memory->template_since, facts->now), "its pod template changed");
 }

@@ -1,5 +1,5 @@
 /* reapd/ignore: on an object, on what it belongs to, or on a pod that would go with it. */
-#include "rules/trial.h"
+#include "rules/checklist.h"
 
 /* A Deployment copies its annotations to its ReplicaSets, where they stay after it has lost them. */
 static const Object *opted_out_owner(const View *view, const Pod *pod) {
@@ -7,9 +7,9 @@ static const Object *opted_out_owner(const View *view, const Pod *pod) {
     if (!view || !owner)
         return NULL;
     const Object *workload = (const Object *)view_workload_of(view, &pod->object);
-    const Object *between =
-        view_get(view, workload || streq(owner->kind, "Job") ? KIND_JOB : KIND_REPLICA_SET, owner->uid);
-    if (between && between->ignored)
+    Kind kind = kind_parse(owner->kind);
+    const Object *between = kind_is(kind, INTERMEDIATE) ? view_get(view, kind, owner->uid) : NULL;
+    if (between && between->ignored && !(workload && kind_is(kind, INHERITS_ANNOTATIONS)))
         return between;
     return workload && workload->ignored ? workload : NULL;
 }
@@ -25,13 +25,13 @@ static const Object *opted_out(const Facts *facts) {
     return as_pod(facts->object) ? opted_out_owner(facts->view, as_pod(facts->object)) : NULL;
 }
 
-void trial_opt_out(Trial *trial, const Facts *facts) {
-    const Object *marked = opted_out(facts);
+void check_opt_out(Checklist *list) {
+    const Object *marked = opted_out(list->facts);
     if (marked)
-        trial_check(trial, false, OUTCOME_IGNORED, IGNORE_KEY, NULL, "%s %s has " IGNORE_KEY,
-                    kind_info(marked->kind)->name, marked->name);
+        check_that(list, false, OUTCOME_IGNORED, IGNORE_KEY, NULL, "%s %s has " IGNORE_KEY,
+                   kind_info(marked->kind)->name, marked->name);
     else
-        trial_check(trial, true, OUTCOME_IGNORED, IGNORE_KEY, NULL, "not set");
+        check_that(list, true, OUTCOME_IGNORED, IGNORE_KEY, NULL, "not set");
 }
 
 static const Object *opted_out_pod(const View *view, const Pod *pod) {
@@ -43,17 +43,15 @@ static const Object *opted_out_pod(const View *view, const Pod *pod) {
     return namespace && namespace->ignored ? namespace : NULL;
 }
 
-void trial_opt_out_of_pods(Trial *trial, const Facts *facts) {
-    const Pod *const lists[] = { facts->pods, facts->watched_pods };
+void check_opt_out_of_pods(Checklist *list) {
     CLEANUP_FREE char *first = NULL;
-    ARRAY_FOREACH(list, lists, ELEMENTSOF(lists))
-        for (const Pod *pod = *list; pod; pod = LIST_NEXT(pod, neighbours)) {
-            const Object *marked = opted_out_pod(facts->view, pod);
-            if (marked)
-                text_keep_first(&first, xasprintf("its pod %s/%s would go with it, and %s %s has " IGNORE_KEY,
-                                                  pod->object.namespace, pod->object.name,
-                                                  kind_info(marked->kind)->name, marked->name));
-        }
+    NODE_POD_FOREACH(pod, list->facts) {
+        const Object *marked = opted_out_pod(list->facts->view, pod);
+        if (marked)
+            text_keep_first(&first, xasprintf("its pod %s/%s would go with it, and %s %s has " IGNORE_KEY,
+                                              pod->object.namespace, pod->object.name, kind_info(marked->kind)->name,
+                                              marked->name));
+    }
     if (first)
-        trial_check(trial, false, OUTCOME_IGNORED, IGNORE_KEY, NULL, "%s", first);
+        check_that(list, false, OUTCOME_IGNORED, IGNORE_KEY, NULL, "%s", first);
 }

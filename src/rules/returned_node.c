@@ -1,5 +1,5 @@
 /* A node that was off is back: its out-of-service taint goes once nothing from before is left on it. */
-#include "rules/trial.h"
+#include "rules/checklist.h"
 
 static bool is_from_before(const Object *object, const Facts *facts) {
     return usec_of(object->created) <= facts->node_memory.declared_off;
@@ -28,26 +28,24 @@ static const Object *old_attachment(const Facts *facts) {
     return NULL;
 }
 
-static void check_gone(Trial *trial, const Facts *facts, const char *name, const Object *left) {
+static void check_gone(Checklist *list, const Facts *facts, const char *name, const Object *left) {
     if (left)
-        trial_check(
-            trial, false, OUTCOME_WAITING, name, NULL,
-            "it is Ready again, and stays tainted until %s %s is gone. To end that now: reapctl restore node/%s",
-            kind_info(left->kind)->name, left->name, facts->object->name);
+        check_that(list, false, OUTCOME_WAITING, name, NULL,
+                   "it is Ready again, and stays tainted until %s %s is gone. To end that now: reapctl restore node/%s",
+                   kind_info(left->kind)->name, left->name, facts->object->name);
     else
-        trial_check(trial, true, OUTCOME_WAITING, name, NULL, "none is left");
+        check_that(list, true, OUTCOME_WAITING, name, NULL, "none is left");
 }
 
 Verdict rule_returned_node(const Facts *facts, Checks *checks) {
-    Trial trial = trial_begin(NULL, ACTION_UNTAINT, checks);
-    trial.verdict.reason = "ready";
-    check_gone(&trial, facts, "old pods", old_pod(facts));
+    Checklist list = checklist_begin(facts, NULL, ACTION_UNTAINT, checks);
+    list.verdict.reason = "ready";
+    check_gone(&list, facts, "old pods", old_pod(facts));
     if (!facts->attachments)
-        return trial_end(&trial, facts->node_memory.since, facts->now,
-                         "Ready again, with its old pods gone. The taint goes once its old volume attachments are "
-                         "too: kubectl get volumeattachments");
+        return checklist_end(&list, facts->node_memory.since,
+                             "Ready again, with its old pods gone. The taint goes once its old volume attachments are "
+                             "too: kubectl get volumeattachments");
 
-    check_gone(&trial, facts, "old attachments", old_attachment(facts));
-    return trial_end(&trial, facts->node_memory.since, facts->now,
-                     "Ready again, with its old pods and attachments gone");
+    check_gone(&list, facts, "old attachments", old_attachment(facts));
+    return checklist_end(&list, facts->node_memory.since, "Ready again, with its old pods and attachments gone");
 }

@@ -29,24 +29,23 @@ typedef struct Lookup {
 #define RESTORED_AT_KEY "reapd/restored-at" /* on a node; RFC 3339 */
 #define RESTORED_NODE_WAIT DAY
 
-/* All that is known about one object. A member named *_unknown says why that kind cannot be read, or is NULL. */
+/* All that is known about one object. */
 typedef struct Facts {
     Usec now;
     const Object *object;
-    const Object *namespace; /* NULL for a node, or if it is not in the view */
-    const View *view;        /* the one that the watches keep */
+    const Object *namespace;         /* NULL for a node, or if it is not in the view */
+    const View *view;                /* the one that the watches keep */
+    const char *unknown[KIND_COUNT]; /* why the view cannot tell about a kind, or NULL */
 
     /* For a workload. */
     const WorkloadMemory *memory;
     Replicas replicas;
     const Set *failing; /* of WorkloadMemory */
     const Set *autoscalers;
-    const char *autoscalers_unknown;
 
     /* For a node, or the node of a pod. */
     const Node *node;
     NodeMemory node_memory;
-    const char *nodes_unknown;
     const Pod *pods;         /* on the node */
     const Pod *watched_pods; /* the same by the watch, since not every fresh read has pods */
     const Pod *waiting_pods; /* unbound, and limited to certain nodes */
@@ -54,7 +53,6 @@ typedef struct Facts {
     Mask roles;              /* of Role */
     const Set *nodes, *volumes;
     const Set *attachments; /* NULL but in a fresh read */
-    const char *volumes_unknown;
     const NodeUsage *usage; /* for the policy at hand; NULL without Prometheus */
 
     /* For a node that has a fence device. */
@@ -65,7 +63,6 @@ typedef struct Facts {
     /* For a node that is not Ready, if a policy fences. */
     const char *fence_device; /* the name of its [Fence] section, or NULL */
     LeaseMemory lease;
-    const char *leases_unknown;
     Usec powered_on; /* when reapd last did that, or 0 */
 
     Usec restored_at;     /* when the node was restored, unless it has been back since; or 0 */
@@ -81,6 +78,11 @@ typedef struct Facts {
     Lookup (*look_up)(void *userdata, LookupQuery query);
     void *look_up_userdata;
 } Facts;
+
+/* Over `pods` and `watched_pods`, so a pod may come twice. */
+#define NODE_POD_FOREACH(pod, facts)                                                                                   \
+    for (int pass_ = 0; pass_ < 2; pass_++)                                                                            \
+        for (const Pod *pod = pass_ ? (facts)->watched_pods : (facts)->pods; (pod); (pod) = LIST_NEXT(pod, neighbours))
 
 Verdict rule_crash_loop(const Facts *facts, const Policy *policy, Checks *checks);
 /* Whether the policy's filters admit the workload. Needs only the object and its namespace. */
@@ -112,7 +114,5 @@ bool verdict_outranks(const Verdict *a, const Verdict *b);
 
 /* The container's part in a failure that POLICY watches for, or NULL. */
 const char *container_failure(const Policy *policy, const Pod *pod, const Container *container, Usec now);
-/* When an unhealthy node's timeouts began. *RET_EVENT is empty, or words that name what started them over. */
-Usec unhealthy_since(const Facts *facts, const char **ret_event);
 /* The finalizers on NODE that POLICY may remove. */
 char **removable_finalizers(const Policy *policy, const Node *node);

@@ -11,9 +11,9 @@ const char *outcome_name(Outcome outcome) {
 }
 
 void checks_done(Checks *checks) {
-    ARRAY_FOREACH(check, checks->items, checks->count) {
-        free(check->observed);
-        free(check->limit);
+    ARRAY_FOREACH(item, checks->items, checks->count) {
+        free(item->observed);
+        free(item->limit);
     }
     free(checks->items);
     *checks = (Checks){ 0 };

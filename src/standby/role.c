@@ -4,7 +4,7 @@
 /* A watch that is resumed at once, or one lost request, is no reason to hand over. */
 #define FAULT_GRACE (4 * SECOND)
 /* Only single guards need these, and they say so themselves. */
-#define OPTIONAL_KINDS (BIT(KIND_AUTOSCALER) | BIT(KIND_VOLUME) | BIT(KIND_LEASE))
+#define REQUIRED_KINDS (kinds_behind_all(WORKLOAD_KINDS) | BIT(KIND_NODE))
 
 bool standby_is_leading(const Standby *standby) {
     return standby->election && clock_boot() < MIN(standby->leads_until, standby->election->held_until);
@@ -25,7 +25,7 @@ static char *lasting_obstacle(const Cluster *cluster) {
 
 static char *passing_obstacle(const Standby *standby) {
     const Cluster *cluster = standby->cluster;
-    Mask kinds = cluster_needs(cluster, cluster_kinds(cluster) & ~OPTIONAL_KINDS);
+    Mask kinds = cluster_needs(cluster, cluster_kinds(cluster) & REQUIRED_KINDS);
     return xstrdup(or_else(cluster_stale(cluster, kinds, NULL), standby->config_map_error));
 }
 

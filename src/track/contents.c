@@ -1,6 +1,7 @@
 #include "track/contents.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 
 #include "base/text.h"
 #include "track/node.h"
@@ -61,25 +62,26 @@ char *data_of_pods(const Pod *pods, const View *volumes) {
 
 char *data_declared(const Node *node) {
     static const struct {
-        const char *key_prefix, *in_value, *system;
+        const char *key_prefix, *value_pattern, *system;
     } signs[] = {
-        { "node.longhorn.io/", "", "Longhorn" },
-        { "openebs.io/engine", "", "OpenEBS" },
+        { "node.longhorn.io/", "*", "Longhorn" },
+        { "openebs.io/engine", "*", "OpenEBS" },
         { "storagenode", "glusterfs", "GlusterFS" },
         { "ceph-osd", "enabled", "Ceph" },
         { "ceph-mon", "enabled", "Ceph" },
-        { "cluster.ocs.openshift.io/openshift-storage", "", "Ceph" },
+        { "cluster.ocs.openshift.io/openshift-storage", "*", "Ceph" },
         /* These drivers run only beside their storage daemon, and the annotation outlasts its pod. */
-        { "csi.volume.kubernetes.io/nodeid", "driver.longhorn.io", "Longhorn" },
-        { "csi.volume.kubernetes.io/nodeid", "linstor.csi.linbit.com", "LINSTOR" },
-        { "csi.volume.kubernetes.io/nodeid", "pxd.portworx.com", "Portworx" },
+        { "csi.volume.kubernetes.io/nodeid", "*\"driver.longhorn.io\"*", "Longhorn" },
+        { "csi.volume.kubernetes.io/nodeid", "*\"linstor.csi.linbit.com\"*", "LINSTOR" },
+        { "csi.volume.kubernetes.io/nodeid", "*\"pxd.portworx.com\"*", "Portworx" },
     };
     const Labels places[] = { node->object.labels, node->annotations };
     const char *key, *value;
     ARRAY_FOREACH(place, places, ELEMENTSOF(places))
         for (const char *cursor = *place; labels_next(&cursor, &key, &value);)
             ARRAY_FOREACH(sign, signs, ELEMENTSOF(signs))
-                if (startswith(key, sign->key_prefix) && strstr(value, sign->in_value) && !streq(value, "false"))
+                if (startswith(key, sign->key_prefix) && fnmatch(sign->value_pattern, value, 0) == 0 &&
+                    !streq(value, "false"))
                     return xasprintf("stores data for %s (%s)", sign->system, key);
     return NULL;
 }

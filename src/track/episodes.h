@@ -5,8 +5,9 @@
 #include "store/history.h"
 #include "track/tracker.h"
 
-typedef struct Episodes Episodes;
+typedef struct Memories Episodes;
 
+/* *RET is to be freed after a failure too. CLUSTER must outlive it. */
 int episodes_new(Store *store, const char *cluster, Episodes **ret);
 void episodes_free(Episodes *episodes);
 

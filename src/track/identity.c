@@ -11,7 +11,7 @@
 
 struct Identity {
     Store *store;
-    char *cluster;
+    const char *cluster;
     json_object *uids; /* by namespace */
     Usec since;
 };
@@ -32,7 +32,7 @@ int identity_new(Store *store, const char *cluster, Usec now, Identity **ret) {
     if (r < 0 && r != -ENOENT)
         return r;
     *ret = NEW(Identity);
-    **ret = (Identity){ .store = store, .cluster = xstrdup(cluster), .since = json_get_integer(named, "since", 0) };
+    **ret = (Identity){ .store = store, .cluster = cluster, .since = json_get_integer(named, "since", 0) };
     /* A name that an earlier release knew has no time, and so is older than any that has. */
     if (!note && !named)
         identity_set_since(*ret, now);
@@ -41,10 +41,8 @@ int identity_new(Store *store, const char *cluster, Usec now, Identity **ret) {
 }
 
 void identity_free(Identity *identity) {
-    if (!identity)
-        return;
-    json_object_put(identity->uids);
-    free(identity->cluster);
+    if (identity)
+        json_object_put(identity->uids);
     free(identity);
 }
 
@@ -72,8 +70,7 @@ char *identity_mismatch(const Identity *identity, const View *view) {
 void identity_accept(Identity *identity, const View *view, char *const *watched) {
     CLEANUP_FREE char *mismatch = identity_mismatch(identity, view);
     if (mismatch) {
-        json_object_put(identity->uids);
-        identity->uids = json_new_object();
+        json_replace(&identity->uids, json_new_object());
         identity_set_since(identity, clock_wall());
     }
 

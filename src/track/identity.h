@@ -6,7 +6,7 @@
 
 typedef struct Identity Identity;
 
-/* NOW counts as when the name was first configured, unless it is known already. */
+/* NOW counts as when the name was first configured, unless it is known already. CLUSTER must outlive it. */
 int identity_new(Store *store, const char *cluster, Usec now, Identity **ret);
 void identity_free(Identity *identity);
 

@@ -3,18 +3,12 @@
 #include "track/workload_private.h"
 
 void marks_set(Marks *marks, const Marks *source) {
-    const Marks old = *marks;
-    *marks = source ? *source : (Marks){ 0 };
-    const Atom taken[] = { marks->reason, marks->at, marks->by, marks->intent };
-    const Atom dropped[] = { old.reason, old.at, old.by, old.intent };
-    for (size_t i = 0; i < ELEMENTSOF(taken); i++)
-        atom_ref(taken[i]);
-    for (size_t i = 0; i < ELEMENTSOF(dropped); i++)
-        atom_unref(dropped[i]);
-}
-
-static const char *token_of(const Record *stop) {
-    return stop->detail.intent.token;
+    const Marks from = source ? *source : (Marks){ 0 };
+    atom_set(&marks->reason, from.reason);
+    atom_set(&marks->at, from.at);
+    atom_set(&marks->by, from.by);
+    atom_set(&marks->intent, from.intent);
+    marks->previous_replicas = from.previous_replicas;
 }
 
 void marks_set_from(Marks *marks, const Record *stop) {
@@ -22,12 +16,12 @@ void marks_set_from(Marks *marks, const Record *stop) {
     atom_set(&marks->reason, reason);
     atom_set(&marks->at, format_time((stop->detail.stopped_at ? stop->detail.stopped_at : stop->time)).text);
     atom_set(&marks->by, stop->policy);
-    atom_set(&marks->intent, token_of(stop));
-    marks->previous_replicas = stop->kind == KIND_CRON_JOB ? -1 : stop->previous_replicas;
+    atom_set(&marks->intent, stop->detail.intent.token);
+    marks->previous_replicas = kind_is(stop->kind, SCALED) ? stop->previous_replicas : -1;
 }
 
 bool marks_are_of(const Marks *marks, const Record *stop) {
-    return marks && marks->intent && streq(marks->intent, token_of(stop));
+    return marks && marks->intent && streq(marks->intent, stop->detail.intent.token);
 }
 
 const Marks *workload_marks(const Workload *workload, const WorkloadMemory *memory) {

@@ -45,9 +45,10 @@ NodeMemory node_memory_advance(NodeMemory old, const Node *node, Usec now) {
 
     /* Only a kubelet reports False. */
     const Taint *taint = node_taint(node, OUT_OF_SERVICE_TAINT);
-    bool spoke = node->ready == READY_TRUE || (old.since && old.ready != READY_FALSE && node->ready == READY_FALSE);
+    bool reported_since =
+        node->ready == READY_TRUE || (old.since && old.ready != READY_FALSE && node->ready == READY_FALSE);
     memory.declared_off = taint ? declared_off_at(node, taint) : 0;
-    memory.came_back = taint && (spoke || (old.came_back && old.declared_off == memory.declared_off));
+    memory.came_back = taint && (reported_since || (old.came_back && old.declared_off == memory.declared_off));
 
     memory.uid = node->object.uid;
     memory.ready = node->ready;
@@ -55,8 +56,7 @@ NodeMemory node_memory_advance(NodeMemory old, const Node *node, Usec now) {
     return memory;
 }
 
-/* The time in a Lease is from the node's own clock, so a renewal that was seen to happen counts from when it was seen.
- */
+/* The time in a Lease is from the node's own clock, so a renewal counts from when reapd saw it, if it did. */
 LeaseMemory lease_memory_advance(LeaseMemory old, const Lease *lease, Usec now) {
     if (old.heard && lease->renewed == old.renewed)
         return old;

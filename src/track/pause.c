@@ -58,10 +58,6 @@ bool pause_scope_covers(const PauseScope *scope, const PauseScope *target) {
            (!scope->name || streq(scope->name, target->name));
 }
 
-bool pause_scope_equal(const PauseScope *a, const PauseScope *b) {
-    return pause_scope_covers(a, b) && pause_scope_covers(b, a) && a->of_all == b->of_all;
-}
-
 static void add(void *userdata, UNUSED const char *key, json_object *json) {
     Pauses *pauses = userdata;
     *APPEND(pauses->entries, pauses->count) = (Entry){ pause_from_json(json), json_object_get(json) };
@@ -89,16 +85,14 @@ void pauses_free(Pauses *pauses) {
 }
 
 bool pauses_remove(Pauses *pauses, const PauseScope *scope) {
-    ARRAY_FOREACH(entry, pauses->entries, pauses->count) {
-        if (!pause_scope_equal(&entry->pause.scope, scope))
-            continue;
-        CLEANUP_FREE char *key = scope_key(scope);
-        store_remember(pauses->store, "", TOPIC, key, NULL);
-        json_object_put(entry->json);
-        *entry = pauses->entries[--pauses->count];
-        return true;
-    }
-    return false;
+    Entry *entry = (Entry *)pauses_get(pauses, scope);
+    if (!entry)
+        return false;
+    CLEANUP_FREE char *key = scope_key(scope);
+    store_remember(pauses->store, "", TOPIC, key, NULL);
+    json_object_put(entry->json);
+    *entry = pauses->entries[--pauses->count];
+    return true;
 }
 
 void pauses_set(Pauses *pauses, const Pause *pause) {
@@ -120,7 +114,8 @@ const Pause *pauses_at(const Pauses *pauses, size_t index) {
 
 const Pause *pauses_get(const Pauses *pauses, const PauseScope *scope) {
     ARRAY_FOREACH(entry, pauses->entries, pauses->count)
-        if (pause_scope_equal(&entry->pause.scope, scope))
+        if (pause_scope_covers(&entry->pause.scope, scope) && pause_scope_covers(scope, &entry->pause.scope) &&
+            entry->pause.scope.of_all == scope->of_all)
             return &entry->pause;
     return NULL;
 }

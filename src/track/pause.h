@@ -35,7 +35,6 @@ const Pause *pauses_at(const Pauses *pauses, size_t index);
 const Pause *pauses_find(const Pauses *pauses, const PauseScope *target, Usec now);
 const Pause *pauses_get(const Pauses *pauses, const PauseScope *scope); /* of just that scope, or NULL */
 bool pause_scope_covers(const PauseScope *scope, const PauseScope *target);
-bool pause_scope_equal(const PauseScope *a, const PauseScope *b);
 
 json_object *pause_to_json(const Pause *pause); /* cluster, namespace, kind, name, since, until, reason, actor */
 Pause pause_from_json(json_object *json);       /* borrows its strings */

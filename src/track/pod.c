@@ -52,22 +52,19 @@ const char *container_wait_reason(const Pod *pod, const Container *container) {
     return NULL;
 }
 
-const char *container_trouble(const Pod *pod, const Container *container) {
-    const char *reason = container_wait_reason(pod, container);
-    return streq(reason, "ContainerCreating") || streq(reason, "PodInitializing") ? NULL : reason;
-}
-
 const char *container_exit_reason(const Container *container) {
     if ((container->init && !container->sidecar) || container->starting || container->now.state == RUN_TERMINATED)
         return NULL;
     return container->last.state == RUN_TERMINATED ? container->last.reason : NULL;
 }
 
-bool pod_is_in_trouble(const Pod *pod) {
-    CONTAINER_FOREACH(container, pod)
-        if (container_trouble(pod, container))
-            return true;
-    return false;
+const char *pod_trouble(const Pod *pod) {
+    CONTAINER_FOREACH(container, pod) {
+        const char *reason = container_wait_reason(pod, container);
+        if (reason && !streq(reason, "ContainerCreating") && !streq(reason, "PodInitializing"))
+            return reason;
+    }
+    return NULL;
 }
 
 bool pod_is_active(const Pod *pod) {
@@ -119,7 +116,7 @@ static Usec failure_start(const PodMemory *old, const Pod *before, const Pod *po
 
 /* Its kubelet has reported on it, and nothing but readiness is amiss: it may be loading data for an hour. */
 static bool is_merely_unready(const Pod *pod, Usec now) {
-    if (pod_is_in_trouble(pod))
+    if (pod_trouble(pod))
         return false;
     const Run *last = pod_last_exit(pod);
     return pod->detail && pod->detail->n_containers && (!last || now - usec_of(last->finished) >= BACK_OFF_RESET);

@@ -29,13 +29,17 @@ Usec believable_time(Seconds reported, const Object *object, Usec now);
 /* Why the container keeps its pod from serving, or NULL. The pause between an exit and its back-off counts as the
  * back-off. */
 const char *container_wait_reason(const Pod *pod, const Container *container);
-/* The same, unless it is only starting. */
-const char *container_trouble(const Pod *pod, const Container *container);
+/* The first such reason among its containers, unless that one is only starting. */
+const char *pod_trouble(const Pod *pod);
 /* How the last run ended, if this is a container that restarts and is past its start-up probe; or NULL. */
 const char *container_exit_reason(const Container *container);
-bool pod_is_in_trouble(const Pod *pod); /* one of its containers is */
-bool pod_is_active(const Pod *pod);     /* neither finished nor terminating */
-int32_t pod_restarts(const Pod *pod);   /* of its most restarted container */
+bool pod_is_active(const Pod *pod);   /* neither finished nor terminating */
+int32_t pod_restarts(const Pod *pod); /* of its most restarted container */
+
+/* So that a message does not depend on the order of arrival. FIRST may be NULL. */
+static inline const Pod *first_by_name(const Pod *first, const Pod *pod) {
+    return first && strcmp(first->object.name, pod->object.name) <= 0 ? first : pod;
+}
 
 #define CONTAINER_FOREACH(container, pod)                                                                              \
     for (const Container *container = (pod)->detail ? (pod)->detail->containers : NULL;                                \

@@ -7,7 +7,7 @@
 
 struct Quotas {
     Store *store;
-    char *cluster;
+    const char *cluster;
     json_object *by_key; /* {KEY: {opened, spent}}, as it is stored and shared */
 };
 
@@ -32,15 +32,13 @@ int quotas_new(Store *store, const char *cluster, Quotas **ret) {
     if (r < 0)
         return r;
     *ret = NEW(Quotas);
-    **ret = (Quotas){ .store = store, .cluster = xstrdup(cluster), .by_key = MOVE(by_key) };
+    **ret = (Quotas){ .store = store, .cluster = cluster, .by_key = MOVE(by_key) };
     return 0;
 }
 
 void quotas_free(Quotas *quotas) {
-    if (!quotas)
-        return;
-    json_object_put(quotas->by_key);
-    free(quotas->cluster);
+    if (quotas)
+        json_object_put(quotas->by_key);
     free(quotas);
 }
 
@@ -65,13 +63,17 @@ void quotas_refund(Quotas *quotas, const char *key, Usec opened) {
     put(quotas, key, quota);
 }
 
-char **quotas_open(const Quotas *quotas, const char *prefix, Usec window, Usec now) {
-    char **found = NULL;
+char **quotas_keys(const Quotas *quotas) {
+    char **keys = NULL;
     json_object_iter entry;
     json_object_object_foreachC(quotas->by_key, entry)
-        if (startswith(entry.key, prefix) && quotas_get(quotas, entry.key, window, now).spent > 0)
-            strv_add(&found, startswith(entry.key, prefix));
-    return found;
+        strv_add(&keys, entry.key);
+    return keys;
+}
+
+void quotas_delete(Quotas *quotas, const char *key) {
+    json_object_object_del(quotas->by_key, key);
+    store_remember(quotas->store, quotas->cluster, TOPIC, key, NULL);
 }
 
 json_object *quotas_to_json(const Quotas *quotas) {

@@ -11,7 +11,7 @@ typedef struct Quota {
 
 typedef struct Quotas Quotas;
 
-int quotas_new(Store *store, const char *cluster, Quotas **ret);
+int quotas_new(Store *store, const char *cluster, Quotas **ret); /* CLUSTER must outlive it */
 void quotas_free(Quotas *quotas);
 
 /* Zero once the window has closed. */
@@ -19,8 +19,8 @@ Quota quotas_get(const Quotas *quotas, const char *key, Usec window, Usec now);
 /* Returns when the window opened, which a refund needs. */
 Usec quotas_spend(Quotas *quotas, const char *key, Usec window, Usec now);
 void quotas_refund(Quotas *quotas, const char *key, Usec opened);
-/* What follows PREFIX in each key that has it, and whose window is open. */
-char **quotas_open(const Quotas *quotas, const char *prefix, Usec window, Usec now);
+char **quotas_keys(const Quotas *quotas);
+void quotas_delete(Quotas *quotas, const char *key);
 
 /* For sharing with a standby. A merge keeps the later window, and the higher count of the same one. */
 json_object *quotas_to_json(const Quotas *quotas);

@@ -7,6 +7,11 @@
 /* When an outage ends, each victim finds out only at its next try, and a kubelet's back-off is up to five minutes. */
 #define TIME_TO_RECOVER (15 * MINUTE)
 
+bool workload_worked_before(const WorkloadMemory *memory) {
+    return memory->template && (memory->healthy_template == memory->template ||
+                                (memory->failing_registry && memory->ran_template == memory->template));
+}
+
 Sharing failure_sharing(const WorkloadMemory *own, const Set *failing, Usec now) {
     if (!workload_worked_before(own))
         return (Sharing){ SHARED_NOT };

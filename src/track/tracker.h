@@ -8,8 +8,8 @@
 
 typedef struct Tracker Tracker;
 
-/* Loads what was saved. VIEW and QUOTAS are the cluster's own. */
-int tracker_new(Store *store, const char *cluster, const View *view, const Quotas *quotas, Tracker **ret);
+/* Loads what was saved. CLUSTER, VIEW and QUOTAS must outlive it. */
+int tracker_new(Store *store, const char *cluster, const View *view, Quotas *quotas, Tracker **ret);
 void tracker_free(Tracker *tracker);
 void tracker_set_signs(Tracker *tracker, FailureSigns signs); /* takes the lists over */
 

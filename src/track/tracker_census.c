@@ -10,13 +10,13 @@
 /* Workloads need this long to find their dependencies again after the nodes return. */
 #define QUIET_PERIOD (30 * MINUTE)
 
+static const Field *const fields = FIELDS(FIELD(MassFailure, peak), FIELD(MassFailure, quiet_until),
+                                          FIELD(MassFailure, outage_peak), FIELD(MassFailure, outage_end));
+
 int tracker_load_census(Tracker *tracker) {
     CLEANUP_JSON json_object *json = NULL;
     int r = store_get_note(tracker->store, tracker->cluster, TOPIC, KEY, &json);
-    tracker->mass_failure_peak = (size_t)json_get_integer(json, "peak", 0);
-    tracker->quiet_until = json_get_integer(json, "quiet_until", 0);
-    tracker->outage_peak = (size_t)json_get_integer(json, "outage_peak", 0);
-    tracker->outage_end = json_get_integer(json, "outage_end", 0);
+    fields_from_json(fields, json, &tracker->mass_failure);
     return r == -ENOENT ? 0 : r;
 }
 
@@ -26,14 +26,16 @@ void census_note_removal(Quotas *quotas, const char *node, bool worker, Usec now
 }
 
 static size_t count_removed(const Tracker *tracker, const View *source, const char *prefix, Usec now) {
-    CLEANUP_STRV char **names = quotas_open(tracker->quotas, prefix, DAY, now);
+    CLEANUP_STRV char **keys = quotas_keys(tracker->quotas);
     size_t count = 0;
-    STRV_FOREACH(name, names)
-        count += !view_find(source, KIND_NODE, NULL, *name);
+    STRV_FOREACH(key, keys)
+        if (startswith(*key, prefix) && quotas_get(tracker->quotas, *key, DAY, now).spent > 0)
+            count += !view_find(source, KIND_NODE, NULL, startswith(*key, prefix));
     return count;
 }
 
 Census tracker_count_nodes(const Tracker *tracker, const View *source, UnhealthyLimit limit, Usec now) {
+    const MassFailure *last = &tracker->mass_failure;
     Census census = { 0 };
     census.workers = census.workers_down = count_removed(tracker, source, REMOVED_WORKER, now);
     census.removed = census.workers + count_removed(tracker, source, REMOVED_CONTROL_PLANE, now);
@@ -59,46 +61,27 @@ Census tracker_count_nodes(const Tracker *tracker, const View *source, Unhealthy
 
     if (census.recent > census.limit)
         census.quiet_until = NEVER;
-    else if (tracker->mass_failure_peak > census.limit)
-        census.quiet_until = tracker->quiet_until == NEVER ? now + QUIET_PERIOD : tracker->quiet_until;
+    else if (last->peak > census.limit)
+        census.quiet_until = last->quiet_until == NEVER ? now + QUIET_PERIOD : last->quiet_until;
     /* An outage that was one only by a lower MaxUnhealthy starts nothing over. */
-    if (!unlimited && !census.too_many_down && tracker->outage_peak > MIN(census.limit, census.workers / 2))
-        census.calm_since = MIN(tracker->outage_end, now);
+    if (!unlimited && !census.too_many_down && last->outage_peak > MIN(census.limit, census.workers / 2))
+        census.calm_since = MIN(last->outage_end, now);
     return census;
-}
-
-static bool note_quiet(Tracker *tracker, const Census *census, Usec now) {
-    size_t peak = census->quiet_until > now ? MAX(tracker->mass_failure_peak, census->recent) : 0;
-    Usec quiet_until = peak ? census->quiet_until : 0;
-    bool changed = peak != tracker->mass_failure_peak || quiet_until != tracker->quiet_until;
-    tracker->mass_failure_peak = peak;
-    tracker->quiet_until = quiet_until;
-    return changed;
-}
-
-static bool note_outage(Tracker *tracker, const Census *census, Usec now) {
-    bool was_on = tracker->outage_end == NEVER;
-    if (!census->too_many_down) {
-        tracker->outage_end = was_on ? now : tracker->outage_end;
-        return was_on;
-    }
-    if (was_on && census->unhealthy <= tracker->outage_peak)
-        return false;
-    tracker->outage_peak = census->unhealthy;
-    tracker->outage_end = NEVER;
-    return true;
 }
 
 Census tracker_take_census(Tracker *tracker, UnhealthyLimit limit, Usec now) {
     Census census = tracker_count_nodes(tracker, tracker->view, limit, now);
-    bool changed = note_quiet(tracker, &census, now);
-    if (note_outage(tracker, &census, now) || changed) {
-        json_object *json = json_new_object();
-        json_set_integer(json, "peak", (int64_t)tracker->mass_failure_peak);
-        json_set_integer(json, "quiet_until", tracker->quiet_until);
-        json_set_integer(json, "outage_peak", (int64_t)tracker->outage_peak);
-        json_set_integer(json, "outage_end", tracker->outage_end);
-        store_remember(tracker->store, tracker->cluster, TOPIC, KEY, json);
-    }
+    MassFailure *last = &tracker->mass_failure, before = *last;
+
+    last->peak = census.quiet_until > now ? MAX(last->peak, census.recent) : 0;
+    last->quiet_until = last->peak ? census.quiet_until : 0;
+    if (census.too_many_down) {
+        last->outage_peak = MAX(census.unhealthy, last->outage_end == NEVER ? last->outage_peak : 0);
+        last->outage_end = NEVER;
+    } else if (last->outage_end == NEVER)
+        last->outage_end = now;
+
+    if (memcmp(last, &before, sizeof before) != 0)
+        store_remember(tracker->store, tracker->cluster, TOPIC, KEY, fields_to_json(fields, last));
     return census;
 }

@@ -1,29 +1,27 @@
 /* Finds the pods that count towards a workload. */
 #include "track/tracker_private.h"
 
-typedef struct Gathering {
+typedef struct Search {
     const Tracker *tracker;
     const View *source;
     const Workload *workload;
     Usec now;
     Replicas *replicas;
-} Gathering;
+} Search;
 
-static void note_cut_off(const Gathering *gathering, const Pod *pod, const Node *node) {
-    const Pod **first = &gathering->replicas->cut_off;
-    NodeMemory memory = tracker_node(gathering->tracker, node, gathering->now);
-    if (!pod_is_in_trouble(pod) && !node_is_off(node, &memory) &&
-        (!*first || strcmp(pod->object.name, (*first)->object.name) < 0))
-        *first = pod;
+static void note_cut_off(const Search *search, const Pod *pod, const Node *node) {
+    NodeMemory memory = tracker_node(search->tracker, node, search->now);
+    if (!pod_trouble(pod) && !node_is_off(node, &memory))
+        search->replicas->cut_off = first_by_name(search->replicas->cut_off, pod);
 }
 
-static void gather_pods(const Gathering *gathering, Uid owner, bool current) {
-    const Tracker *tracker = gathering->tracker;
-    Replicas *replicas = gathering->replicas;
+static void gather_pods(const Search *search, Uid owner, bool current) {
+    const Tracker *tracker = search->tracker;
+    Replicas *replicas = search->replicas;
 
-    for (const Object *child = view_children(gathering->source, owner); child; child = LIST_NEXT(child, siblings)) {
+    for (const Object *child = view_children(search->source, owner); child; child = LIST_NEXT(child, siblings)) {
         const Pod *pod = as_pod(child);
-        if (!pod || view_workload_of(gathering->source, child) != gathering->workload)
+        if (!pod || view_workload_of(search->source, child) != search->workload)
             continue;
         const Node *node = as_node(view_find(tracker->view, KIND_NODE, NULL, pod->node));
         replicas->damaged |= child->damaged || (node && node->object.damaged);
@@ -33,14 +31,14 @@ static void gather_pods(const Gathering *gathering, Uid owner, bool current) {
         if (!pod_is_active(pod) || (node && node->ready == READY_UNKNOWN)) {
             replicas->left_out++;
             if (pod_is_active(pod) && current)
-                note_cut_off(gathering, pod, node);
+                note_cut_off(search, pod, node);
             continue;
         }
         const Pod *known =
-            gathering->source == tracker->view ? pod : as_pod(view_get(tracker->view, KIND_POD, child->uid));
+            search->source == tracker->view ? pod : as_pod(view_get(tracker->view, KIND_POD, child->uid));
         *APPEND(replicas->items, replicas->count) = (Replica){
             .pod = pod,
-            .memory = tracker_pod(tracker, known, pod, gathering->now),
+            .memory = tracker_pod(tracker, known, pod, search->now),
             .current = current,
         };
     }
@@ -61,7 +59,7 @@ static int compare_replicas(const void *a, const void *b) {
 
 void tracker_replicas(const Tracker *tracker, const View *source, const Workload *workload, Usec now, Replicas *ret) {
     *ret = (Replicas){ 0 };
-    const Gathering gathering = { tracker, source, workload, now, ret };
+    const Search search = { tracker, source, workload, now, ret };
     const WorkloadMemory *memory = tracker_workload(tracker, workload->object.uid);
     const Object *first = view_children(source, workload->object.uid);
 
@@ -70,12 +68,10 @@ void tracker_replicas(const Tracker *tracker, const View *source, const Workload
             ret->newest_job = as_job(child);
     ret->damaged = ret->newest_job && ret->newest_job->object.damaged;
 
-    gather_pods(&gathering, workload->object.uid, true);
+    gather_pods(&search, workload->object.uid, true);
     for (const Object *child = first; child; child = LIST_NEXT(child, siblings))
-        if (child->kind == KIND_REPLICA_SET)
-            gather_pods(&gathering, child->uid, true);
-        else if (as_job(child) && !predates_restore(child, memory))
-            gather_pods(&gathering, child->uid, as_job(child) == ret->newest_job);
+        if (kind_is(child->kind, INTERMEDIATE) && !(as_job(child) && predates_restore(child, memory)))
+            gather_pods(&search, child->uid, !as_job(child) || as_job(child) == ret->newest_job);
 
     /* A verdict must not depend on the order in which pods arrived. */
     if (ret->count > 1)

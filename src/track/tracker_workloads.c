@@ -5,9 +5,43 @@
 #include "track/tracker_private.h"
 #include "track/workload_private.h"
 
-#define TOPIC "workload"
 /* A watch that has fallen silent is noticed within this time. */
 #define LONGEST_LAG (2 * MINUTE)
+
+#define OWN(member) FIELD(WorkloadMemory, member)
+#define OWN_AS(key, member) FIELD_AS(key, WorkloadMemory, member)
+
+static const Field fields[] = {
+    { "kind", offsetof(WorkloadMemory, kind), FIELD_KIND },
+    OWN(namespace),
+    OWN(generation),
+    OWN(template),
+    OWN(template_since),
+    OWN(images),
+    OWN(healthy_template),
+    OWN(ran_template),
+    OWN(healthy_images),
+    OWN(healthy_replicas),
+    OWN(failing_since),
+    OWN(failing_reason),
+    OWN(failing_registry),
+    OWN(pull_failure),
+    OWN(shared_until),
+    OWN(changed_while_held),
+    OWN_AS("marks_reason", marks.reason),
+    OWN_AS("marks_at", marks.at),
+    OWN_AS("marks_by", marks.by),
+    OWN_AS("marks_intent", marks.intent),
+    OWN_AS("marks_replicas", marks.previous_replicas),
+    OWN(spent_marks),
+    OWN(restored_at),
+    OWN(old_job),
+    OWN_AS("last_comeback", comebacks[0]),
+    OWN_AS("earlier_comeback", comebacks[1]),
+    OWN(comeback_manager),
+    { 0 },
+};
+static const MemoryType workload_type = { sizeof(WorkloadMemory), "workload", fields };
 
 static void index_failing(Tracker *tracker, WorkloadMemory *memory) {
     if (memory->failing_since)
@@ -22,8 +56,8 @@ static int write_unsaved(Store *store, StoreJob *job) {
     tracker->changed_since_write = false;
     const WorkloadMemory *memory;
     SET_FOREACH(memory, &tracker->unsaved) {
-        CLEANUP_JSON json_object *json = workload_memory_to_json(memory);
-        int r = store_put_note(store, tracker->cluster, TOPIC, format_uid(memory->uid).text, json);
+        CLEANUP_JSON json_object *json = fields_to_json(fields, memory);
+        int r = store_put_note(store, tracker->cluster, workload_type.topic, format_uid(memory->uid).text, json);
         if (r < 0)
             return r;
     }
@@ -47,24 +81,10 @@ static void save(Tracker *tracker, WorkloadMemory *memory) {
 }
 
 static WorkloadMemory *memory_of(Tracker *tracker, Uid uid, Kind kind, const char *namespace) {
-    WorkloadMemory *memory = set_get(&tracker->workloads, &uid);
-    if (!memory) {
-        memory = NEW(WorkloadMemory);
-        *memory = (WorkloadMemory){ .uid = uid, .kind = kind, .namespace = atom_get(namespace) };
-        set_put(&tracker->workloads, memory);
-    }
+    WorkloadMemory *memory = memories_ensure(&tracker->workloads, uid);
+    memory->kind = kind;
+    atom_set(&memory->namespace, namespace);
     return memory;
-}
-
-static void load_workload(void *userdata, const char *key, json_object *json) {
-    Tracker *tracker = userdata;
-    WorkloadMemory *memory = workload_memory_from_json(uid_parse(key), json);
-    if (!kind_is_workload(memory->kind) || set_get(&tracker->workloads, &memory->uid)) {
-        workload_memory_free(memory);
-        return;
-    }
-    set_put(&tracker->workloads, memory);
-    index_failing(tracker, memory);
 }
 
 static void set_hold(WorkloadMemory *memory, const Record *hold) {
@@ -84,31 +104,26 @@ static int load_hold(void *userdata, const Record *record) {
 
 int tracker_load_workloads(Tracker *tracker) {
     tracker->save = (StoreJob){ .write = write_unsaved, .done = wrote_unsaved, .insists = true };
+    tracker->workloads = (Memories){ &workload_type, tracker->store, tracker->cluster };
 
-    int r = store_each_note(tracker->store, tracker->cluster, TOPIC, load_workload, tracker);
-    if (r < 0)
-        return r;
-    const RecordFilter held = {
-        .cluster = tracker->cluster,
-        .actions = actions_that(STOPS_WORKLOAD),
-        .held = true,
-    };
-    return store_each_record(tracker->store, &held, load_hold, tracker);
-}
-
-static void free_memory(void *memory) {
-    workload_memory_free(memory);
+    int r = memories_load(&tracker->workloads);
+    WorkloadMemory *memory;
+    SET_FOREACH(memory, &tracker->workloads.items)
+        index_failing(tracker, memory);
+    const RecordFilter held = { .cluster = tracker->cluster, .actions = actions_that(STOPS_WORKLOAD), .held = true };
+    return r < 0 ? r : store_each_record(tracker->store, &held, load_hold, tracker);
 }
 
 void tracker_close_workloads(Tracker *tracker) {
     store_unqueue(tracker->store, &tracker->save);
     const WorkloadMemory *memory;
     SET_FOREACH(memory, &tracker->unsaved)
-        store_remember(tracker->store, tracker->cluster, TOPIC, format_uid(memory->uid).text,
-                       workload_memory_to_json(memory));
+        memories_save(&tracker->workloads, memory);
+    SET_FOREACH(memory, &tracker->workloads.items)
+        record_free(memory->hold);
     set_done(&tracker->unsaved, NULL);
     set_done(&tracker->failing, NULL);
-    set_done(&tracker->workloads, free_memory);
+    memories_done(&tracker->workloads);
 }
 
 typedef struct Renewal {
@@ -131,8 +146,7 @@ static int renew_if_in_force(void *userdata, const Record *stop) {
     return 1;
 }
 
-/* A snapshot of etcd can bring back a hold that had ended. If its record cannot be read, its annotations still hold it.
- */
+/* A snapshot of etcd can bring back a hold that had ended. If its record is unreadable, its annotations hold it. */
 static bool renew_hold(Tracker *tracker, WorkloadMemory *memory, const Observation *seen) {
     if (memory->hold || !memory->marks.intent || !seen->workload->stopped_by_reapd)
         return false;
@@ -163,16 +177,15 @@ Usec tracker_observe_workload(Tracker *tracker, Observation *seen) {
 }
 
 void tracker_forget_workload(Tracker *tracker, Uid uid, TrackerSees sees, HistorySink sink, void *userdata) {
-    WorkloadMemory *memory = set_get(&tracker->workloads, &uid);
+    WorkloadMemory *memory = set_get(&tracker->workloads.items, &uid);
     if (!memory || !sees(userdata, memory->kind, memory->namespace))
         return;
     if (memory->hold)
         sink(userdata, workload_released_record(memory->hold, NULL, "it was deleted"));
-    set_remove(&tracker->workloads, &uid);
+    record_free(memory->hold);
     set_remove(&tracker->failing, &uid);
     set_remove(&tracker->unsaved, &uid);
-    store_remember(tracker->store, tracker->cluster, TOPIC, format_uid(uid).text, NULL);
-    workload_memory_free(memory);
+    memories_remove(&tracker->workloads, uid, true);
 }
 
 static void note_write(WorkloadMemory *memory, const Record *record) {
@@ -196,7 +209,7 @@ void tracker_end_hold(Tracker *tracker, const Record *restore, Usec now) {
 }
 
 const WorkloadMemory *tracker_workload(const Tracker *tracker, Uid uid) {
-    return set_get(&tracker->workloads, &uid);
+    return set_get(&tracker->workloads.items, &uid);
 }
 
 const Set *tracker_failing(const Tracker *tracker) {
@@ -204,5 +217,5 @@ const Set *tracker_failing(const Tracker *tracker) {
 }
 
 const Set *tracker_workloads(const Tracker *tracker) {
-    return &tracker->workloads;
+    return &tracker->workloads.items;
 }

@@ -1,37 +1,6 @@
 /* One observation of a workload, beginning with changes to its pod template. */
 #include "track/workload_private.h"
 
-Record *record_about(const Object *object, ActionType action, Result result) {
-    Record *record = record_new(action, result);
-    record->kind = object->kind;
-    record->namespace = xstrdup(object->namespace);
-    record->name = xstrdup(object->name);
-    record->uid = xstrdup(format_uid(object->uid).text);
-    return record;
-}
-
-bool workload_worked_before(const WorkloadMemory *memory) {
-    if (!memory->template)
-        return false;
-    return memory->healthy_template == memory->template ||
-           (memory->failing_registry && memory->ran_template == memory->template);
-}
-
-void workload_record_history(const Observation *seen, const WorkloadMemory *memory, ActionType action,
-                             const char *message) {
-    if (!seen->covered && !memory->hold)
-        return;
-    Record *record = record_about(&seen->workload->object, action, RESULT_DONE);
-    record->message = xstrdup(message);
-    if (action == ACTION_CHANGED)
-        text_set(&record->actor, seen->workload->template_manager);
-    record->reason = xstrdup(action == ACTION_CHANGED ? NULL : memory->failing_reason);
-    json_set_string(json_replace(&record->detail.evidence, json_new_object()), "images", seen->workload->images);
-    if (memory->hold)
-        record->detail.hold = memory->hold->id;
-    seen->sink(seen->userdata, record);
-}
-
 static bool note_template(WorkloadMemory *memory, const Observation *seen) {
     const Workload *workload = seen->workload;
     bool new_generation = memory->generation != workload->generation;
@@ -70,16 +39,4 @@ bool workload_memory_advance(WorkloadMemory *memory, const Observation *seen, Us
     changed |= workload_note_marks(memory, seen->workload);
     changed |= workload_note_health(memory, seen, ret_next);
     return changed;
-}
-
-void workload_memory_free(WorkloadMemory *memory) {
-    atom_unref(memory->namespace);
-    atom_unref(memory->images);
-    atom_unref(memory->healthy_images);
-    atom_unref(memory->failing_reason);
-    atom_unref(memory->failing_registry);
-    atom_unref(memory->comeback_manager);
-    marks_set(&memory->marks, NULL);
-    record_free(memory->hold);
-    free(memory);
 }

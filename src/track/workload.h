@@ -53,8 +53,7 @@ bool workload_worked_before(const WorkloadMemory *memory);
  * the cluster has gone back to before that. */
 bool workload_left_hold(const Workload *workload, const Record *hold);
 bool workload_predates_hold(const Workload *workload, const Record *hold); /* only the latter */
-/* Its annotations, or those that it would have if nothing had wiped them. NULL if there are none. MEMORY may be NULL.
- */
+/* Its annotations, or those that it would have if nothing had wiped them; or NULL. MEMORY may be NULL. */
 const Marks *workload_marks(const Workload *workload, const WorkloadMemory *memory);
 /* The annotations that the record of a stop stands for. */
 void marks_set_from(Marks *marks, const Record *stop);
@@ -85,10 +84,6 @@ bool workload_memory_advance(WorkloadMemory *memory, const Observation *seen, Us
 /* MARKS are the annotations that stay on it, if any. */
 void workload_memory_end_hold(WorkloadMemory *memory, const Marks *marks, Usec now);
 Record *workload_released_record(const Record *hold, const char *actor, const char *message); /* ACTOR may be NULL */
-void workload_memory_free(WorkloadMemory *memory);
-
-json_object *workload_memory_to_json(const WorkloadMemory *memory);
-WorkloadMemory *workload_memory_from_json(Uid uid, json_object *json);
 
 /* A record about OBJECT, with no cluster yet. */
 Record *record_about(const Object *object, ActionType action, Result result);

@@ -84,7 +84,7 @@ static bool note_ran(WorkloadMemory *memory, const Observation *seen) {
 /* When it will have proved healthy, if nothing changes. */
 static Usec healthy_at(const WorkloadMemory *memory, const Observation *seen) {
     const Replicas *replicas = seen->replicas;
-    if (seen->workload->object.kind == KIND_CRON_JOB) {
+    if (kind_is(seen->workload->object.kind, RUNS_JOBS)) {
         const Job *job = replicas->newest_job;
         return job && job->succeeded && made_from_template(memory, &job->object) ? seen->now : NEVER;
     }

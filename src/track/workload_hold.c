@@ -54,21 +54,7 @@ void workload_memory_end_hold(WorkloadMemory *memory, const Marks *marks, Usec n
     memory->restored_at = now;
 }
 
-Record *workload_released_record(const Record *hold, const char *actor, const char *message) {
-    Record *record = record_new(ACTION_RELEASED, RESULT_DONE);
-    record->kind = hold->kind;
-    record->namespace = xstrdup(hold->namespace);
-    record->name = xstrdup(hold->name);
-    record->uid = xstrdup(hold->uid);
-    record->policy = xstrdup(hold->policy);
-    record->message = xstrdup(message);
-    text_set(&record->actor, actor);
-    record->releases = true;
-    record->detail.hold = hold->id;
-    return record;
-}
-
-static bool is_operator(const char *manager) {
+static bool is_a_person(const char *manager) {
     return startswith(manager, "kubectl") || streq(manager, "reapctl");
 }
 
@@ -79,13 +65,13 @@ static void note_release(WorkloadMemory *memory, const Observation *seen) {
     CLEANUP_FREE char *message = NULL;
     if (workload->stopped)
         message = xasprintf("brought back and stopped again, last by %s", manager);
-    else if (workload->object.kind == KIND_CRON_JOB)
+    else if (kind_is(workload->object.kind, SUSPENDED))
         message = xasprintf("resumed by %s", manager);
     else
         message = xasprintf("scaled to %d replica%s by %s", workload->replicas, plural(workload->replicas), manager);
     seen->sink(seen->userdata, workload_released_record(memory->hold, workload->replicas_manager, message));
 
-    if (!workload->stopped && !memory->changed_while_held && !is_operator(manager)) {
+    if (!workload->stopped && !memory->changed_while_held && !is_a_person(manager)) {
         memory->comebacks[1] = memory->comebacks[0];
         memory->comebacks[0] = seen->now;
         atom_set(&memory->comeback_manager, manager);

@@ -35,37 +35,18 @@ static void *arena_take(void *userdata, size_t size) {
     return arena->next - size;
 }
 
+/* The NUL makes each field of bytes a string too. */
 static void *arena_take_allowed(void *userdata, size_t size) {
     Arena *arena = userdata;
     if (size > arena->allowance)
         return NULL;
     arena->allowance -= size;
-    return arena_take(arena, size);
+    char *bytes = arena_take(arena, size + 1);
+    bytes[size] = '\0';
+    return bytes;
 }
 
 static void arena_keep(UNUSED void *userdata, UNUSED void *pointer) {
-}
-
-const ProtobufCMessageDescriptor *message_type_of(Kind kind) {
-    static const ProtobufCMessageDescriptor *const types[KIND_COUNT] = {
-        [KIND_NODE] = &wire__node__descriptor,
-        [KIND_POD] = &wire__pod__descriptor,
-        [KIND_DEPLOYMENT] = &wire__deployment__descriptor,
-        [KIND_STATEFUL_SET] = &wire__stateful_set__descriptor,
-        [KIND_CRON_JOB] = &wire__cron_job__descriptor,
-        [KIND_JOB] = &wire__job__descriptor,
-        [KIND_AUTOSCALER] = &wire__autoscaler__descriptor,
-        [KIND_VOLUME] = &wire__volume__descriptor,
-        [KIND_ATTACHMENT] = &wire__attachment__descriptor,
-        [KIND_LEASE] = &wire__lease__descriptor,
-        [KIND_SERVICE] = &wire__service__descriptor,
-        [KIND_EVENT] = &wire__event__descriptor,
-        [KIND_VALIDATING_WEBHOOKS] = &wire__webhooks__descriptor,
-        [KIND_MUTATING_WEBHOOKS] = &wire__webhooks__descriptor,
-        [KIND_API_SERVICE] = &wire__api_service__descriptor,
-        [KIND_RESOURCE_DEFINITION] = &wire__resource_definition__descriptor,
-    };
-    return types[kind] ? types[kind] : &wire__head__descriptor;
 }
 
 JsonKey json_key_of(const ProtobufCFieldDescriptor *field) {
@@ -230,9 +211,16 @@ Wire__Head *decode_head(Arena *arena, const RawObject *raw) {
     return head;
 }
 
-Wire__Meta *metadata_of(const void *message) {
-    if (!message)
-        return NULL;
-    const ProtobufCFieldDescriptor *first = ((const ProtobufCMessage *)message)->descriptor->fields;
-    return *(Wire__Meta *const *)((const char *)message + first->offset);
+void *part_of(const void *message, size_t index) {
+    const ProtobufCFieldDescriptor *field = &((const ProtobufCMessage *)message)->descriptor->fields[index];
+    return *(void *const *)((const char *)message + field->offset);
+}
+
+void add_empty_parts(Arena *arena, void *message) {
+    const ProtobufCMessageDescriptor *type = ((ProtobufCMessage *)message)->descriptor;
+    ARRAY_FOREACH(field, type->fields, type->n_fields) {
+        void **slot = (void **)((char *)message + field->offset);
+        if (field->type == PROTOBUF_C_TYPE_MESSAGE && field->label != PROTOBUF_C_LABEL_REPEATED && !*slot)
+            *slot = new_message(arena, field->descriptor);
+    }
 }

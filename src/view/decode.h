@@ -24,8 +24,6 @@ void *decode(Arena *arena, const ProtobufCMessageDescriptor *type, const RawObje
 /* The metadata alone; failing that, only its name, namespace, UID and version; failing that, NULL. */
 Wire__Head *decode_head(Arena *arena, const RawObject *raw);
 
-const ProtobufCMessageDescriptor *message_type_of(Kind kind);
-
 typedef struct JsonKey {
     char text[64];
 } JsonKey;
@@ -33,5 +31,10 @@ typedef struct JsonKey {
 JsonKey json_key_of(const ProtobufCFieldDescriptor *field); /* empty for an inline field */
 size_t field_size(const ProtobufCFieldDescriptor *field);   /* of one value in a message */
 
-/* Of any message that is a whole object. Takes NULL. */
-Wire__Meta *metadata_of(const void *message);
+/* These take a message that is a whole object. Its first part is its metadata, and the second its spec. */
+void *part_of(const void *message, size_t index);
+void add_empty_parts(Arena *arena, void *message); /* for a spec or status that is absent */
+
+static inline Wire__Meta *metadata_of(const void *message) {
+    return message ? part_of(message, 0) : NULL;
+}

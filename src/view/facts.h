@@ -23,7 +23,6 @@
 #define MIRROR_KEY "kubernetes.io/config.mirror"
 #define HOSTNAME_KEY "kubernetes.io/hostname"
 #define KEDA_KEY "scaledobject.keda.sh/name"
-#define NODE_LEASE_NAMESPACE "kube-node-lease"
 
 /* Unix time, small enough to keep several for each pod. */
 typedef uint32_t Seconds;
@@ -55,12 +54,15 @@ struct Object {
     bool damaged;             /* only the metadata could be decoded, or only its identity; the rest is zero */
 };
 
-/* Its resourceVersion, which is kept for nodes, workloads, and pods that have detail; else NULL. Takes NULL.
+/* Its resourceVersion, which is kept wherever its labels are; else NULL. Takes NULL.
  * A pointer of its own would make the usual pod a tenth larger. */
 static inline const char *object_version(const Object *object) {
     const char *version = object ? object->name + strlen(object->name) + 1 : "";
     return *version ? version : NULL;
 }
+
+/* Whether an update has left all that is kept of it as it was. It may miss that for facts that hold a list. */
+bool facts_equal(const Object *a, const Object *b);
 
 /* Each struct below starts with its Object. A Namespace or ReplicaSet is a bare Object. */
 

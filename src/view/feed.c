@@ -1,67 +1,81 @@
+/* Fills a view from reflectors. A survey is a feed that reads once, into a view of its own. */
 #include "view/feed.h"
 
 #include "base/text.h"
+#include "view/survey.h"
 
 /* One reflector, and the part of the view that it fills. */
-typedef struct Inflow {
+typedef struct Informer {
     Feed *feed;
     Kind kind;
     const char *namespace; /* NULL is everywhere */
     Reflector *reflector;
-} Inflow;
+    unsigned lists;
+} Informer;
 
 struct Feed {
     KubeClient *client;
     View *view;
     FeedOptions options;
     char **namespaces;
-    Inflow *inflows[KIND_COUNT];
-    size_t n_inflows[KIND_COUNT];
+    bool overlaps; /* several reads may fill one part of the view, so none may sweep it */
+    Informer **informers[KIND_COUNT];
+    size_t n_informers[KIND_COUNT];
+};
+
+struct Survey {
+    Feed feed;
+    SurveyDone done;
+    void *userdata;
 };
 
 static void on_list_begin(void *userdata) {
-    Inflow *inflow = userdata;
-    view_mark(inflow->feed->view, inflow->kind, inflow->namespace);
+    Informer *informer = userdata;
+    informer->lists++;
+    if (!informer->feed->overlaps)
+        view_mark(informer->feed->view, informer->kind, informer->namespace);
 }
 
 static int on_put(void *userdata, const RawObject *object) {
-    Inflow *inflow = userdata;
-    const FeedOptions *options = &inflow->feed->options;
+    Informer *informer = userdata;
+    const FeedOptions *options = &informer->feed->options;
 
-    int r = view_put(inflow->feed->view, inflow->kind, object);
+    int r = view_put(informer->feed->view, informer->kind, object);
     if (r >= 0 && options->tap)
-        options->tap(options->userdata, inflow->kind, object);
+        options->tap(options->userdata, informer->kind, object);
     return r;
 }
 
 static int on_remove(void *userdata, const RawObject *object) {
-    Inflow *inflow = userdata;
-    return view_remove(inflow->feed->view, inflow->kind, object);
+    Informer *informer = userdata;
+    return view_remove(informer->feed->view, informer->kind, object);
 }
 
 static void on_list_end(void *userdata) {
-    Inflow *inflow = userdata;
-    view_sweep(inflow->feed->view, inflow->kind, inflow->namespace);
+    Informer *informer = userdata;
+    view_sweep(informer->feed->view, informer->kind, informer->namespace);
 }
 
 static bool holds(void *userdata, Uid uid) {
-    const Inflow *inflow = userdata;
-    return view_get(inflow->feed->view, inflow->kind, uid) != NULL;
+    const Informer *informer = userdata;
+    return view_get(informer->feed->view, informer->kind, uid) != NULL;
 }
 
 static void on_changed(void *userdata) {
-    const FeedOptions *options = &((Inflow *)userdata)->feed->options;
+    const FeedOptions *options = &((Informer *)userdata)->feed->options;
     if (options->changed)
         options->changed(options->userdata);
 }
 
-static void start_inflow(Feed *feed, Kind kind, const char *namespace) {
-    bool single = kind == KIND_NAMESPACE && namespace;
-    CLEANUP_FREE char *path = single ? kube_path(kind, NULL, namespace) : kube_path(kind, namespace, NULL);
-    Inflow *inflow = &feed->inflows[kind][feed->n_inflows[kind]++];
+static void start_informer(Feed *feed, Kind kind, const char *namespace, const char *name, const char *labels,
+                           const char *fields) {
+    CLEANUP_FREE char *path = kube_path(kind, namespace, name);
+    Informer *informer = *APPEND(feed->informers[kind], feed->n_informers[kind]) = NEW(Informer);
     const ReflectorOptions options = {
         .path = path,
-        .single = single,
+        .labels = labels,
+        .fields = fields,
+        .single = name != NULL,
         .numerous = kind == KIND_POD && !feed->options.once,
         .once = feed->options.once,
         .list_begin = on_list_begin,
@@ -70,29 +84,31 @@ static void start_inflow(Feed *feed, Kind kind, const char *namespace) {
         .list_end = on_list_end,
         .holds = holds,
         .changed = on_changed,
-        .userdata = inflow,
+        .userdata = informer,
     };
 
-    *inflow = (Inflow){ .feed = feed, .kind = kind, .namespace = namespace };
-    inflow->reflector = reflector_new(feed->client, &options);
+    *informer = (Informer){ feed, kind, feed->overlaps ? NULL : namespace };
+    informer->reflector = reflector_new(feed->client, &options);
 }
 
 static void start_kind(Feed *feed, Kind kind) {
-    bool split = feed->namespaces && kind != KIND_LEASE && (kind == KIND_NAMESPACE || kind_info(kind)->namespaced);
-
-    feed->inflows[kind] = xcalloc(split ? strv_length(feed->namespaces) : 1, sizeof(Inflow));
-    if (split)
+    const KindInfo *info = kind_info(kind);
+    if (feed->namespaces && !info->only_in && (kind == KIND_NAMESPACE || info->namespaced))
         STRV_FOREACH(namespace, feed->namespaces)
-            start_inflow(feed, kind, *namespace);
+            start_informer(feed, kind, *namespace, kind == KIND_NAMESPACE ? *namespace : NULL, NULL, NULL);
     else
-        start_inflow(feed, kind, kind == KIND_LEASE ? NODE_LEASE_NAMESPACE : NULL);
+        start_informer(feed, kind, info->only_in, NULL, NULL, NULL);
 }
 
-static void stop_kind(Feed *feed, Kind kind) {
-    ARRAY_FOREACH(inflow, feed->inflows[kind], feed->n_inflows[kind])
-        reflector_free(inflow->reflector);
-    free(MOVE(feed->inflows[kind]));
-    feed->n_inflows[kind] = 0;
+static void stop_kinds(Feed *feed, Mask kinds) {
+    KIND_FOREACH(kind, kinds) {
+        ARRAY_FOREACH(informer, feed->informers[kind], feed->n_informers[kind]) {
+            reflector_free((*informer)->reflector);
+            free(*informer);
+        }
+        free(MOVE(feed->informers[kind]));
+        feed->n_informers[kind] = 0;
+    }
 }
 
 Feed *feed_new(KubeClient *client, View *view, const FeedOptions *options) {
@@ -101,37 +117,31 @@ Feed *feed_new(KubeClient *client, View *view, const FeedOptions *options) {
     STRV_FOREACH(namespace, options->namespaces)
         if (!strv_contains(feed->namespaces, *namespace))
             strv_add(&feed->namespaces, *namespace);
-    feed->options.namespaces = feed->namespaces;
     return feed;
 }
 
 void feed_free(Feed *feed) {
     if (!feed)
         return;
-    for (Kind kind = 0; kind < KIND_COUNT; kind++)
-        stop_kind(feed, kind);
+    stop_kinds(feed, ALL_BITS);
     strv_free(feed->namespaces);
     free(feed);
 }
 
 void feed_follow(Feed *feed, Mask kinds) {
-    for (Kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++) {
-        bool wanted = kinds & BIT(kind);
-        if (wanted && !feed->inflows[kind])
-            start_kind(feed, kind);
-        else if (!wanted && feed->inflows[kind]) {
-            stop_kind(feed, kind);
-            view_mark(feed->view, kind, NULL);
-            view_sweep(feed->view, kind, NULL);
-        }
+    KIND_FOREACH(kind, kinds & ~feed_kinds(feed))
+        start_kind(feed, kind);
+    KIND_FOREACH(kind, feed_kinds(feed) & ~kinds) {
+        stop_kinds(feed, BIT(kind));
+        view_mark(feed->view, kind, NULL);
+        view_sweep(feed->view, kind, NULL);
     }
 }
 
 Mask feed_kinds(const Feed *feed) {
     Mask kinds = 0;
-    for (Kind kind = 0; kind < KIND_COUNT; kind++)
-        if (feed->inflows[kind])
-            kinds |= BIT(kind);
+    KIND_FOREACH(kind, ALL_BITS)
+        kinds |= feed->informers[kind] ? BIT(kind) : 0;
     return kinds;
 }
 
@@ -147,12 +157,53 @@ ReflectorState feed_state(const Feed *feed, Kind kind, const char *namespace) {
     ReflectorState worst = { .settled = true, .error = "it is not being watched" };
     bool served = false;
 
-    ARRAY_FOREACH(inflow, feed->inflows[kind], feed->n_inflows[kind]) {
-        if (namespace && inflow->namespace && !streq(namespace, inflow->namespace))
+    ARRAY_FOREACH(informer, feed->informers[kind], feed->n_informers[kind]) {
+        if (namespace && (*informer)->namespace && !streq(namespace, (*informer)->namespace))
             continue;
-        ReflectorState state = reflector_state(inflow->reflector);
+        ReflectorState state = reflector_state((*informer)->reflector);
         worst = served ? worse(worst, state) : state;
         served = true;
     }
     return worst;
+}
+
+static void on_survey_changed(void *userdata) {
+    Survey *survey = userdata;
+    CLEANUP_FREE char *error = NULL;
+    bool settled = true;
+    KIND_FOREACH(kind, ALL_BITS)
+        ARRAY_FOREACH(informer, survey->feed.informers[kind], survey->feed.n_informers[kind]) {
+            ReflectorState state = reflector_state((*informer)->reflector);
+            settled &= state.settled;
+            /* What an abandoned list has left in the view may be gone by now. */
+            if (!error && state.settled && (!state.fresh || (*informer)->lists > 1))
+                error = xstrdup(or_else(state.error, "the list was interrupted"));
+        }
+    if (!settled && !error)
+        return;
+    stop_kinds(&survey->feed, ALL_BITS);
+    survey->done(survey->userdata, survey->feed.view, error);
+}
+
+Survey *survey_new(KubeClient *client, SurveyDone done, void *userdata) {
+    Survey *survey = NEW(Survey);
+    const FeedOptions options = { .once = true, .changed = on_survey_changed, .userdata = survey };
+    *survey = (Survey){ { client, view_new(NULL, NULL), options, .overlaps = true }, done, userdata };
+    return survey;
+}
+
+void survey_free(Survey *survey) {
+    if (!survey)
+        return;
+    stop_kinds(&survey->feed, ALL_BITS);
+    view_free(survey->feed.view);
+    free(survey);
+}
+
+void survey_get(Survey *survey, Kind kind, const char *namespace, const char *name) {
+    start_informer(&survey->feed, kind, namespace, name, NULL, NULL);
+}
+
+void survey_list(Survey *survey, Kind kind, const char *namespace, const char *labels, const char *fields) {
+    start_informer(&survey->feed, kind, namespace, NULL, labels, fields);
 }

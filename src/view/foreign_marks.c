@@ -97,30 +97,22 @@ static bool is_deployer(const char *name) {
     return false;
 }
 
-static bool value_counts(const KnownMark *mark, const ProtobufCBinaryData *value) {
+static bool value_counts(const KnownMark *mark, const char *value) {
     if (!mark->value || streq(mark->value, "false"))
         return means_no(value) == (mark->value != NULL);
-    return streq(mark->value, "*") || binary_is(value, mark->value);
+    return streq(mark->value, "*") || streq(mark->value, value);
 }
 
-static const KnownMark *find_mark(Kind kind, const Wire__Pair *pair) {
+static const KnownMark *find_mark(Kind kind, const char *key, const char *value) {
     static const KnownMark managed_by = { .meaning = OWNED };
     ARRAY_FOREACH(mark, known_marks, ELEMENTSOF(known_marks))
-        if ((mark->kinds & BIT(kind)) && pair->key.len > 0 && mark->key[0] == (char)pair->key.data[0] &&
-            binary_is(&pair->key, mark->key) && value_counts(mark, &pair->value))
+        if ((mark->kinds & BIT(kind)) && mark->key[0] == key[0] && streq(mark->key, key) && value_counts(mark, value))
             return mark;
-    if (kind == KIND_POD || pair->key.len == 0 || pair->value.len == 0)
-        return NULL;
-
-    CLEANUP_FREE char *key = xstrndup((const char *)pair->key.data, pair->key.len);
-    if (!endswith(key, "managed-by"))
-        return NULL;
-    CLEANUP_FREE char *value = xstrndup((const char *)pair->value.data, pair->value.len);
-    return is_deployer(value) ? NULL : &managed_by;
+    return kind != KIND_POD && *value && endswith(key, "managed-by") && !is_deployer(value) ? &managed_by : NULL;
 }
 
 bool is_foreign_mark(Kind kind, const Wire__Pair *pair) {
-    return find_mark(kind, pair);
+    return find_mark(kind, text_in(&pair->key), text_in(&pair->value));
 }
 
 static void set_words(Atom *slot, char *words) {
@@ -128,22 +120,14 @@ static void set_words(Atom *slot, char *words) {
     free(words);
 }
 
-static void note_pair(ForeignMarks *marks, Kind kind, const char *place, const Wire__Pair *pair) {
-    const KnownMark *mark = find_mark(kind, pair);
+static void note_mark(ForeignMarks *marks, Kind kind, const char *place, const char *key, const char *value) {
+    const KnownMark *mark = find_mark(kind, key, value);
     if (!mark || (marks->offline && mark->meaning != OWNED))
         return;
-
-    Atom key = atom_of(&pair->key), value = atom_of(&pair->value);
+    CLEANUP_FREE char *shown = text_utf8(value, strlen(value), 100);
     set_words(mark->meaning == OWNED ? &marks->owner : &marks->protection,
-              xasprintf("the %s %s=%.100s%s%s", place, key, or_else(value, ""), mark->source ? " of " : "",
-                        or_else(mark->source, "")));
+              xasprintf("the %s %s=%s%s%s", place, key, shown, mark->source ? " of " : "", or_else(mark->source, "")));
     marks->offline |= mark->meaning == OFFLINE;
-    atom_unref(key);
-    atom_unref(value);
-}
-
-static ProtobufCBinaryData bytes_of(char *text) {
-    return (ProtobufCBinaryData){ text ? strlen(text) : 0, (uint8_t *)text };
 }
 
 static void note_field_managers(ForeignMarks *marks, Kind kind, const Wire__Meta *meta) {
@@ -151,8 +135,8 @@ static void note_field_managers(ForeignMarks *marks, Kind kind, const Wire__Meta
         const char *name = (*entry)->manager;
         /* An operator that is built with Kubebuilder goes by the name of its program, "manager". */
         if (((is_operator(name) || streq(name, "manager")) && manages_field(*entry, "selector")) ||
-            (is_operator(name) &&
-             (manages_field(*entry, stop_key_of(kind)) || manages_field(*entry, template_key_of(kind)))))
+            (is_operator(name) && (manages_field(*entry, kind_info(kind)->stop_key) ||
+                                   manages_field(*entry, kind_info(kind)->template_key))))
             set_words(&marks->owner, xasprintf("the field manager %s", name));
     }
 }
@@ -162,21 +146,15 @@ ForeignMarks foreign_marks_of(Kind kind, const Wire__Meta *meta, const Wire__Nod
     if (kind_is_workload(kind))
         note_field_managers(&marks, kind, meta);
     ARRAY_FOREACH(pair, meta->labels, meta->n_labels)
-        note_pair(&marks, kind, "label", *pair);
+        note_mark(&marks, kind, "label", text_in(&(*pair)->key), text_in(&(*pair)->value));
     ARRAY_FOREACH(pair, meta->annotations, meta->n_annotations)
-        note_pair(&marks, kind, "annotation", *pair);
+        note_mark(&marks, kind, "annotation", text_in(&(*pair)->key), text_in(&(*pair)->value));
     if (node)
         ARRAY_FOREACH(taint, node->taints, node->n_taints)
-            note_pair(&marks, kind, "taint",
-                      &(Wire__Pair){ .key = bytes_of((*taint)->key), .value = bytes_of((*taint)->value) });
+            note_mark(&marks, kind, "taint", or_else((*taint)->key, ""), or_else((*taint)->value, ""));
     if (kind != KIND_POD && meta->n_owner_references > 0)
         set_words(&marks.owner,
                   xasprintf("an owner reference to %s %s", or_else(meta->owner_references[0]->kind, "the object"),
                             or_else(meta->owner_references[0]->name, "")));
     return marks;
-}
-
-void foreign_marks_done(const ForeignMarks *marks) {
-    atom_unref(marks->owner);
-    atom_unref(marks->protection);
 }

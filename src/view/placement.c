@@ -39,14 +39,10 @@ static bool add_term(Placement *placement, const char *labels, const Wire__NodeT
 bool read_placement(Placement *placement, Wire__Pair *const *labels, size_t n_labels,
                     const Wire__NodeSelector *required) {
     CLEANUP_BUFFER Buffer text = { 0 };
-    Labels pairs = labels_of(labels, n_labels);
-    const char *key, *value;
-    for (const char *cursor = pairs; labels_next(&cursor, &key, &value);) {
-        buffer_printf(&text, "%s%s=%s", text.size > 0 ? "," : "", key, value);
-        if (names_a_host(key))
-            strv_add(&placement->node_names, value);
-    }
-    atom_unref(pairs);
+    add_labels(&text, labels, n_labels);
+    ARRAY_FOREACH(pair, labels, n_labels)
+        if (names_a_host(text_in(&(*pair)->key)))
+            strv_add(&placement->node_names, text_in(&(*pair)->value));
 
     if (!required)
         return text.size == 0 || add_selector(placement, text.data, NULL);

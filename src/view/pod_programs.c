@@ -73,21 +73,18 @@ static void note_name(Pod *pod, PodExtras *extras, Name name) {
         extras->storage_system = program->storage_system;
 }
 
-static Name image_name(const char *image) {
-    const char *slash = strrchr(image, '/'), *name = slash ? slash + 1 : image;
+/* Without what an image has around its name. */
+static Name short_name(const char *text) {
+    const char *slash = strrchr(text, '/'), *name = slash ? slash + 1 : text;
     return (Name){ name, strcspn(name, ":@") };
 }
 
 void read_programs(Pod *pod, PodExtras *extras, const Wire__Meta *meta, const Wire__PodSpec *spec) {
-    ARRAY_FOREACH(key, naming_labels, ELEMENTSOF(naming_labels)) {
-        const ProtobufCBinaryData *value = label_of(meta, *key);
-        if (value)
-            note_name(pod, extras, (Name){ (const char *)value->data, value->len });
-    }
+    ARRAY_FOREACH(key, naming_labels, ELEMENTSOF(naming_labels))
+        note_name(pod, extras, short_name(text_in(label_of(meta, *key))));
     ARRAY_FOREACH(container, spec->containers, spec->n_containers) {
-        const char *name = or_else((*container)->name, "");
-        note_name(pod, extras, (Name){ name, strlen(name) });
-        note_name(pod, extras, image_name(or_else((*container)->image, "")));
+        note_name(pod, extras, short_name(or_else((*container)->name, "")));
+        note_name(pod, extras, short_name(or_else((*container)->image, "")));
     }
     /* A mirror pod is named after its manifest and its node. */
     if (pod->mirror && pod->node && endswith(meta->name, pod->node) && strlen(meta->name) > strlen(pod->node))

@@ -160,10 +160,9 @@ void read_volumes(Pod *pod, PodExtras *extras, const Wire__PodSpec *spec) {
     }
 }
 
-Object *reduce_claim(const Wire__Meta *meta) {
-    Claim *claim = object_new(KIND_CLAIM, meta, false);
-    ARRAY_FOREACH(owner, meta->owner_references, meta->n_owner_references)
-        if (streq((*owner)->kind, "Pod") && (*owner)->uid)
+static void read_claim(Claim *claim, const Wire__Head *message) {
+    ARRAY_FOREACH(owner, message->metadata->owner_references, message->metadata->n_owner_references)
+        if (streq((*owner)->kind, "Pod"))
             claim->pod = uid_parse((*owner)->uid);
-    return &claim->object;
 }
+REDUCER(claim_reducer, Claim, wire__head__descriptor, read_claim);

@@ -49,8 +49,7 @@ static char *without_names(const char *message) {
 }
 
 PullFailure pull_failure_of(const ProtobufCBinaryData *message) {
-    CLEANUP_FREE char *whole = xstrndup(message->len > 0 ? (const char *)message->data : "", message->len);
-    CLEANUP_FREE char *text = without_names(whole);
+    CLEANUP_FREE char *text = without_names(text_in(message));
     if (isempty(text) || streq(text, "Back-off pulling image"))
         return PULL_UNEXPLAINED;
     ARRAY_FOREACH(phrase, phrases, ELEMENTSOF(phrases))
@@ -66,13 +65,10 @@ const char *pull_failure_words(PullFailure failure) {
     return NULL;
 }
 
-Object *reduce_event(const Wire__Event *message) {
-    static const char lead[] = "Failed to pull image";
-    Event *event = object_new(KIND_EVENT, message->metadata, false);
-    if (message->involved_object && message->involved_object->uid)
-        event->about = uid_parse(message->involved_object->uid);
+static void read_event(Event *event, const Wire__Event *message) {
+    event->about = uid_parse(message->involved_object->uid);
     event->time = seconds_of(message->last_timestamp);
-    if (message->message.len > strlen(lead) && memcmp(message->message.data, lead, strlen(lead)) == 0)
+    if (startswith(text_in(&message->message), "Failed to pull image"))
         event->pull_failure = pull_failure_of(&message->message);
-    return &event->object;
 }
+REDUCER(event_reducer, Event, wire__event__descriptor, read_event);

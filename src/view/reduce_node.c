@@ -30,12 +30,9 @@ static void read_status(Node *node, const Wire__NodeStatus *status) {
         node->system_uuid = atom_of(&status->node_info->system_uuid);
         node->machine_id = atom_of(&status->node_info->machine_id);
     }
-    ARRAY_FOREACH(entry, status->addresses, status->n_addresses) {
-        Atom address = atom_of(&(*entry)->address);
-        if (address)
-            strv_add(&node->addresses, address);
-        atom_unref(address);
-    }
+    ARRAY_FOREACH(entry, status->addresses, status->n_addresses)
+        if ((*entry)->address.len > 0)
+            strv_add(&node->addresses, text_in(&(*entry)->address));
     ARRAY_FOREACH(condition, status->conditions, status->n_conditions)
         if (streq((*condition)->type, "Ready")) {
             node->ready = readiness_of((*condition)->status);
@@ -47,50 +44,50 @@ static void read_status(Node *node, const Wire__NodeStatus *status) {
         }
 }
 
-Object *reduce_node(const Wire__Node *message) {
+static void read_node(Node *node, const Wire__Node *message) {
     const Wire__Meta *meta = message->metadata;
-    Node *node = object_new(KIND_NODE, meta, true);
-
     node->annotations = labels_of(meta->annotations, meta->n_annotations);
     node->finalizers = strv_of(meta->finalizers, meta->n_finalizers);
     node->foreign = foreign_marks_of(KIND_NODE, meta, message->spec);
-    if (message->spec)
-        read_spec(node, message->spec);
-    if (message->status)
-        read_status(node, message->status);
-    return &node->object;
+    read_spec(node, message->spec);
+    read_status(node, message->status);
 }
 
-Object *reduce_volume(const Wire__Volume *message) {
-    static const Wire__VolumeSpec no_spec;
-    const Wire__VolumeSpec *spec = message->spec ? message->spec : &no_spec;
-    const Wire__NodeSelector *required = spec->node_affinity ? spec->node_affinity->required : NULL;
-    Volume *volume = object_new(KIND_VOLUME, message->metadata, false);
+static void node_done(Object *object) {
+    const Node *node = (Node *)object;
+    ATOMS_UNREF(node->annotations, node->provider_id, node->system_uuid, node->machine_id, node->ready_reason,
+                node->ready_message, node->foreign.owner, node->foreign.protection);
+    ARRAY_FOREACH(taint, node->taints, node->n_taints)
+        ATOMS_UNREF(taint->key, taint->value, taint->effect);
+    free(node->taints);
+}
+REDUCER(node_reducer, Node, wire__node__descriptor, read_node,
+        FIELDS(FIELD(Node, addresses), FIELD(Node, finalizers), FIELD(Node, pod_cidrs)), node_done, .labelled = true);
 
-    volume->bound = message->status && streq(message->status->phase, "Bound");
+static void read_volume(Volume *volume, const Wire__Volume *message) {
+    const Wire__VolumeSpec *spec = message->spec;
+    volume->bound = streq(message->status->phase, "Bound");
     if (spec->claim_ref && spec->inline_source && spec->inline_source->host_path) {
         CLEANUP_FREE char *claim =
             xasprintf("%s/%s", or_else(spec->claim_ref->namespace_, ""), or_else(spec->claim_ref->name, ""));
         volume->host_claim = atom_get(claim);
     }
-    if (read_placement(&volume->placement, NULL, 0, required))
-        return &volume->object;
-    facts_free(&volume->object);
-    return NULL;
+    if (spec->node_affinity)
+        volume->object.damaged = !read_placement(&volume->placement, NULL, 0, spec->node_affinity->required);
 }
 
-Object *reduce_attachment(const Wire__Attachment *message) {
-    Attachment *attachment = object_new(KIND_ATTACHMENT, message->metadata, false);
-    if (message->spec)
-        attachment->node = atom_get(message->spec->node_name);
-    return &attachment->object;
+static void volume_done(Object *object) {
+    placement_done(&((Volume *)object)->placement);
 }
+REDUCER(volume_reducer, Volume, wire__volume__descriptor, read_volume, FIELDS(FIELD(Volume, host_claim)), volume_done);
 
-Object *reduce_lease(const Wire__Lease *message) {
-    Lease *lease = object_new(KIND_LEASE, message->metadata, false);
-    if (message->spec) {
-        lease->renewed = seconds_of(message->spec->renew_time);
-        lease->duration = (Seconds)MAX(message->spec->lease_duration_seconds, 0);
-    }
-    return &lease->object;
+static void read_attachment(Attachment *attachment, const Wire__Attachment *message) {
+    attachment->node = atom_get(message->spec->node_name);
 }
+REDUCER(attachment_reducer, Attachment, wire__attachment__descriptor, read_attachment, FIELDS(FIELD(Attachment, node)));
+
+static void read_lease(Lease *lease, const Wire__Lease *message) {
+    lease->renewed = seconds_of(message->spec->renew_time);
+    lease->duration = (Seconds)MAX(message->spec->lease_duration_seconds, 0);
+}
+REDUCER(lease_reducer, Lease, wire__lease__descriptor, read_lease);

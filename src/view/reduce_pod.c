@@ -138,32 +138,48 @@ static PodDetail *detail_new(const Wire__Meta *meta, const Wire__PodSpec *spec, 
     return detail;
 }
 
-Object *reduce_pod(const Wire__Pod *message) {
-    static const Wire__PodSpec no_spec;
-    static const Wire__PodStatus no_status;
+static bool has_finished(const Wire__PodStatus *status) {
+    return streq(status->phase, "Succeeded") || streq(status->phase, "Failed");
+}
+
+static bool needs_detail(const void *message) {
+    const Wire__PodStatus *status = ((const Wire__Pod *)message)->status;
+    return seconds_of(metadata_of(message)->deletion_timestamp) != 0 ||
+           (!condition_is(deciding_condition(status), "True") && !has_finished(status)) ||
+           any_troubled(status->container_statuses, status->n_container_statuses) ||
+           any_troubled(status->init_container_statuses, status->n_init_container_statuses);
+}
+
+static void read_pod(Pod *pod, const Wire__Pod *message) {
     const Wire__Meta *meta = message->metadata;
-    const Wire__PodSpec *spec = message->spec ? message->spec : &no_spec;
-    const Wire__PodStatus *status = message->status ? message->status : &no_status;
-
-    const Wire__Condition *readiness = deciding_condition(status);
-    bool ready = condition_is(readiness, "True");
-    bool finished = streq(status->phase, "Succeeded") || streq(status->phase, "Failed");
-    bool detailed = seconds_of(meta->deletion_timestamp) != 0 || (!ready && !finished) ||
-                    any_troubled(status->container_statuses, status->n_container_statuses) ||
-                    any_troubled(status->init_container_statuses, status->n_init_container_statuses);
-
-    Pod *pod = object_new(KIND_POD, meta, detailed);
-    pod->ready = ready;
-    if (ready || condition_is(readiness, "False"))
+    const Wire__Condition *readiness = deciding_condition(message->status);
+    pod->ready = condition_is(readiness, "True");
+    if (pod->ready || condition_is(readiness, "False"))
         pod->ready_changed = seconds_of(readiness->last_transition_time);
-    pod->finished = finished;
+    pod->finished = has_finished(message->status);
     pod->mirror = annotation_of(meta, MIRROR_KEY) != NULL;
     pod->daemon = has_owner_of_kind(meta, "DaemonSet");
-    pod->exited = has_exited(spec, status);
-    pod->tolerates_out_of_service = tolerates_out_of_service(spec);
-    pod->node = atom_get(spec->node_name);
-    read_extras(pod, meta, spec);
-    if (detailed)
-        pod->detail = detail_new(meta, spec, status);
-    return &pod->object;
+    pod->exited = has_exited(message->spec, message->status);
+    pod->tolerates_out_of_service = tolerates_out_of_service(message->spec);
+    pod->node = atom_get(message->spec->node_name);
+    read_extras(pod, meta, message->spec);
+    if (needs_detail(message))
+        pod->detail = detail_new(meta, message->spec, message->status);
 }
+
+static void pod_done(Object *object) {
+    const Pod *pod = (Pod *)object;
+    const PodExtras *extras = pod_extras(pod);
+    ATOMS_UNREF(pod->node, extras->host_data, extras->foreign.owner, extras->foreign.protection);
+    strv_free(extras->claims);
+    placement_done(&extras->placement);
+    free(pod->extras);
+    if (!pod->detail)
+        return;
+    ARRAY_FOREACH(each, pod->detail->containers, pod->detail->n_containers)
+        ATOMS_UNREF(each->name, each->image, each->now.reason, each->now.message, each->last.reason,
+                    each->last.message);
+    strv_free(pod->detail->finalizers);
+    free(pod->detail);
+}
+REDUCER(pod_reducer, Pod, wire__pod__descriptor, read_pod, .done = pod_done, .labelled_if = needs_detail);

@@ -1,14 +1,13 @@
 /* Services, and the objects that make the API server call one. */
 #include "view/reduce.h"
 
-Object *reduce_service(const Wire__Service *message) {
-    Service *service = object_new(KIND_SERVICE, message->metadata, false);
-    if (message->spec) {
-        service->selector = labels_of(message->spec->selector, message->spec->n_selector);
-        service->external = !isempty(message->spec->external_name);
-    }
-    return &service->object;
+#define CALLER_FIELDS FIELDS(FIELD(ApiCaller, services))
+
+static void read_service(Service *service, const Wire__Service *message) {
+    service->selector = labels_of(message->spec->selector, message->spec->n_selector);
+    service->external = !isempty(message->spec->external_name);
 }
+REDUCER(service_reducer, Service, wire__service__descriptor, read_service, FIELDS(FIELD(Service, selector)));
 
 static void add_service(ApiCaller *caller, const char *namespace, const char *name) {
     CLEANUP_FREE char *service = xasprintf("%s/%s", or_else(namespace, ""), or_else(name, ""));
@@ -28,23 +27,20 @@ static void add_webhook(ApiCaller *caller, const Wire__Webhook *webhook) {
         add_service(caller, parts[1], parts[0]);
 }
 
-Object *reduce_webhooks(Kind kind, const Wire__Webhooks *message) {
-    ApiCaller *caller = object_new(kind, message->metadata, false);
+static void read_webhooks(ApiCaller *caller, const Wire__Webhooks *message) {
     ARRAY_FOREACH(webhook, message->webhooks, message->n_webhooks)
         add_webhook(caller, *webhook);
-    return &caller->object;
 }
+REDUCER(webhooks_reducer, ApiCaller, wire__webhooks__descriptor, read_webhooks, CALLER_FIELDS);
 
-Object *reduce_api_service(const Wire__ApiService *message) {
-    ApiCaller *caller = object_new(KIND_API_SERVICE, message->metadata, false);
-    if (message->spec && message->spec->service)
+static void read_api_service(ApiCaller *caller, const Wire__ApiService *message) {
+    if (message->spec->service)
         add_service(caller, message->spec->service->namespace_, message->spec->service->name);
-    return &caller->object;
 }
+REDUCER(api_service_reducer, ApiCaller, wire__api_service__descriptor, read_api_service, CALLER_FIELDS);
 
-Object *reduce_resource_definition(const Wire__ResourceDefinition *message) {
-    ApiCaller *caller = object_new(KIND_RESOURCE_DEFINITION, message->metadata, false);
-    if (message->spec && message->spec->conversion)
+static void read_definition(ApiCaller *caller, const Wire__ResourceDefinition *message) {
+    if (message->spec->conversion)
         add_webhook(caller, message->spec->conversion->webhook);
-    return &caller->object;
 }
+REDUCER(resource_definition_reducer, ApiCaller, wire__resource_definition__descriptor, read_definition, CALLER_FIELDS);

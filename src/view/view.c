@@ -8,31 +8,27 @@
 #define WAITING "(waiting)"
 
 /* The pods that name one node, which need not exist; or those that wait for certain nodes. */
-typedef struct Host {
+typedef struct NodePods {
     Atom name;
     LIST_HEAD(, Pod) pods;
     int roles[ROLE_COUNT]; /* how many of them have each */
-} Host;
+} NodePods;
 
 struct View {
     Set objects[KIND_COUNT];
     Set names[KIND_COUNT]; /* of &object->name, for the kinds that are found by name */
     size_t damaged[KIND_COUNT];
-    Set owners, hosts;
+    Set owners, by_node;
     Set host_claims; /* of &volume->host_claim */
     ViewChanged changed;
     void *userdata;
 };
 
-static bool indexed_by_name(Kind kind) {
-    return kind == KIND_NODE || kind == KIND_NAMESPACE;
-}
-
 View *view_new(ViewChanged changed, void *userdata) {
     View *view = NEW(View);
     for (Kind kind = 0; kind < KIND_COUNT; kind++)
         view->names[kind].key = SET_BY_STRING;
-    view->hosts.key = view->host_claims.key = SET_BY_STRING;
+    view->by_node.key = view->host_claims.key = SET_BY_STRING;
     view->changed = changed;
     view->userdata = userdata;
     return view;
@@ -50,7 +46,7 @@ void view_free(View *view) {
         set_done(&view->names[kind], NULL);
     }
     set_done(&view->owners, NULL);
-    set_done(&view->hosts, NULL);
+    set_done(&view->by_node, NULL);
     set_done(&view->host_claims, NULL);
     free(view);
 }
@@ -89,39 +85,39 @@ static void release_owner(View *view, Owner *owner) {
         owner_free(set_remove(&view->owners, &shared->uid));
 }
 
-static const char *host_of(const Object *object) {
+static const char *node_of(const Object *object) {
     const Pod *pod = as_pod(object);
     if (!pod || pod->node)
         return pod ? pod->node : NULL;
     return pod_extras(pod)->placement.terms || pod_extras(pod)->placement.node_names ? WAITING : NULL;
 }
 
-static void count_roles(Host *host, const Pod *pod, int change) {
+static void count_roles(NodePods *entry, const Pod *pod, int change) {
     for (Role role = 0; role < ROLE_COUNT; role++)
         if (pod->roles & BIT(role))
-            host->roles[role] += change;
+            entry->roles[role] += change;
 }
 
-static void join_host(View *view, Pod *pod) {
-    Host *host = set_get(&view->hosts, host_of(&pod->object));
-    if (!host) {
-        host = NEW(Host);
-        host->name = atom_get(host_of(&pod->object));
-        set_put(&view->hosts, host);
+static void join_node(View *view, Pod *pod) {
+    NodePods *entry = set_get(&view->by_node, node_of(&pod->object));
+    if (!entry) {
+        entry = NEW(NodePods);
+        entry->name = atom_get(node_of(&pod->object));
+        set_put(&view->by_node, entry);
     }
-    LIST_INSERT_HEAD(&host->pods, pod, neighbours);
-    count_roles(host, pod, 1);
+    LIST_INSERT_HEAD(&entry->pods, pod, neighbours);
+    count_roles(entry, pod, 1);
 }
 
-static void leave_host(View *view, Pod *pod) {
+static void leave_node(View *view, Pod *pod) {
     LIST_REMOVE(pod, neighbours);
 
-    Host *host = set_get(&view->hosts, host_of(&pod->object));
-    count_roles(host, pod, -1);
-    if (LIST_EMPTY(&host->pods)) {
-        set_remove(&view->hosts, host->name);
-        atom_unref(host->name);
-        free(host);
+    NodePods *entry = set_get(&view->by_node, node_of(&pod->object));
+    count_roles(entry, pod, -1);
+    if (LIST_EMPTY(&entry->pods)) {
+        set_remove(&view->by_node, entry->name);
+        atom_unref(entry->name);
+        free(entry);
     }
 }
 
@@ -130,14 +126,14 @@ static Atom *host_claim_of(Object *object) {
 }
 
 /* BEFORE is out of its kind's set by now, and AFTER is in every index. Either may be NULL. */
-static void retire(View *view, Object *before, const Object *after) {
+static void finish_change(View *view, Object *before, const Object *after) {
     if (before) {
         view->damaged[before->kind] -= before->damaged;
         if (before->owner)
             LIST_REMOVE(before, siblings);
-        if (host_of(before))
-            leave_host(view, (Pod *)before);
-        if (indexed_by_name(before->kind) && set_get(&view->names[before->kind], before->name) == &before->name)
+        if (node_of(before))
+            leave_node(view, (Pod *)before);
+        if (kind_is(before->kind, FOUND_BY_NAME) && set_get(&view->names[before->kind], before->name) == &before->name)
             set_remove(&view->names[before->kind], before->name);
         Atom *claim = host_claim_of(before);
         if (claim && set_get(&view->host_claims, *claim) == claim)
@@ -166,20 +162,20 @@ int view_put(View *view, Kind kind, const RawObject *raw) {
     view->damaged[kind] += object->damaged;
     if (controller)
         join_owner(view, object, controller);
-    if (host_of(object))
-        join_host(view, (Pod *)object);
-    if (indexed_by_name(kind))
+    if (node_of(object))
+        join_node(view, (Pod *)object);
+    if (kind_is(kind, FOUND_BY_NAME))
         set_put(&view->names[kind], &object->name);
     if (host_claim_of(object) && as_volume(object)->bound)
         set_put(&view->host_claims, host_claim_of(object));
-    retire(view, set_put(&view->objects[kind], object), object);
+    finish_change(view, set_put(&view->objects[kind], object), object);
     return 0;
 }
 
 void view_forget(View *view, Kind kind, Uid uid) {
     Object *object = set_remove(&view->objects[kind], &uid);
     if (object)
-        retire(view, object, NULL);
+        finish_change(view, object, NULL);
 }
 
 int view_remove(View *view, Kind kind, const RawObject *raw) {
@@ -227,7 +223,7 @@ static bool is_newer(const Object *a, const Object *b) {
 const Object *view_find(const View *view, Kind kind, const char *namespace, const char *name) {
     if (!name)
         return NULL;
-    if (indexed_by_name(kind)) {
+    if (kind_is(kind, FOUND_BY_NAME)) {
         const char **entry = set_get(&view->names[kind], name);
         return entry ? CONTAINER_OF(entry, Object, name) : NULL;
     }
@@ -250,8 +246,8 @@ const Object *view_children(const View *view, Uid owner) {
 }
 
 const Pod *view_pods_on(const View *view, const char *node) {
-    const Host *host = node ? set_get(&view->hosts, node) : NULL;
-    return host ? LIST_FIRST(&host->pods) : NULL;
+    const NodePods *entry = node ? set_get(&view->by_node, node) : NULL;
+    return entry ? LIST_FIRST(&entry->pods) : NULL;
 }
 
 const Pod *view_waiting_pods(const View *view) {
@@ -259,10 +255,10 @@ const Pod *view_waiting_pods(const View *view) {
 }
 
 Mask view_roles_on(const View *view, const char *node) {
-    const Host *host = set_get(&view->hosts, node);
+    const NodePods *entry = set_get(&view->by_node, node);
     Mask roles = 0;
-    for (Role role = 0; host && role < ROLE_COUNT; role++)
-        roles |= host->roles[role] ? BIT(role) : 0;
+    for (Role role = 0; entry && role < ROLE_COUNT; role++)
+        roles |= entry->roles[role] ? BIT(role) : 0;
     return roles;
 }
 
@@ -282,19 +278,12 @@ static const Object *parent_of(const View *view, const Object *child, Kind kind)
 }
 
 const Workload *view_workload_of(const View *view, const Object *object) {
-    if (!object)
-        return NULL;
-    if (object->kind == KIND_REPLICA_SET)
-        return as_workload(parent_of(view, object, KIND_DEPLOYMENT));
-    if (object->kind == KIND_JOB)
-        return as_workload(parent_of(view, object, KIND_CRON_JOB));
-    if (object->kind != KIND_POD)
-        return NULL;
-
-    const Object *workload = parent_of(view, parent_of(view, object, KIND_REPLICA_SET), KIND_DEPLOYMENT);
-    if (!workload)
-        workload = parent_of(view, parent_of(view, object, KIND_JOB), KIND_CRON_JOB);
-    if (!workload)
-        workload = parent_of(view, object, KIND_STATEFUL_SET);
-    return as_workload(workload);
+    KIND_FOREACH(kind, object ? WORKLOAD_KINDS : 0) {
+        Kind via = kind_info(kind)->via;
+        const Object *child = via && object->kind == KIND_POD ? parent_of(view, object, via) : object;
+        const Object *workload = child && child->kind == (via ? via : KIND_POD) ? parent_of(view, child, kind) : NULL;
+        if (workload)
+            return as_workload(workload);
+    }
+    return NULL;
 }

@@ -73,7 +73,7 @@ def test_the_back_off_of_an_init_container_does_not_stop_pods_that_run(cluster, 
     again = kubelet.waiting("CrashLoopBackOff", 20, kubelet.exited())
     cluster.deployment("shop/web", init=["setup"]).report({"setup": again, "app": kubelet.running("2h")}, since="1h")
     cluster.deployment("shop/new", init=["setup"]).crash_loop(container="setup")
-    reapd.once(ini.crash_loop())
+    reapd.once(ini.crash_loop(MinFailing="0s"))
     assert cluster.down() == {"new"}
 
 

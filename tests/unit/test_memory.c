@@ -7,7 +7,7 @@
 #include "track/node.h"
 #include "track/pause.h"
 #include "track/pod.h"
-#include "track/quota.h"
+#include "track/tracker.h"
 
 #include <cmocka.h>
 
@@ -47,7 +47,7 @@ static PodMemory remember(const Sighting *sightings, size_t count, bool unwatche
 
 #define SIGHTINGS(...) (const Sighting[]){ __VA_ARGS__ }, ELEMENTSOF(((const Sighting[]){ __VA_ARGS__ }))
 #define WATCHED(...) remember(SIGHTINGS(__VA_ARGS__), false)
-#define UNWATCHED(...) remember(SIGHTINGS(__VA_ARGS__), true)
+#define NOT_WATCHED(...) remember(SIGHTINGS(__VA_ARGS__), true)
 
 static void a_kubelets_time_is_kept_between_creation_and_now(UNUSED void **state) {
     const Object object = { .created = EPOCH + 100 };
@@ -73,12 +73,12 @@ static void only_a_minute_of_readiness_ends_a_failure(UNUSED void **state) {
 
 static void restarts_tell_whether_an_unwatched_pod_kept_failing(UNUSED void **state) {
     const Sighting first = { 100, 100, false, 5, 95, 100 };
-    assert_int_equal(UNWATCHED(first, { 700, 690, false, 7, 685, 690 }).unready_since, at(100));
+    assert_int_equal(NOT_WATCHED(first, { 700, 690, false, 7, 685, 690 }).unready_since, at(100));
     /* Its last run was long. */
-    assert_int_equal(UNWATCHED(first, { 700, 690, false, 6, 400, 690 }).unready_since, at(690));
+    assert_int_equal(NOT_WATCHED(first, { 700, 690, false, 6, 400, 690 }).unready_since, at(690));
     /* Too few restarts for the time that has passed, so an earlier run was long. */
-    assert_int_equal(UNWATCHED(first, { 9000, 8990, false, 7, 8985, 8990 }).unready_since, at(8990));
-    assert_int_equal(UNWATCHED(first, { 700, 690, false, 5, 95, 100 }).unready_since, at(690));
+    assert_int_equal(NOT_WATCHED(first, { 9000, 8990, false, 7, 8985, 8990 }).unready_since, at(8990));
+    assert_int_equal(NOT_WATCHED(first, { 700, 690, false, 5, 95, 100 }).unready_since, at(690));
 }
 
 static void time_without_a_node_is_not_time_failing(UNUSED void **state) {
@@ -192,6 +192,44 @@ static void a_window_of_quota_opens_with_its_first_action_and_outlives_the_proce
     quotas_free(quotas);
 }
 
+static bool sees_everything(UNUSED void *userdata, UNUSED Kind kind, UNUSED const char *namespace) {
+    return true;
+}
+
+static void assert_keys_after_sweep(Store *store, Tracker *tracker, Usec now, const char *expected) {
+    Quotas *stored = NULL;
+    tracker_sweep(tracker, now, sees_everything, NULL, NULL);
+    assert_int_equal(quotas_new(store, "prod", &stored), 0);
+    CLEANUP_STRV char **keys = quotas_keys(stored);
+    strv_sort(keys);
+    CLEANUP_FREE char *text = strv_join(keys, ", ");
+    assert_string_equal(text, expected);
+    quotas_free(stored);
+}
+
+static void quota_keys_about_a_node_go_once_they_no_longer_count(void **state) {
+    static const char text[] =
+        "{\"metadata\":{\"name\":\"down\",\"uid\":\"down\"},\"status\":{\"conditions\":[{\"type\":"
+        "\"Ready\",\"status\":\"Unknown\",\"lastTransitionTime\":\"2026-01-01T00:00:00Z\"}]}}";
+    CLEANUP(view_freep) View *view = view_new(NULL, NULL);
+    CLEANUP_JSON json_object *node = json_tokener_parse(text);
+    assert_int_equal(view_put(view, KIND_NODE, &(RawObject){ .json = node }), 0);
+    Quotas *quotas = NULL;
+    Tracker *tracker = NULL;
+    assert_int_equal(quotas_new(*state, "prod", &quotas), 0);
+    assert_int_equal(tracker_new(*state, "prod", view, quotas, &tracker), 0);
+    quotas_spend(quotas, "Nodes a", 7 * DAY, at(10));
+    quotas_spend(quotas, "Nodes a fences: down", 0, at(10));
+    census_note_removal(quotas, "gone", true, at(10));
+
+    assert_keys_after_sweep(*state, tracker, at(9) + DAY, "Nodes a, Nodes a fences: down, removed worker: gone");
+    assert_keys_after_sweep(*state, tracker, at(10) + DAY, "Nodes a, Nodes a fences: down");
+    view_forget(view, KIND_NODE, uid_parse("down"));
+    assert_keys_after_sweep(*state, tracker, at(10) + DAY, "Nodes a");
+    tracker_free(tracker);
+    quotas_free(quotas);
+}
+
 static void the_pause_that_lasts_longest_applies(void **state) {
     Pauses *pauses = NULL;
     assert_int_equal(pauses_new(*state, &pauses), 0);
@@ -220,6 +258,7 @@ int main(void) {
         cmocka_unit_test(a_node_stops_counting_as_off_once_its_kubelet_has_spoken),
         cmocka_unit_test_setup_teardown(a_window_of_quota_opens_with_its_first_action_and_outlives_the_process,
                                         open_store, close_store),
+        cmocka_unit_test_setup_teardown(quota_keys_about_a_node_go_once_they_no_longer_count, open_store, close_store),
         cmocka_unit_test_setup_teardown(the_pause_that_lasts_longest_applies, open_store, close_store),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

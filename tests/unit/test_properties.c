@@ -149,7 +149,7 @@ static void update_pauses(History *history) {
             pauses_set(history->fleet->pauses, &(Pause){ .scope = scope, .until = NEVER });
         else
             pauses_remove(history->fleet->pauses, &scope);
-        agenda_review_guard(member_of(history->cluster)->agenda, GUARD_PAUSED);
+        agenda_note_change(member_of(history->cluster)->agenda, CHANGE_PAUSES);
     }
 }
 
@@ -269,7 +269,8 @@ static void check_what_is_due(History *history) {
         /* In a replay a fence changes nothing, and the node is then left alone. */
         if (!item || (item->last_action != verdict.action && item->last_action != ACTION_FENCE))
             fail_msg("seed %u, step %u: the %s of %s is due, and was overlooked (%s)", history->seed, history->step,
-                     action_name(verdict.action), thing->name, item ? item->message : "not on the agenda");
+                     action_name(verdict.action), thing->name,
+                     item ? outcome_name(item->outcome) : "not on the agenda");
     }
 }
 

@@ -61,7 +61,7 @@ static void template_changes_and_damage_still_show(UNUSED void **state) {
 
 static void damaged_metadata_still_shows(UNUSED void **state) {
     static const char text[] = "{\"metadata\":{\"name\":\"x\",\"uid\":\"x\",\"namespace\":\"shop\",\"labels\":7}}";
-    KIND_FOREACH(kind, ~UNWATCHED_KINDS) {
+    KIND_FOREACH(kind, ~kinds_that(UNWATCHED)) {
         CLEANUP(view_freep) View *view = view_new(NULL, NULL);
         CLEANUP_JSON json_object *json = redact_text(kind, text, NULL);
         assert_int_equal(view_put(view, kind, &(RawObject){ .json = json }), 0);

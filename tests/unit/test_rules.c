@@ -336,7 +336,7 @@ static void only_the_autoscaler_of_this_very_workload_shows_that_keda_manages_it
     for (size_t i = 0; i < ELEMENTSOF(autoscalers); i++)
         set_put(&f->autoscalers, &autoscalers[i]);
     assert_verdict(after(&f->bench, HOUR), "due scale-down");
-    f->bench.facts.autoscalers_unknown = "403";
+    f->bench.facts.unknown[KIND_AUTOSCALER] = "403";
     assert_verdict(after(&f->bench, HOUR), "contested: cannot tell whether KEDA manages it: 403.");
     autoscalers[0].keda = true;
     assert_verdict(after(&f->bench, HOUR), "contested: KEDA manages its replicas");

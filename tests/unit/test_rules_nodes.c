@@ -167,7 +167,7 @@ static void a_fence_needs_a_device_and_a_lease_that_has_run_out(void **state) {
     f->bench.facts.lease.heard = 0;
     assert_verdict(after(&f->bench, DAY), "ignored");
     assert_words(f->bench.shown, "fails kubelet Lease: it has no Lease");
-    f->bench.facts.leases_unknown = "403";
+    f->bench.facts.unknown[KIND_LEASE] = "403";
     assert_verdict(after(&f->bench, DAY), "stale-view: cannot tell whether its kubelet is silent: 403.");
     f->bench.facts.fence_device = NULL;
     assert_verdict(after(&f->bench, DAY), "ignored");
@@ -277,7 +277,7 @@ static void storage_and_stateful_pods_keep_a_node(void **state) {
     f->node.annotations = "node.longhorn.io/create-default-disk\0false\0";
     assert_verdict(after(&f->bench, HOUR), "due delete-node");
 
-    f->bench.facts.volumes_unknown = "403";
+    f->bench.facts.unknown[KIND_VOLUME] = "403";
     assert_verdict(after(&f->bench, HOUR), "local-volumes: cannot tell whether it holds local volumes: 403.");
     f->node.annotations = "node.longhorn.io/create-default-disk\0true\0";
     assert_verdict(after(&f->bench, HOUR), "local-volumes: stores data for Longhorn (node.longhorn.io/");

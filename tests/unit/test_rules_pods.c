@@ -97,9 +97,9 @@ static void a_pod_with_a_volume_goes_only_if_its_node_cannot_be_writing_unseen(v
     f->node.n_taints = 1;
     assert_verdict(after(&f->bench, HOUR), "due force-delete");
 
-    f->bench.facts.nodes_unknown = "403";
+    f->bench.facts.unknown[KIND_NODE] = "403";
     assert_words(after(&f->bench, HOUR).obstacle, "the state of its node metal-1 is unknown: 403");
-    f->bench.facts.nodes_unknown = NULL;
+    f->bench.facts.unknown[KIND_NODE] = NULL;
     f->bench.facts.node = NULL;
     assert_words(after(&f->bench, HOUR).obstacle, "is gone but not known to be off");
     f->pod.node = NULL;

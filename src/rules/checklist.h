@@ -1,0 +1,39 @@
+/* checklist.h: how a rule builds its verdict. It starts as due, and the first check that fails decides what it is
+ * instead. Later checks still run, so that explain can show them all. */
+#pragma once
+
+#include "base/text.h"
+#include "rules/rules.h"
+
+typedef struct Checklist {
+    const Facts *facts;
+    Verdict verdict;
+    Checks *checks;
+} Checklist;
+
+Checklist checklist_begin(const Facts *facts, const Policy *policy, ActionType action, Checks *checks);
+/* The verdict is decided, and nobody asked for the remaining checks. */
+bool checklist_is_over(const Checklist *list);
+/* FORMAT describes what was observed. Returns PASSED. */
+bool check_that(Checklist *list, bool passed, Outcome otherwise, const char *name, const char *limit,
+                const char *format, ...) PRINTF(6, 7);
+/* A wait of SPAN, which decides nothing by itself. Returns when it ends. */
+Usec check_wait(Checklist *list, const char *name, Usec since, Usec span, const char *format, ...) PRINTF(5, 6);
+/* A selector that is unset is no check. */
+void check_selector(Checklist *list, const char *name, const Selector *selector, bool must_match, const Object *object);
+void check_opt_out(Checklist *list);
+void check_opt_out_of_pods(Checklist *list); /* those on the node */
+/* The action is due at DUE, for the reason that FORMAT gives. */
+Verdict checklist_end(Checklist *list, Usec due, const char *format, ...) PRINTF(3, 4);
+
+void checks_add(Checks *checks, const Policy *policy, const char *name, bool passed, const char *observed,
+                const char *limit);
+/* How long ago, and never a negative time. */
+TimeText format_age(Usec since, Usec now);
+
+/* The policy fences, and the node is down and not known to be off. */
+bool fence_is_in_question(const Facts *facts, const Policy *policy);
+/* LIST has the checks of the policy's filters and protections. Returns the fence or OTHER, whichever comes first. */
+Verdict fence_or(Checklist *list, Verdict other);
+/* When an unhealthy node's timeouts began. *RET_EVENT is empty, or words that name what started them over. */
+Usec unhealthy_since(const Facts *facts, const char **ret_event);
