@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/wait.h>
@@ -14,128 +15,102 @@
 #define OUTPUT_LIMIT ((size_t)1 << 20)
 #define DIAGNOSTICS_LIMIT ((size_t)64 << 10)
 #define DEFAULT_TIMEOUT MINUTE
+#define SERVICE_VARIABLES "@(NOTIFY_SOCKET|WATCHDOG_*|LISTEN_*|JOURNAL_STREAM|INVOCATION_ID|MAINPID|SYSTEMD_EXEC_PID)"
 
-/* Children are few and brief. Asking after them needs no SIGCHLD handling from the program. */
-#define POLL_INTERVAL (100 * MSEC)
-#define POLL_INTERVAL_AT_END (2 * MSEC)
-
-typedef struct Outlet {
+typedef struct Pipe {
     Child *child;
     sd_event_source *source;
     Buffer text;
     size_t limit;
     bool overflowed;
-} Outlet;
+} Pipe;
 
 struct Child {
     ChildRequest request; /* without its strings */
     char *name, *error;
     bool not_found;
-    pid_t pid; /* 0 once it is reaped, or if it never ran */
-    Outlet output, diagnostics;
-    Timer timer;
-    Usec deadline, interval;
+    pid_t pid;
+    sd_event_source *process; /* NULL once it has ended, or if it never ran */
+    Pipe output, diagnostics;
+    Timer timeout;
 };
 
-static void reap_killed(void *userdata);
-
-/* A killed process can take long to go, as on a dead network mount, so nothing waits for it. */
-static struct {
-    pid_t *pids;
-    size_t count;
-    Timer timer;
-} killed = { .timer = { .fire = reap_killed } };
-
-static void reap_killed(UNUSED void *userdata) {
-    for (size_t i = killed.count; i-- > 0;)
-        if (waitpid(killed.pids[i], NULL, WNOHANG) != 0)
-            killed.pids[i] = killed.pids[--killed.count];
-    if (killed.count > 0)
-        timer_start(&killed.timer, POLL_INTERVAL);
-    else {
-        free(MOVE(killed.pids));
-        timer_done(&killed.timer);
-    }
+static bool printed_too_much(const Child *child) {
+    return child->request.needs_whole_output && child->output.overflowed;
 }
 
-static void child_kill(Child *child) {
-    if (child->pid <= 0)
-        return;
-    kill(-child->pid, SIGKILL);
-    *APPEND(killed.pids, killed.count) = child->pid;
-    child->pid = 0;
-    timer_start(&killed.timer, POLL_INTERVAL);
-}
-
-static ssize_t outlet_read(Outlet *outlet) {
-    if (!outlet->source)
+static ssize_t pipe_read(Pipe *pipe) {
+    if (!pipe->source)
         return 0;
     char bytes[16384];
-    ssize_t size = read(sd_event_source_get_io_fd(outlet->source), bytes, sizeof bytes);
+    ssize_t size = read(sd_event_source_get_io_fd(pipe->source), bytes, sizeof bytes);
     if (size > 0) {
-        size_t room = outlet->limit - outlet->text.size;
-        outlet->overflowed |= (size_t)size > room;
-        buffer_add(&outlet->text, bytes, MIN((size_t)size, room));
+        size_t room = pipe->limit - pipe->text.size;
+        pipe->overflowed |= (size_t)size > room;
+        buffer_add(&pipe->text, bytes, MIN((size_t)size, room));
     } else if (size == 0 || (errno != EAGAIN && errno != EINTR))
-        outlet->source = sd_event_source_disable_unref(outlet->source);
+        pipe->source = sd_event_source_disable_unref(pipe->source);
     return size;
 }
 
-static int on_outlet_ready(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_t events, void *userdata) {
-    Outlet *outlet = userdata;
-    if (outlet_read(outlet) == 0) {
-        outlet->child->interval = POLL_INTERVAL_AT_END;
-        timer_start(&outlet->child->timer, 0);
-    }
+static void finish(Child *child, int status);
+
+static int on_pipe_ready(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_t events, void *userdata) {
+    Pipe *pipe = userdata;
+    pipe_read(pipe);
+    if (printed_too_much(pipe->child))
+        finish(pipe->child, -1);
     return 0;
 }
 
 /* Returns the end for the child to write to. */
-static int outlet_open(Outlet *outlet) {
+static int pipe_open(Pipe *pipe) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return -errno;
     int r = fcntl(ends[0], F_SETFL, O_NONBLOCK) < 0
                 ? -errno
-                : sd_event_add_io(loop_get(), &outlet->source, ends[0], EPOLLIN, on_outlet_ready, outlet);
+                : sd_event_add_io(loop_get(), &pipe->source, ends[0], EPOLLIN, on_pipe_ready, pipe);
     if (r < 0) {
         close(ends[0]);
         close(ends[1]);
         return r;
     }
-    sd_event_source_set_io_fd_own(outlet->source, true);
+    sd_event_source_set_io_fd_own(pipe->source, true);
     return ends[1];
 }
 
 /* Does not wait for the pipe's end, which something that the child left running may hold open. */
-static char *outlet_take(Outlet *outlet) {
-    while (!outlet->overflowed && outlet_read(outlet) > 0)
+static char *pipe_take(Pipe *pipe) {
+    while (!pipe->overflowed && pipe_read(pipe) > 0)
         continue;
-    return buffer_take(&outlet->text);
+    return buffer_take(&pipe->text);
 }
 
 void child_cancel(Child *child) {
     if (!child)
         return;
-    child_kill(child);
+    /* A killed process can take long to end, as on a dead network mount, so the loop takes it over and reaps it. */
+    if (child->process) {
+        kill(-child->pid, SIGKILL);
+        sd_event_source_set_userdata(child->process, NULL);
+        sd_event_source_set_floating(child->process, true);
+        sd_event_source_unref(child->process);
+    }
     sd_event_source_disable_unref(child->output.source);
     sd_event_source_disable_unref(child->diagnostics.source);
     buffer_done(&child->output.text);
     buffer_done(&child->diagnostics.text);
-    timer_done(&child->timer);
+    timer_done(&child->timeout);
     free(child->name);
     free(child->error);
     free(child);
 }
 
-static bool said_too_much(const Child *child) {
-    return child->request.needs_whole_output && child->output.overflowed;
-}
-
-static void child_finish(Child *child, int status) {
-    CLEANUP_FREE char *output = outlet_take(&child->output);
-    CLEANUP_FREE char *diagnostics = outlet_take(&child->diagnostics);
-    if (said_too_much(child)) {
+static void finish(Child *child, int status) {
+    CLEANUP_FREE char *output = pipe_take(&child->output);
+    CLEANUP_FREE char *diagnostics = pipe_take(&child->diagnostics);
+    if (printed_too_much(child)) {
         text_setf(&child->error, "%s printed more than the limit of %zu bytes", child->name, OUTPUT_LIMIT);
         status = -1;
     }
@@ -148,31 +123,22 @@ static void child_finish(Child *child, int status) {
     request.done(request.userdata, &result);
 }
 
-static void on_child_timer(void *userdata) {
+static void on_timeout(void *userdata) {
     Child *child = userdata;
-    if (child->error || said_too_much(child)) {
-        child_finish(child, -1);
-        return;
-    }
-
-    int status = 0;
-    pid_t ended = waitpid(child->pid, &status, WNOHANG);
-    Usec left = child->deadline - clock_boot();
-    if (ended == 0 && left > 0) {
-        timer_start(&child->timer, MIN(child->interval, left));
-        child->interval = MIN(2 * child->interval, POLL_INTERVAL);
-        return;
-    }
-
-    if (ended == 0)
+    if (!child->error)
         text_setf(&child->error, "%s timed out after %s", child->name, format_duration(child->request.timeout).text);
-    else if (ended < 0)
-        text_setf(&child->error, "cannot wait for %s: %s", child->name, strerror(errno));
-    else if (WIFSIGNALED(status))
-        text_setf(&child->error, "%s was killed by signal %d", child->name, WTERMSIG(status));
-    if (ended != 0)
-        child->pid = 0;
-    child_finish(child, child->error ? -1 : WEXITSTATUS(status));
+    finish(child, -1);
+}
+
+static int on_ended(sd_event_source *source, const siginfo_t *info, void *userdata) {
+    Child *child = userdata;
+    if (!child)
+        return sd_event_source_set_floating(source, false);
+    child->process = sd_event_source_unref(source);
+    if (info->si_code != CLD_EXITED)
+        text_setf(&child->error, "%s was killed by signal %d", child->name, info->si_status);
+    finish(child, child->error ? -1 : info->si_status);
+    return 0;
 }
 
 static bool named_in(const char *assignment, char *const *list) {
@@ -183,27 +149,17 @@ static bool named_in(const char *assignment, char *const *list) {
     return false;
 }
 
-static bool is_for_the_service(const char *assignment) {
-    static const char *const prefixes[] = { "NOTIFY_SOCKET=", "WATCHDOG_", "LISTEN_",          "JOURNAL_STREAM=",
-                                            "INVOCATION_ID=", "MAINPID=",  "SYSTEMD_EXEC_PID=" };
-    ARRAY_FOREACH(prefix, prefixes, ELEMENTSOF(prefixes))
-        if (startswith(assignment, *prefix))
-            return true;
-    return false;
-}
-
-/* Python takes every NAME_proxy, in any case. */
-static bool names_proxy(const char *assignment) {
-    const char *found = strcasestr(assignment, "_proxy=");
-    return found && found < strchr(assignment, '=');
-}
-
 static char **build_environment(const ChildRequest *request) {
     char *const *added = request->environment;
     char **list = NULL;
-    STRV_FOREACH(item, environ)
-        if (!is_for_the_service(*item) && !named_in(*item, added) && !(request->without_proxy && names_proxy(*item)))
+    STRV_FOREACH(item, environ) {
+        CLEANUP_FREE char *name = xstrndup(*item, strcspn(*item, "="));
+        /* Python takes every NAME_proxy, in any case. */
+        bool is_proxy = fnmatch("*_proxy", name, FNM_CASEFOLD) == 0;
+        if (fnmatch(SERVICE_VARIABLES, name, FNM_EXTMATCH) != 0 && !named_in(*item, added) &&
+            !(request->without_proxy && is_proxy))
             strv_add(&list, *item);
+    }
     STRV_FOREACH(item, added)
         if (!named_in(*item, item + 1))
             strv_add(&list, *item);
@@ -213,8 +169,8 @@ static char **build_environment(const ChildRequest *request) {
 static int spawn(Child *child, const ChildRequest *request) {
     /* Unlike a pipe, this takes all of the input at once. */
     CLEANUP_CLOSE int input = file_in_memory(or_else(request->input, ""));
-    CLEANUP_CLOSE int output = outlet_open(&child->output);
-    CLEANUP_CLOSE int diagnostics = outlet_open(&child->diagnostics);
+    CLEANUP_CLOSE int output = pipe_open(&child->output);
+    CLEANUP_CLOSE int diagnostics = pipe_open(&child->diagnostics);
     if (input < 0 || output < 0 || diagnostics < 0)
         return MIN(input, MIN(output, diagnostics));
 
@@ -235,13 +191,16 @@ static int spawn(Child *child, const ChildRequest *request) {
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 
     CLEANUP_STRV char **environment = build_environment(request);
-    pid_t pid;
-    int r = posix_spawnp(&pid, request->argv[0], &actions, &attributes, request->argv, environment);
+    int r = -posix_spawnp(&child->pid, request->argv[0], &actions, &attributes, request->argv, environment);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
-    if (r == 0)
-        child->pid = pid;
-    return -r;
+    if (r < 0)
+        return r;
+
+    r = sd_event_add_child(loop_get(), &child->process, child->pid, WEXITED, on_ended, child);
+    if (r < 0 && kill(-child->pid, SIGKILL) == 0)
+        waitpid(child->pid, NULL, 0);
+    return r;
 }
 
 Child *child_start(const ChildRequest *request) {
@@ -250,11 +209,9 @@ Child *child_start(const ChildRequest *request) {
     if (request->timeout <= 0)
         child->request.timeout = DEFAULT_TIMEOUT;
     child->name = xstrdup(request->argv[0]);
-    child->output = (Outlet){ .child = child, .limit = OUTPUT_LIMIT };
-    child->diagnostics = (Outlet){ .child = child, .limit = DIAGNOSTICS_LIMIT };
-    child->timer = (Timer){ .fire = on_child_timer, .userdata = child };
-    child->deadline = usec_add(clock_boot(), child->request.timeout);
-    child->interval = POLL_INTERVAL;
+    child->output = (Pipe){ .child = child, .limit = OUTPUT_LIMIT };
+    child->diagnostics = (Pipe){ .child = child, .limit = DIAGNOSTICS_LIMIT };
+    child->timeout = (Timer){ .fire = on_timeout, .userdata = child };
 
     int r = spawn(child, request);
     child->not_found = r == -ENOENT;
@@ -262,6 +219,6 @@ Child *child_start(const ChildRequest *request) {
         text_setf(&child->error, "%s was not found", child->name);
     else if (r < 0)
         text_setf(&child->error, "cannot run %s: %s", child->name, strerror(-r));
-    timer_start(&child->timer, 0);
+    timer_start(&child->timeout, r < 0 ? 0 : child->request.timeout);
     return child;
 }

@@ -104,61 +104,22 @@ int duration_parse(const char *text, Usec *ret, char **error) {
     return 0;
 }
 
-/* In SHAPE, 0 stands for any digit. */
-static bool has_shape(const char *text, const char *shape) {
-    for (; *shape; text++, shape++)
-        if (*shape == '0' ? !isdigit((unsigned char)*text) : toupper((unsigned char)*text) != *shape)
-            return false;
-    return true;
-}
-
-static int two_digits(const char *text) {
-    return (text[0] - '0') * 10 + (text[1] - '0');
-}
-
-static int parse_zone(const char *text, Usec *ret) {
-    if (has_shape(text, "Z") && !text[1]) {
-        *ret = 0;
-        return 0;
-    }
-    if ((*text != '+' && *text != '-') || !has_shape(text + 1, "00:00") || text[6] || two_digits(text + 1) > 23 ||
-        two_digits(text + 4) > 59)
-        return -EINVAL;
-    *ret = (two_digits(text + 1) * HOUR + two_digits(text + 4) * MINUTE) * (*text == '-' ? -1 : 1);
-    return 0;
-}
-
 int time_parse(const char *rfc3339, Usec *ret) {
-    static const char shape[] = "0000-00-00T00:00:00";
-    if (!rfc3339 || !has_shape(rfc3339, shape))
+    struct tm fields = { 0 }, zone = { 0 };
+    const char *rest = rfc3339 && strspn(rfc3339, DIGITS) == 4 ? strptime(rfc3339, "%FT%T", &fields) : NULL;
+    if (!rest)
         return -EINVAL;
 
-    const struct tm written = {
-        .tm_year = two_digits(rfc3339) * 100 + two_digits(rfc3339 + 2) - 1900,
-        .tm_mon = two_digits(rfc3339 + 5) - 1,
-        .tm_mday = two_digits(rfc3339 + 8),
-        .tm_hour = two_digits(rfc3339 + 11),
-        .tm_min = two_digits(rfc3339 + 14),
-        .tm_sec = two_digits(rfc3339 + 17),
-    };
-    /* timegm carries a field that is out of range into the next, which shows it up. */
-    struct tm normal = written;
-    Usec time = timegm(&normal) * SECOND;
-    if (normal.tm_mon != written.tm_mon || normal.tm_mday != written.tm_mday || normal.tm_min != written.tm_min)
+    int day = fields.tm_mday;
+    Usec time = timegm(&fields) * SECOND;
+    if (*rest == '.')
+        for (Usec place = SECOND / 10; isdigit((unsigned char)*++rest); place /= 10)
+            time += (*rest - '0') * place;
+    rest = strptime(rest, "%z", &zone);
+    /* timegm moves a day that the month lacks into the next month. */
+    if (!rest || *rest || fields.tm_mday != day)
         return -EINVAL;
-
-    const char *cursor = rfc3339 + strlen(shape);
-    if (has_shape(cursor, ".0")) {
-        cursor++;
-        for (Usec place = SECOND / 10; isdigit((unsigned char)*cursor); cursor++, place /= 10)
-            time += (*cursor - '0') * place;
-    }
-
-    Usec zone;
-    int r = parse_zone(cursor, &zone);
-    if (r < 0)
-        return r;
-    *ret = time - zone;
+    *ret = time - zone.tm_gmtoff * SECOND;
     return 0;
 }
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <iconv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -26,47 +27,23 @@ static int fail_to_read(char **error, const char *name) {
     return fail(error, -code, "the user %s cannot read %s: %s", user, name, strerror(code));
 }
 
-static void add_utf8(Buffer *out, uint32_t code) {
-    static const uint8_t lead[] = { 0, 0xc0, 0xe0, 0xf0 };
-    size_t extra = (size_t)(code >= 0x80) + (size_t)(code >= 0x800) + (size_t)(code >= 0x10000);
-    uint8_t bytes[4];
-
-    for (size_t i = extra; i > 0; i--, code >>= 6)
-        bytes[i] = (uint8_t)(0x80 | (code & 0x3f));
-    bytes[0] = (uint8_t)(lead[extra] | code);
-    buffer_add(out, bytes, extra + 1);
-}
-
-static uint32_t utf16_unit(const uint8_t *in, bool big_endian) {
-    return (uint32_t)in[!big_endian] << 8 | in[big_endian];
-}
-
-/* Half a surrogate pair comes out as bad UTF-8, which the caller refuses. */
-static void add_utf16(Buffer *out, const uint8_t *in, size_t size) {
-    bool big_endian = in[0] == 0xfe;
-
-    for (size_t i = 0; i + 1 < size; i += 2) {
-        uint32_t code = utf16_unit(in + i, big_endian);
-        uint32_t next = i + 3 < size ? utf16_unit(in + i + 2, big_endian) : 0;
-        if ((code & 0xfc00) == 0xd800 && (next & 0xfc00) == 0xdc00) {
-            code = 0x10000 + ((code & 0x3ff) << 10 | (next & 0x3ff));
-            i += 2;
-        }
-        add_utf8(out, code);
-    }
-}
-
 int text_decode(const char *name, const void *bytes, size_t size, char **ret, char **error) {
-    CLEANUP_BUFFER Buffer converted = { 0 }, out = { 0 };
-    const char *in = bytes;
+    CLEANUP_BUFFER Buffer out = { 0 };
+    CLEANUP_FREE char *converted = NULL;
+    char *in = (char *)bytes;
 
     if (size >= 2 && (memcmp(in, "\xff\xfe", 2) == 0 || memcmp(in, "\xfe\xff", 2) == 0)) {
-        /* An odd last byte is the newline that a Unix tool appended, or damage. */
-        if (size % 2 != 0 && in[size - 1] != '\n')
-            return fail(error, -EILSEQ, "%s: the UTF-16 text is cut short", name);
-        add_utf16(&converted, bytes, size);
-        in = converted.data;
-        size = converted.size;
+        iconv_t converter = iconv_open("UTF-8", "UTF-16");
+        if ((intptr_t)converter == -1)
+            return fail_to_read(error, name);
+        size_t room = 2 * size;
+        char *end = converted = xmalloc(room);
+        iconv(converter, &in, &size, &end, &room);
+        iconv_close(converter);
+        if (size > 0)
+            return fail(error, -EILSEQ, "%s: the UTF-16 text is damaged or cut short", name);
+        in = converted;
+        size = (size_t)(end - converted);
     }
 
     size_t line = 1;

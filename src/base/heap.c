@@ -42,7 +42,7 @@ static void dequeue(Heap *heap, Deadline *deadline) {
 }
 
 void heap_set(Heap *heap, Deadline *deadline, Usec at) {
-    /* The same time again keeps its place in the line. */
+    /* Setting the same time again does not change its order among equals. */
     if (deadline->position > 0 && deadline->at == at)
         return;
 

@@ -20,8 +20,16 @@ static void require(int r) {
 }
 
 sd_event *loop_get(void) {
-    if (!loop)
-        require(sd_event_new(&loop));
+    if (loop)
+        return loop;
+
+    /* sd-event watches children only if SIGCHLD is neither ignored nor delivered. Threads inherit the mask. */
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    sigaddset(&blocked, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &blocked, NULL);
+    (void)signal(SIGCHLD, SIG_DFL);
+    require(sd_event_new(&loop));
     return loop;
 }
 
@@ -66,7 +74,7 @@ static int on_timer(sd_event_source *source, UNUSED uint64_t now, void *userdata
 }
 
 /* Timers share their priority with input, and sd-event serves equals in the order in which they became ready. So a
- * timer that keeps restarting itself goes to the back of the line each time. */
+ * timer that keeps restarting itself cannot starve input. */
 void timer_start(Timer *timer, Usec delay) {
     Usec at = usec_add(clock_boot(), MAX(delay, 0));
     timer->after_event = sd_event_source_disable_unref(timer->after_event);

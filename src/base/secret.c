@@ -19,40 +19,34 @@ static bool has_typography(const char *text) {
     return strstr(text, "\u00a0") || strstr(text, "\xe2\x80");
 }
 
-static bool has_control_character(const char *text) {
-    while (*text && !iscntrl((unsigned char)*text))
-        text++;
-    return *text;
-}
-
-/* NULL unless there is exactly one, apart from comments. Changes TEXT. */
-static char *only_word(char *text) {
-    text = text_trim(text);
-    if (*text && !strpbrk(text, WHITESPACE))
-        return text;
-
-    char *found = NULL;
-    for (char *line; (line = strsep(&text, "\n"));)
-        for (char *word; (word = strsep(&line, " \t")) && *word != '#';) {
-            if (*word && found)
-                return NULL;
-            found = *word ? word : found;
-        }
-    return found;
+char *secret_trim(const char *text) {
+    CLEANUP_FREE char *copy = xstrdup(text);
+    const char *trimmed = text_trim(copy);
+    for (const char *at = trimmed; *at; at++)
+        if (iscntrl((unsigned char)*at))
+            return NULL;
+    return xstrdup(or_else(trimmed, NULL));
 }
 
 int secret_read_word(const char *path, const char *what, char **ret, char **error) {
-    CLEANUP_FREE char *text = NULL;
+    CLEANUP_FREE char *text = NULL, *word = NULL;
     int r = file_read_text(path, WORD_FILE_LIMIT, &text, error);
     if (r < 0)
         return r;
 
-    const char *word = only_word(text);
-    if (!word)
+    /* A # starts a comment, unless it starts the file's only word. */
+    char *rest = text_trim(text);
+    bool alone = !strpbrk(rest, WHITESPACE);
+    size_t count = 0;
+    for (char *line; (line = strsep(&rest, "\n"));)
+        for (char *each; (each = strsep(&line, " \t")) && (alone || *each != '#');)
+            if (*each && count++ == 0)
+                word = secret_trim(each);
+    if (count != 1)
         return fail(error, -EINVAL, "%s must hold one %s and nothing else", path, what);
-    if (has_typography(word) || has_control_character(word))
+    if (!word || has_typography(word))
         return fail(error, -EINVAL, "%s: the %s has a typographic quote or an invisible character", path, what);
-    *ret = is_quoted(word) ? xstrndup(word + 1, strlen(word) - 2) : xstrdup(word);
+    *ret = is_quoted(word) ? xstrndup(word + 1, strlen(word) - 2) : MOVE(word);
     return 0;
 }
 

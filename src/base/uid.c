@@ -1,6 +1,6 @@
 #include "base/uid.h"
 
-#include <stdlib.h>
+#include <stdio.h>
 #include <systemd/sd-id128.h>
 
 #define XXH_INLINE_ALL
@@ -8,42 +8,20 @@
 
 #include "base/log.h"
 
-static const char hex_digits[] = "0123456789abcdef";
-
-static bool dash_precedes(size_t byte) {
-    return byte == 4 || byte == 6 || byte == 8 || byte == 10;
-}
-
-/* Lower case only: the server compares UIDs as text, so only what format_uid gives back may count as a UUID. */
-static int hex_value(char digit) {
-    if (digit >= '0' && digit <= '9')
-        return digit - '0';
-    return digit >= 'a' && digit <= 'f' ? digit - 'a' + 10 : -1;
-}
-
-static bool parse_uuid(const char *text, Uid *uid) {
-    for (size_t i = 0; i < sizeof uid->bytes; i++) {
-        if (dash_precedes(i) && *text++ != '-')
-            return false;
-        int high = hex_value(text[0]);
-        int low = high < 0 ? -1 : hex_value(text[1]);
-        if (low < 0)
-            return false;
-        uid->bytes[i] = (uint8_t)(high << 4 | low);
-        text += 2;
-    }
-    return *text == '\0';
-}
-
 Uid uid_parse(const char *text) {
-    Uid uid = { 0 };
-    if (!text || !*text || parse_uuid(text, &uid))
-        return uid;
+    union {
+        Uid uid;
+        sd_id128_t id;
+        XXH128_canonical_t digest;
+    } as = { 0 };
+    if (!text || !*text)
+        return as.uid;
 
-    XXH128_canonical_t digest;
-    XXH128_canonicalFromHash(&digest, XXH3_128bits(text, strlen(text)));
-    memcpy(uid.bytes, digest.digest, sizeof uid.bytes);
-    return uid;
+    /* The server compares UIDs as text, so only the spelling that format_uid gives counts as a UUID. */
+    size_t length = strlen(text);
+    if (length != sizeof(UidText) - 1 || strpbrk(text, "ABCDEF") || sd_id128_from_string(text, &as.id) < 0)
+        XXH128_canonicalFromHash(&as.digest, XXH3_128bits(text, length));
+    return as.uid;
 }
 
 Uid uid_random(void) {
@@ -60,13 +38,7 @@ Uid uid_random(void) {
 }
 
 UidText format_uid(Uid uid) {
-    UidText result = { 0 };
-    char *out = result.text;
-    for (size_t i = 0; i < sizeof uid.bytes; i++) {
-        if (dash_precedes(i))
-            *out++ = '-';
-        *out++ = hex_digits[uid.bytes[i] >> 4];
-        *out++ = hex_digits[uid.bytes[i] & 15];
-    }
+    UidText result;
+    (void)snprintf(result.text, sizeof result.text, SD_ID128_UUID_FORMAT_STR, SD_ID128_FORMAT_VAL(uid));
     return result;
 }

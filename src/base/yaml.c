@@ -12,31 +12,23 @@
 #define BINARY_TAG "tag:yaml.org,2002:binary"
 #define NO_BREAK_SPACE "\u00a0"
 
-/* A value and what it would cost with its aliases written out. */
-typedef struct Node {
-    json_object *value;
+/* What a value would take with its aliases written out. */
+typedef struct Cost {
     size_t values, bytes;
-    int height;
-} Node;
+    int depth;
+} Cost;
 
 typedef struct Anchor {
     char *name;
-    Node node;
+    json_object *value;
+    Cost cost;
 } Anchor;
 
-/* A mapping or sequence that has not ended yet. */
-typedef struct Frame {
-    Node node;
-    char *anchor;
-    char *key; /* of the value that comes next */
-} Frame;
-
 typedef struct Loader {
-    json_object *documents;
-    Frame frames[YAML_DEPTH_LIMIT];
-    int depth;
+    yaml_parser_t parser;
+    yaml_event_t event;
     Set anchors;
-    size_t values, bytes;
+    Cost cost;
     const char *problem;
 } Loader;
 
@@ -44,7 +36,7 @@ static void anchor_free(void *item) {
     Anchor *anchor = item;
     if (!anchor)
         return;
-    json_object_put(anchor->node.value);
+    json_object_put(anchor->value);
     free(anchor->name);
     free(anchor);
 }
@@ -79,152 +71,120 @@ static bool can_hold_line(json_object *value) {
     return value && !json_object_is_type(value, json_type_double);
 }
 
-static void free_line(UNUSED json_object *value, void *line) {
-    free(line);
-}
-
-static json_object *with_line(json_object *value, const yaml_event_t *event) {
-    if (can_hold_line(value)) {
-        unsigned *line = NEW(unsigned);
-        *line = (unsigned)event->start_mark.line + 1;
-        json_object_set_userdata(value, line, free_line);
-    }
-    return value;
-}
-
 unsigned yaml_line(json_object *value) {
     const unsigned *line = can_hold_line(value) ? json_object_get_userdata(value) : NULL;
     return line ? *line : 0;
 }
 
-static bool merge_one(json_object *into, json_object *from) {
-    if (!json_object_is_type(from, json_type_object))
+static void merge(Loader *loader, json_object *into, json_object *from) {
+    bool is_list = json_object_is_type(from, json_type_array);
+    for (size_t i = 0; i < (is_list ? json_length(from) : 1); i++) {
+        json_object *mapping = is_list ? json_object_array_get_idx(from, i) : from;
+        json_object_iter member;
+        if (!json_object_is_type(mapping, json_type_object)) {
+            loader->problem = "<< takes a mapping, or a list of mappings";
+            return;
+        }
+        json_object_object_foreachC(mapping, member)
+            if (!json_object_object_get_ex(into, member.key, NULL))
+                json_set(into, member.key, json_object_get(member.val));
+    }
+}
+
+/* Takes the next event. False if it is END, or after an error. */
+static bool advance(Loader *loader, yaml_event_type_t end) {
+    if (loader->problem)
         return false;
-    json_object_iter member;
-    json_object_object_foreachC(from, member) {
-        if (!json_object_object_get_ex(into, member.key, NULL))
-            json_set(into, member.key, json_object_get(member.val));
-    }
-    return true;
+    yaml_event_delete(&loader->event);
+    if (!yaml_parser_parse(&loader->parser, &loader->event))
+        loader->problem = must((char *)loader->parser.problem); /* libyaml has words for every other error */
+    return !loader->problem && loader->event.type != end;
 }
 
-static bool merge(json_object *into, json_object *from) {
-    if (!json_object_is_type(from, json_type_array))
-        return merge_one(into, from);
-    json_object *item;
-    JSON_FOREACH(item, from)
-        if (!merge_one(into, item))
-            return false;
-    return true;
-}
-
-static Frame *awaiting_key(Loader *loader) {
-    Frame *frame = loader->depth > 0 ? &loader->frames[loader->depth - 1] : NULL;
-    return frame && !frame->key && json_object_is_type(frame->node.value, json_type_object) ? frame : NULL;
-}
-
-/* Takes the node's value over. An anchor is known only from here on, so aliases cannot form a cycle. */
-static void place(Loader *loader, Node node, const char *anchor_name) {
-    CLEANUP_JSON json_object *value = node.value;
-    if (anchor_name) {
-        Anchor *anchor = NEW(Anchor);
-        *anchor = (Anchor){ .name = xstrdup(anchor_name), .node = node };
-        json_object_get(value);
-        anchor_free(set_put(&loader->anchors, anchor));
-    }
-    if (loader->depth == 0) {
-        if (value)
-            json_append(loader->documents, MOVE(value));
-        return;
-    }
-
-    Frame *frame = &loader->frames[loader->depth - 1];
-    frame->node.values += node.values;
-    frame->node.bytes += node.bytes;
-    frame->node.height = MAX(frame->node.height, node.height + 1);
-    CLEANUP_FREE char *key = MOVE(frame->key);
-    if (json_object_is_type(frame->node.value, json_type_array))
-        json_append(frame->node.value, MOVE(value));
-    else if (!key)
-        loader->problem = "a key must be plain text";
-    else if (!streq(key, "<<"))
-        json_set(frame->node.value, key, MOVE(value));
-    else if (!merge(frame->node.value, value))
-        loader->problem = "<< takes a mapping, or a list of mappings";
-}
-
-static void count(Loader *loader, Node node) {
-    loader->values += node.values;
-    loader->bytes += node.bytes;
-    if (loader->values > YAML_VALUE_LIMIT || loader->bytes > YAML_SIZE_LIMIT)
+static void count(Loader *loader, size_t values, size_t bytes, int depth) {
+    loader->cost = (Cost){ loader->cost.values + values, loader->cost.bytes + bytes, MAX(loader->cost.depth, depth) };
+    if (loader->cost.values > YAML_VALUE_LIMIT || loader->cost.bytes > YAML_SIZE_LIMIT)
         loader->problem = "the text is too large, or its aliases expand too far: past 200,000 values or 8 MiB";
-    else if (loader->depth + node.height > YAML_DEPTH_LIMIT)
+    else if (depth > YAML_DEPTH_LIMIT)
         loader->problem = "values are nested too deeply, past 100 levels";
 }
 
-static void on_scalar(Loader *loader, const yaml_event_t *event) {
-    const char *text = (const char *)event->data.scalar.value;
-    Node node = { .values = 1, .bytes = event->data.scalar.length };
-    count(loader, node);
-    if (strlen(text) != node.bytes)
+static json_object *read_scalar(Loader *loader, bool is_key) {
+    const yaml_event_t *event = &loader->event;
+    const char *text = (const char *)event->data.scalar.value, *tag = (const char *)event->data.scalar.tag;
+    CLEANUP_FREE char *decoded = streq(tag, BINARY_TAG) ? base64_decode(text) : NULL;
+
+    count(loader, !is_key, event->data.scalar.length, 0);
+    if (strlen(text) != event->data.scalar.length)
         loader->problem = "a value holds a NUL character";
-
-    bool binary = streq((const char *)event->data.scalar.tag, BINARY_TAG);
-    CLEANUP_FREE char *decoded = binary ? base64_decode(text) : NULL;
-    if (decoded)
-        text = decoded;
-    else if (binary)
+    else if (streq(tag, BINARY_TAG) && !decoded)
         loader->problem = "a !!binary value is not the base64 of text";
-
-    Frame *frame = awaiting_key(loader);
-    if (frame) {
-        /* It would pass for a key of an outer mapping. */
-        if (startswith(text, NO_BREAK_SPACE))
-            loader->problem = "the line is indented with no-break spaces; write plain ones";
-        frame->key = xstrdup(text);
-        frame->node.bytes += node.bytes;
-        return;
-    }
-    bool plain = !binary && event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
-                 !streq((const char *)event->data.scalar.tag, YAML_STR_TAG);
-    node.value = with_line(plain ? plain_value(text) : json_new_string(text), event);
-    place(loader, node, (const char *)event->data.scalar.anchor);
+    else if (is_key && startswith(text, NO_BREAK_SPACE)) /* it would pass for a key of an outer mapping */
+        loader->problem = "the line is indented with no-break spaces; write plain ones";
+    if (decoded)
+        return json_new_string(decoded);
+    bool plain = !is_key && event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE && !streq(tag, YAML_STR_TAG);
+    return plain ? plain_value(text) : json_new_string(text);
 }
 
-static void on_alias(Loader *loader, const yaml_event_t *event) {
-    const Anchor *anchor = set_get(&loader->anchors, event->data.alias.anchor);
-    if (!anchor) {
-        loader->problem = "an alias names no earlier anchor";
-        return;
+static json_object *read_value(Loader *loader, int depth);
+
+/* NOLINTNEXTLINE(misc-no-recursion): count limits the depth. */
+static json_object *read_collection(Loader *loader, int depth) {
+    bool is_list = loader->event.type == YAML_SEQUENCE_START_EVENT;
+    json_object *collection = is_list ? json_new_array() : json_new_object();
+
+    count(loader, 1, 0, depth);
+    while (is_list && advance(loader, YAML_SEQUENCE_END_EVENT))
+        json_append(collection, read_value(loader, depth));
+    while (!is_list && advance(loader, YAML_MAPPING_END_EVENT)) {
+        CLEANUP_JSON json_object *key = loader->event.type == YAML_SCALAR_EVENT ? read_scalar(loader, true) : NULL;
+        if (!key)
+            loader->problem = "a key must be plain text";
+        CLEANUP_JSON json_object *value = advance(loader, YAML_NO_EVENT) ? read_value(loader, depth) : NULL;
+        if (loader->problem)
+            break;
+        if (streq(json_object_get_string(key), "<<"))
+            merge(loader, collection, value);
+        else
+            json_set(collection, json_object_get_string(key), MOVE(value));
     }
-    count(loader, anchor->node);
-    json_object_get(anchor->node.value);
-    place(loader, anchor->node, NULL);
+    return collection;
 }
 
-static void on_start(Loader *loader, const yaml_event_t *event, json_object *value, const yaml_char_t *anchor) {
-    Node node = { .value = with_line(value, event), .values = 1, .height = 1 };
-    count(loader, node);
-    if (loader->problem)
-        json_object_put(value);
-    else
-        loader->frames[loader->depth++] = (Frame){ .node = node, .anchor = xstrdup((const char *)anchor) };
-}
-
-static void on_event(Loader *loader, const yaml_event_t *event) {
-    if (event->type == YAML_SCALAR_EVENT)
-        on_scalar(loader, event);
-    else if (event->type == YAML_ALIAS_EVENT)
-        on_alias(loader, event);
-    else if (event->type == YAML_MAPPING_START_EVENT)
-        on_start(loader, event, json_new_object(), event->data.mapping_start.anchor);
-    else if (event->type == YAML_SEQUENCE_START_EVENT)
-        on_start(loader, event, json_new_array(), event->data.sequence_start.anchor);
-    else if (event->type == YAML_MAPPING_END_EVENT || event->type == YAML_SEQUENCE_END_EVENT) {
-        Frame frame = loader->frames[--loader->depth];
-        place(loader, frame.node, frame.anchor);
-        free(frame.anchor);
+/* Reads the value that the present event starts, inside DEPTH collections. */
+/* NOLINTNEXTLINE(misc-no-recursion): count limits the depth. */
+static json_object *read_value(Loader *loader, int depth) {
+    /* Every type of event that starts a value has the anchor as its first member. */
+    CLEANUP_FREE char *name = xstrdup((const char *)loader->event.data.alias.anchor);
+    if (loader->event.type == YAML_ALIAS_EVENT) {
+        const Anchor *anchor = set_get(&loader->anchors, name);
+        if (anchor)
+            count(loader, anchor->cost.values, anchor->cost.bytes, depth + anchor->cost.depth);
+        else
+            loader->problem = "an alias names no earlier anchor";
+        return anchor ? json_object_get(anchor->value) : NULL;
     }
+
+    CLEANUP_FREE unsigned *line = NEW(unsigned);
+    *line = (unsigned)loader->event.start_mark.line + 1;
+    Cost before = loader->cost;
+    loader->cost.depth = depth;
+    json_object *value =
+        loader->event.type == YAML_SCALAR_EVENT ? read_scalar(loader, false) : read_collection(loader, depth + 1);
+    if (can_hold_line(value))
+        json_object_set_userdata(value, MOVE(line), json_object_free_userdata);
+
+    /* An anchor is known only once its value is whole, so aliases cannot form a cycle. */
+    if (name) {
+        Cost own = { loader->cost.values - before.values, loader->cost.bytes - before.bytes,
+                     loader->cost.depth - depth };
+        Anchor *anchor = NEW(Anchor);
+        *anchor = (Anchor){ MOVE(name), json_object_get(value), own };
+        anchor_free(set_put(&loader->anchors, anchor));
+    }
+    loader->cost.depth = MAX(loader->cost.depth, before.depth);
+    return value;
 }
 
 static size_t problem_line(const yaml_parser_t *parser, const char *text) {
@@ -236,7 +196,7 @@ static size_t problem_line(const yaml_parser_t *parser, const char *text) {
     return line;
 }
 
-/* libyaml's words for these two do not name them, and they cannot be seen. It may notice a line late. */
+/* Tabs and no-break spaces cannot be seen, and libyaml's errors do not name them. It may report the next line. */
 static const char *invisible_cause(const char *text, size_t line) {
     for (size_t number = 1; number <= line && *text; number++) {
         size_t length = strcspn(text, "\n");
@@ -249,55 +209,30 @@ static const char *invisible_cause(const char *text, size_t line) {
     return "";
 }
 
-static int load(Loader *loader, yaml_parser_t *parser, const char *text, const char *name, char **error) {
-    for (;;) {
-        yaml_event_t event;
-        if (!yaml_parser_parse(parser, &event)) {
-            end_if_out_of_memory(!parser->problem); /* libyaml has words for every other error */
-            size_t line = problem_line(parser, text);
-            return fail(error, -EINVAL, "%s:%zu: not valid YAML: %s%s", name, line, parser->problem,
-                        invisible_cause(text, line));
-        }
-        on_event(loader, &event);
-        size_t line = event.start_mark.line + 1;
-        bool ended = event.type == YAML_STREAM_END_EVENT;
-        yaml_event_delete(&event);
-        if (loader->problem)
-            return fail(error, -EINVAL, "%s:%zu: %s", name, line, loader->problem);
-        if (ended)
-            return 0;
-    }
-}
-
 int yaml_parse(const char *text, const char *name, json_object **ret, char **error) {
-    if (strlen(text) > YAML_SIZE_LIMIT)
-        return fail(error, -EFBIG, "%s: larger than %zu bytes", name, YAML_SIZE_LIMIT);
-
     CLEANUP_JSON json_object *documents = json_new_array();
-    Loader loader = { .documents = documents, .anchors = { .key = SET_BY_STRING } };
-    yaml_parser_t parser;
-    end_if_out_of_memory(!yaml_parser_initialize(&parser));
-    yaml_parser_set_input_string(&parser, (const unsigned char *)text, strlen(text));
-    int r = load(&loader, &parser, text, name, error);
-    bool unreadable = parser.error != YAML_NO_ERROR;
-    yaml_parser_delete(&parser);
-    set_done(&loader.anchors, anchor_free);
-    for (int i = 0; i < loader.depth; i++) {
-        json_object_put(loader.frames[i].node.value);
-        free(loader.frames[i].anchor);
-        free(loader.frames[i].key);
+    Loader loader = { .anchors = { .key = SET_BY_STRING } };
+    end_if_out_of_memory(!yaml_parser_initialize(&loader.parser));
+    yaml_parser_set_input_string(&loader.parser, (const unsigned char *)text, strlen(text));
+
+    while (advance(&loader, YAML_STREAM_END_EVENT)) {
+        bool starts = loader.event.type == YAML_DOCUMENT_START_EVENT && advance(&loader, YAML_NO_EVENT);
+        json_object *document = starts ? read_value(&loader, 0) : NULL;
+        if (document)
+            json_append(documents, document);
     }
 
-    /* libyaml refuses some JSON, such as surrogate pairs. */
-    json_object *json = NULL;
-    if (unreadable && json_length(documents) == 0 && json_parse(text, strlen(text), &json, NULL) >= 0 && json) {
-        json_append(documents, json);
-        if (error)
-            free(MOVE(*error));
-    } else if (r < 0)
-        return r;
-    *ret = MOVE(documents);
-    return 0;
+    size_t line = loader.parser.error ? problem_line(&loader.parser, text) : loader.event.start_mark.line + 1;
+    if (loader.parser.error)
+        fail(error, 0, "%s:%zu: not valid YAML: %s%s", name, line, loader.problem, invisible_cause(text, line));
+    else if (loader.problem)
+        fail(error, 0, "%s:%zu: %s", name, line, loader.problem);
+    else
+        *ret = MOVE(documents);
+    yaml_event_delete(&loader.event);
+    yaml_parser_delete(&loader.parser);
+    set_done(&loader.anchors, anchor_free);
+    return loader.problem ? -EINVAL : 0;
 }
 
 int yaml_read(const char *path, json_object **ret, char **error) {

@@ -1,57 +1,60 @@
 #include "reapctl/yaml_text.h"
 
-#include <ctype.h>
-#include <strings.h>
+#include <fnmatch.h>
+#include <yaml.h>
 
 #include "base/text.h"
 
-static bool needs_quotes(const char *text) {
-    static const char *const keywords[] = { "y", "n", "yes", "no", "on", "off", "true", "false", "null" };
-    ARRAY_FOREACH(keyword, keywords, ELEMENTSOF(keywords))
-        if (strcasecmp(text, *keyword) == 0)
-            return true;
-    return !isalpha((unsigned char)*text) || !consists_of(text, ALPHANUMERIC "./-_+=:") || endswith(text, ":");
+/* Text that a reader could take for a number, a boolean or null. libyaml knows no types. */
+#define NEEDS_QUOTES "@(|[![:alpha:]]*|y|n|yes|no|on|off|true|false|null)"
+
+static int add_scalar(yaml_document_t *document, const char *text, bool is_string) {
+    bool quoted = is_string && fnmatch(NEEDS_QUOTES, text, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+    return yaml_document_add_scalar(document, NULL, (yaml_char_t *)text, -1,
+                                    quoted ? YAML_DOUBLE_QUOTED_SCALAR_STYLE : YAML_ANY_SCALAR_STYLE);
 }
 
-static void add_scalar(Buffer *out, json_object *value) {
-    bool plain = json_object_is_type(value, json_type_string) && !needs_quotes(json_object_get_string(value));
-    buffer_add_text(out, plain ? json_object_get_string(value) : json_text(value));
-}
-
-/* With IN_LIST, the first key goes on the line of its dash. */
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the manifests that reapctl itself builds */
-static void add_object(Buffer *out, json_object *object, int indent, bool in_list) {
-    json_object_object_foreach(object, key, value) {
-        json_object *item = NULL;
-        buffer_printf(out, "%*s%s:", in_list ? 0 : indent, "", key);
-        in_list = false;
+static int add_node(yaml_document_t *document, json_object *value) {
+    json_object_iter member;
+    json_object *item;
+    int node;
 
-        if (json_object_is_type(value, json_type_object)) {
-            buffer_add_text(out, "\n");
-            add_object(out, value, indent + 2, false);
-        } else if (!json_object_is_type(value, json_type_array)) {
-            buffer_add_text(out, " ");
-            add_scalar(out, value);
-            buffer_add_text(out, "\n");
-        } else if (json_object_is_type(json_object_array_get_idx(value, 0), json_type_object)) {
-            buffer_add_text(out, "\n");
-            JSON_FOREACH(item, value) {
-                buffer_printf(out, "%*s- ", indent, "");
-                add_object(out, item, indent + 2, true);
-            }
-        } else {
-            buffer_add_text(out, " [");
-            JSON_FOREACH(item, value) {
-                buffer_add_text(out, index_item > 0 ? ", " : "");
-                add_scalar(out, item);
-            }
-            buffer_add_text(out, "]\n");
+    if (json_object_is_type(value, json_type_object)) {
+        end_if_out_of_memory(!(node = yaml_document_add_mapping(document, NULL, YAML_BLOCK_MAPPING_STYLE)));
+        json_object_object_foreachC(value, member) {
+            int key = add_scalar(document, member.key, true);
+            end_if_out_of_memory(
+                !key || !yaml_document_append_mapping_pair(document, node, key, add_node(document, member.val)));
         }
-    }
+    } else if (json_object_is_type(value, json_type_array)) {
+        bool block = json_object_is_type(json_object_array_get_idx(value, 0), json_type_object);
+        end_if_out_of_memory(!(node = yaml_document_add_sequence(
+                                   document, NULL, block ? YAML_BLOCK_SEQUENCE_STYLE : YAML_FLOW_SEQUENCE_STYLE)));
+        JSON_FOREACH(item, value)
+            end_if_out_of_memory(!yaml_document_append_sequence_item(document, node, add_node(document, item)));
+    } else
+        end_if_out_of_memory(!(node = add_scalar(document, value ? json_object_get_string(value) : "null",
+                                                 json_object_is_type(value, json_type_string))));
+    return node;
+}
+
+static int write_to_buffer(void *buffer, unsigned char *bytes, size_t size) {
+    buffer_add(buffer, bytes, size);
+    return 1;
 }
 
 char *yaml_text(json_object *object) {
     Buffer out = { 0 };
-    add_object(&out, object, 0, false);
+    yaml_document_t document;
+    yaml_emitter_t emitter;
+
+    end_if_out_of_memory(!yaml_document_initialize(&document, NULL, NULL, NULL, true, true) ||
+                         !yaml_emitter_initialize(&emitter));
+    add_node(&document, object);
+    yaml_emitter_set_output(&emitter, write_to_buffer, &out);
+    yaml_emitter_set_width(&emitter, -1);
+    end_if_out_of_memory(!yaml_emitter_dump(&emitter, &document));
+    yaml_emitter_delete(&emitter);
     return buffer_take(&out);
 }

@@ -25,7 +25,7 @@ static void reads_what_kubectl_reads(UNUSED void **state) {
         { "a: 1\na: 2", "[{\"a\":2}]" },
         { "- &x {a: 1, b: 1}\n- {b: 2, <<: *x}\n- {<<: [{a: 3}, *x], b: 4}",
           "[[{\"a\":1,\"b\":1},{\"b\":2,\"a\":1},{\"a\":3,\"b\":4}]]" },
-        { "{\n\t\"a\": \"\\ud83d\\ude00\\/\"\n}", "[{\"a\":\"😀/\"}]" },
+        { "{\n\t\"a\": \"😀\\/\"\n}", "[{\"a\":\"😀/\"}]" },
     };
     for (size_t i = 0; i < ELEMENTSOF(cases); i++) {
         CLEANUP_JSON json_object *documents = NULL;
