@@ -1,25 +1,19 @@
 /* The life of a call: queued, running, ended. Every result is delivered from the call's own timer, so no callback
- * runs while a link is being worked on. */
-#include "http/call.h"
-
-#include "http/trunk.h"
+ * runs while a pool is being changed. */
+#include "http/private.h"
 
 #define DEFAULT_TIMEOUT (30 * SECOND)
 #define CONNECT_TIMEOUT (10 * SECOND)
 
-static void call_free(HttpCall *call) {
-    TAILQ_REMOVE(call->list, call, siblings);
-    if (call->link && call->link->retired)
-        timer_start(&call->link->chores, 0);
-    timer_done(&call->timer);
-    strv_free(call->headers);
-    buffer_done(&call->received);
-    free(call->method);
-    free(call->url);
-    free(call->body);
-    free(call->error);
-    free(call->content_type);
-    free(call);
+static void leave_stream(HttpCall *call) {
+    Http2Connection *connection = MOVE(call->http2);
+    connection->n_calls--;
+    if (call->stream > 0 && connection->socket) {
+        end_if_out_of_memory(nghttp2_submit_rst_stream(connection->session, 0, call->stream, NGHTTP2_CANCEL) < 0);
+        timer_start(&connection->io, 0);
+    }
+    if (connection->closing)
+        timer_start(&call->pool->dispatch, 0);
 }
 
 void http_call_end(HttpCall *call, const char *error) {
@@ -31,22 +25,38 @@ void http_call_end(HttpCall *call, const char *error) {
         text_set(&call->error, error);
         call->reply.status = 0;
     }
-    if (call->trunk)
-        http_trunk_drop(call);
+    if (call->http2)
+        leave_stream(call);
     else if (!call->resolving || http_call_connected(call))
         http_call_drop_transfer(call);
-    if (call->link && call->link->pilot == call) {
-        call->link->pilot = NULL;
-        timer_start(&call->link->chores, 0);
+    if (call->pool->connecting == call) {
+        call->pool->connecting = NULL;
+        timer_start(&call->pool->dispatch, 0);
     }
     timer_start(&call->timer, 0);
 }
 
-void http_call_release(HttpCall *call) {
+/* A call that keeps its transfer is freed when the pool calls this again. */
+void http_cancel(HttpCall *call) {
+    if (!call)
+        return;
+    http_call_end(call, "cancelled");
     call->request.done = NULL;
     timer_done(&call->timer);
-    if (!call->easy)
-        call_free(call);
+    if (call->easy)
+        return;
+
+    TAILQ_REMOVE(&call->pool->calls, call, siblings);
+    if (call->pool->draining)
+        timer_start(&call->pool->dispatch, 0);
+    strv_free(call->headers);
+    buffer_done(&call->received);
+    free(call->method);
+    free(call->url);
+    free(call->body);
+    free(call->error);
+    free(call->content_type);
+    free(call);
 }
 
 static void deliver(HttpCall *call) {
@@ -60,7 +70,7 @@ static void deliver(HttpCall *call) {
     reply.error = error;
     reply.content_type = content_type;
 
-    http_call_release(call);
+    http_cancel(call);
     if (request.done)
         request.done(request.userdata, &reply);
 }
@@ -69,41 +79,42 @@ static Usec call_due(const HttpCall *call) {
     if (call->phase == HTTP_QUEUED)
         return call->deadline;
     if (!http_call_connected(call))
-        return MIN(call->deadline, call->heard_at + CONNECT_TIMEOUT);
+        return MIN(call->deadline, call->active_at + CONNECT_TIMEOUT);
     if (call->request.patience > 0 && !(call->request.watch && call->reply.status != 0))
-        return MIN(call->deadline, call->heard_at + call->request.patience);
+        return MIN(call->deadline, call->active_at + call->request.patience);
     return call->deadline;
 }
 
 static void call_arm(HttpCall *call) {
-    Usec wait = call_due(call) - clock_boot();
-    timer_start(&call->timer, MAX(wait, 0));
+    timer_start(&call->timer, call_due(call) - clock_boot());
 }
 
 void http_call_queue(HttpCall *call) {
+    if (call->http2)
+        leave_stream(call);
     call->phase = HTTP_QUEUED;
     call_arm(call);
-    timer_start(&call->link->chores, 0);
+    timer_start(&call->pool->dispatch, 0);
 }
 
 void http_call_run(HttpCall *call) {
     call->phase = HTTP_RUNNING;
-    call->heard_at = clock_boot();
+    call->active_at = clock_boot();
     call_arm(call);
 }
 
-void http_call_fail_queued(HttpLink *link, const char *error) {
+void http_call_fail_queued(HttpPool *pool, const char *error) {
     HttpCall *call;
-    TAILQ_FOREACH(call, &link->calls, siblings)
+    TAILQ_FOREACH(call, &pool->calls, siblings)
         if (call->phase == HTTP_QUEUED)
             http_call_end(call, error);
 }
 
-/* A path that has gone dead takes all its connections with it, and a watch cannot tell that from a quiet cluster. */
-static void distrust(HttpLink *link) {
-    link->retired = true;
+/* When the network fails, every connection to the server is dead, and a watch would take that for a quiet cluster. */
+static void abandon_connections(HttpPool *pool) {
+    pool->draining = true;
     HttpCall *call;
-    TAILQ_FOREACH(call, &link->calls, siblings)
+    TAILQ_FOREACH(call, &pool->calls, siblings)
         if (call->request.watch && call->phase != HTTP_ENDED) {
             call->reply.timed_out = true;
             http_call_end(call, "the connection stopped answering");
@@ -115,12 +126,12 @@ static void time_out(HttpCall *call) {
     if (http_call_connected(call)) {
         http_call_end(call, call->reply.status ? "the reply stalled and timed out" : "timed out waiting for a reply");
         if (!call->request.may_hang)
-            distrust(call->link);
+            abandon_connections(call->pool);
         return;
     }
     const char *error = call->resolving ? "timed out resolving the name" : "timed out connecting";
-    if (call->link->pilot == call && clock_boot() >= call->heard_at + CONNECT_TIMEOUT)
-        http_call_fail_queued(call->link, error);
+    if (call->pool->connecting == call && clock_boot() >= call->active_at + CONNECT_TIMEOUT)
+        http_call_fail_queued(call->pool, error);
     http_call_end(call, error);
 }
 
@@ -134,8 +145,10 @@ static void on_call_timer(void *userdata) {
         call_arm(call);
 }
 
-HttpCall *http_call_new(const HttpRequest *request) {
+HttpCall *http_call_new(HttpPool *pool, const HttpRequest *request) {
     HttpCall *call = NEW(HttpCall);
+    TAILQ_INSERT_TAIL(&pool->calls, call, siblings);
+    call->pool = pool;
     call->request = *request;
     call->method = xstrdup(or_else(request->method, "GET"));
     call->url = xstrdup(request->url);

@@ -1,7 +1,7 @@
 /* A reply as it arrives, whichever way the call went. */
 #include <strings.h>
 
-#include "http/call.h"
+#include "http/private.h"
 
 #define DEFAULT_LIMIT ((size_t)16 << 20)
 #define ERROR_PAGE_LIMIT ((size_t)64 << 10)
@@ -24,7 +24,7 @@ static Usec parse_retry_after(const char *text) {
 }
 
 void http_call_take_header(HttpCall *call, const char *name, const char *value) {
-    call->heard_at = clock_boot();
+    call->active_at = clock_boot();
     if (strcasecmp(name, "Content-Type") == 0)
         text_set(&call->content_type, value);
     else if (strcasecmp(name, "Date") == 0)
@@ -34,7 +34,7 @@ void http_call_take_header(HttpCall *call, const char *name, const char *value) 
 }
 
 bool http_call_begin_reply(HttpCall *call, int status) {
-    call->heard_at = clock_boot();
+    call->active_at = clock_boot();
     if (status < 200)
         return true;
     call->reply.status = status;
@@ -46,7 +46,7 @@ bool http_call_begin_reply(HttpCall *call, int status) {
 }
 
 bool http_call_take_body(HttpCall *call, const char *bytes, size_t size) {
-    call->heard_at = clock_boot();
+    call->active_at = clock_boot();
     if (!succeeded(call)) {
         buffer_add(&call->received, bytes, MIN(size, ERROR_PAGE_LIMIT - call->received.size));
         call->clipped = call->received.size == ERROR_PAGE_LIMIT;

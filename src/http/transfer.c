@@ -1,9 +1,9 @@
 /* A call as a libcurl transfer: its options, and what libcurl calls back. */
-#include "http/call.h"
-
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <unistd.h>
+
+#include "http/private.h"
 
 #define BUFFER_SIZE 4096L
 #define BULK_BUFFER_SIZE 65536L
@@ -33,13 +33,13 @@ static curl_socket_t open_socket(void *userdata, UNUSED curlsocktype purpose, st
     if (fd < 0)
         return CURL_SOCKET_BAD;
     setsockopt(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &(unsigned){ UNACKNOWLEDGED_MILLISECONDS }, sizeof(unsigned));
-    call->link->connections++;
+    call->pool->connections++;
     return fd;
 }
 
 static int close_socket(void *userdata, curl_socket_t fd) {
-    HttpLink *link = userdata;
-    link->connections--;
+    HttpPool *pool = userdata;
+    pool->connections--;
     return close(fd);
 }
 
@@ -55,10 +55,10 @@ static bool is_withdrawn(HttpCall *call) {
 static int on_connected(void *userdata, UNUSED char *peer, UNUSED char *local, UNUSED int peer_port,
                         UNUSED int local_port) {
     HttpCall *call = userdata;
-    /* Later, the head has left: a deletion without its conditions, which only its missing body makes invalid. */
+    /* This is the last moment at which nothing has been sent. Later, only the body can be held back. */
     if (call->phase == HTTP_ENDED || is_withdrawn(call))
         return CURL_PREREQFUNC_ABORT;
-    call->connected = !call->opens_trunk;
+    call->connected = !call->opens_http2;
     return CURL_PREREQFUNC_OK;
 }
 #endif
@@ -115,7 +115,7 @@ static void set_method(HttpCall *call) {
         curl_easy_setopt(easy, CURLOPT_SEEKFUNCTION, refuse_rewind);
         curl_easy_setopt(easy, CURLOPT_SEEKDATA, call);
     }
-    /* With no body to refuse, only a connection of its own keeps a write from being sent again. */
+    /* libcurl repeats a request only on a reused connection, and this one has no body by which to stop that. */
     if (!streq(call->method, "GET") && call->body_size == 0)
         curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT, 1L);
     curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, call->method);
@@ -125,12 +125,13 @@ void http_call_make_transfer(HttpCall *call) {
     CURL *easy = call->easy = must(curl_easy_init());
     STRV_FOREACH(header, call->headers)
         call->curl_headers = must(curl_slist_append(call->curl_headers, *header));
-    http_route_aim(&call->link->route, easy, call->url, &call->curl_headers);
-    http_tls_apply(call->link->tls, easy, call->opens_trunk);
+    if (call->pool->endpoint.host_header)
+        call->curl_headers = must(curl_slist_append(call->curl_headers, call->pool->endpoint.host_header));
+    http_endpoint_apply(&call->pool->endpoint, easy, call->url, call->opens_http2);
     set_method(call);
 
-    curl_easy_setopt(easy, CURLOPT_CONNECT_ONLY, (long)call->opens_trunk);
-    /* http_trunk.h says why. */
+    curl_easy_setopt(easy, CURLOPT_CONNECT_ONLY, (long)call->opens_http2);
+    /* http2.c says why. */
     curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     curl_easy_setopt(easy, CURLOPT_PRIVATE, call);
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, call->curl_headers);
@@ -146,7 +147,7 @@ void http_call_make_transfer(HttpCall *call) {
     curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, open_socket);
     curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, call);
     curl_easy_setopt(easy, CURLOPT_CLOSESOCKETFUNCTION, close_socket);
-    curl_easy_setopt(easy, CURLOPT_CLOSESOCKETDATA, call->link);
+    curl_easy_setopt(easy, CURLOPT_CLOSESOCKETDATA, call->pool);
 #if CURL_AT_LEAST_VERSION(7, 80, 0)
     curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_connected);
     curl_easy_setopt(easy, CURLOPT_PREREQDATA, call);
@@ -160,9 +161,9 @@ void http_call_make_transfer(HttpCall *call) {
 }
 
 void http_call_drop_transfer(HttpCall *call) {
-    /* A trunk takes the handle over, but not the headers. */
+    /* An HTTP/2 connection takes the handle over, but not the headers. */
     if (call->easy) {
-        curl_multi_remove_handle(call->link->multi, call->easy);
+        curl_multi_remove_handle(call->pool->multi, call->easy);
         curl_easy_cleanup(MOVE(call->easy));
     }
     curl_slist_free_all(MOVE(call->curl_headers));
@@ -175,13 +176,13 @@ static bool has_sent_something(const HttpCall *call) {
     if (call->easy)
         curl_easy_getinfo(call->easy, CURLINFO_REQUEST_SIZE, &size);
     /* The size counts a CONNECT to the proxy too. */
-    if (call->easy && !isempty(call->link->route.proxy))
+    if (call->easy && !isempty(call->pool->endpoint.proxy))
         curl_easy_getinfo(call->easy, CURLINFO_PRETRANSFER_TIME_T, &ready_after);
     return size > 0 && ready_after > 0;
 }
 
 bool http_call_connected(const HttpCall *call) {
-    return call->connected || call->trunk || call->body_sent > 0 || call->reply.status != 0 || has_sent_something(call);
+    return call->connected || call->http2 || call->body_sent > 0 || call->reply.status != 0 || has_sent_something(call);
 }
 
 const char *http_call_explain(const HttpCall *call, CURLcode code) {
@@ -198,9 +199,9 @@ const char *http_call_explain(const HttpCall *call, CURLcode code) {
         /* libcurl's own words hold the time taken, which would make every failure look like a new one. */
         long number = 0;
         curl_easy_getinfo(call->easy, CURLINFO_OS_ERRNO, &number);
-        if (isempty(call->link->route.proxy) && number != 0)
+        if (isempty(call->pool->endpoint.proxy) && number != 0)
             return strerror((int)number);
-        return isempty(call->link->route.proxy) ? "cannot connect" : "cannot connect to the proxy";
+        return isempty(call->pool->endpoint.proxy) ? "cannot connect" : "cannot connect to the proxy";
     }
     /* These two may quote a URL, and with it a secret. */
     if (code == CURLE_URL_MALFORMAT || code == CURLE_COULDNT_RESOLVE_PROXY)

@@ -9,27 +9,6 @@
 #define THROTTLED_RETRIES 3
 #define RETRY_AFTER_LIMIT (10 * SECOND)
 
-struct KubeCall {
-    LIST_ENTRY(KubeCall) siblings;
-    KubeClient *client;
-    KubeRequest request; /* without its strings and body */
-    char *method, *path, *body;
-    char **headers;
-    Timer timer;
-    Usec deadline;
-    bool waiting;    /* for credentials */
-    char *abandoned; /* why it must not go on */
-    bool sent;
-
-    HttpCall *http;
-    size_t server;
-    char *shown_server;
-    uint64_t serial;
-    Usec sent_at;
-    bool answered, withdrawn;
-    size_t refusals, throttles, failovers;
-};
-
 static bool is_read(const KubeCall *call) {
     return streq(call->method, "GET");
 }
@@ -39,21 +18,6 @@ static bool is_relayed(const KubeCall *call) {
     CLEANUP_FREE char *path = xstrndup(call->path, strcspn(call->path, "?"));
     const char *pod = strstr(path, "/pods/");
     return pod && endswith(pod + strlen("/pods/"), "/log");
-}
-
-void kube_cancel(KubeCall *call) {
-    if (!call)
-        return;
-    LIST_REMOVE(call, siblings);
-    http_cancel(call->http);
-    timer_done(&call->timer);
-    strv_free(call->headers);
-    free(call->method);
-    free(call->path);
-    free(call->body);
-    free(call->abandoned);
-    free(call->shown_server);
-    free(call);
 }
 
 static void finish(KubeCall *call, const KubeReply *reply) {
@@ -159,19 +123,19 @@ static char *url_of(const KubeCall *call) {
     return xasprintf("%s%s%ctimeout=%ds", server, call->path, strchr(call->path, '?') ? '&' : '?', seconds);
 }
 
-static void send_with(KubeCall *call, const Proof *proof) {
+static void send_with(KubeCall *call, const Authentication *authentication) {
     KubeClient *client = call->client;
     CLEANUP_FREE char *url = url_of(call);
     CLEANUP_STRV char **headers = strv_copy(call->headers);
     STRV_FOREACH(header, client->config->impersonation)
         strv_add(&headers, *header);
-    if (proof->authorization && startswith(url, "https://"))
-        strv_add(&headers, proof->authorization);
-    kube_client_present(client, proof);
+    if (authentication->authorization && startswith(url, "https://"))
+        strv_add(&headers, authentication->authorization);
+    kube_client_use_certificate(client, authentication);
 
     text_set(&call->shown_server, client->shown_server);
     call->server = client->server;
-    call->serial = proof->serial;
+    call->serial = authentication->serial;
     call->sent_at = clock_boot();
     Usec timeout = call->request.watch ? call->request.timeout : call->deadline - call->sent_at;
     call->http = http_start(client->http, &(HttpRequest){ .method = call->method,
@@ -193,19 +157,19 @@ static void send_with(KubeCall *call, const Proof *proof) {
 static void attempt(void *userdata) {
     KubeCall *call = userdata;
     KubeClient *client = call->client;
-    const char *obstacle = call->abandoned ? call->abandoned : client->config_error;
+    const char *refusal = call->abandoned ? call->abandoned : client->config_error;
     if (client->read_only && !is_read(call))
-        obstacle = "this is a dry run, which sends no write";
-    else if (!obstacle && clock_boot() >= call->deadline)
-        obstacle = call->waiting ? "timed out waiting for the exec plugin" : "timed out before it could be sent";
-    if (obstacle) {
-        give_up(call, obstacle);
+        refusal = "this is a dry run, which sends no write";
+    else if (!refusal && clock_boot() >= call->deadline)
+        refusal = call->waiting ? "timed out waiting for the exec plugin" : "timed out before it could be sent";
+    if (refusal) {
+        give_up(call, refusal);
         return;
     }
 
     CLEANUP_FREE char *error = NULL;
-    Proof proof;
-    int r = credentials_get(client->credentials, &proof, &error);
+    Authentication authentication;
+    int r = credentials_get(client->credentials, &authentication, &error);
     call->waiting = r == -EAGAIN;
     if (call->waiting)
         timer_start(&call->timer, call->deadline - clock_boot());
@@ -214,36 +178,15 @@ static void attempt(void *userdata) {
     else if (!may_send(call))
         give_up(call, "the request was withdrawn before it was sent");
     else
-        send_with(call, &proof);
+        send_with(call, &authentication);
 }
 
-/* Two turns of the loop, because a changed kubeconfig can end any call, this one too. */
+/* The attempt follows in the next turn of the loop, because a changed kubeconfig can cancel this call. */
 static void prepare(void *userdata) {
     KubeCall *call = userdata;
     call->timer.fire = attempt;
     timer_start(&call->timer, 0);
     kube_client_refresh(call->client);
-}
-
-size_t kube_call_server(const KubeCall *call) {
-    return call->server;
-}
-
-void kube_calls_wake(KubeClient *client) {
-    KubeCall *call;
-    LIST_FOREACH(call, &client->calls, siblings)
-        if (call->waiting)
-            timer_start(&call->timer, 0);
-}
-
-void kube_calls_abandon(KubeClient *client, const char *why) {
-    KubeCall *call;
-    LIST_FOREACH(call, &client->calls, siblings) {
-        call->sent |= call->http != NULL;
-        http_cancel(MOVE(call->http));
-        text_set(&call->abandoned, why);
-        timer_start(&call->timer, 0);
-    }
 }
 
 static void add_header(KubeCall *call, const char *name, const char *value) {

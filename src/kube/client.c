@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "kube/client_state.h"
 
-/* Each request looks too. This is for a client that only has watches running. */
+/* Each request checks the kubeconfig too. This is for a client that only has watches running. */
 #define CONFIG_CHECK_INTERVAL (5 * SECOND)
 
 static void use_server(KubeClient *client, size_t index) {
@@ -26,7 +26,7 @@ void kube_client_answered(KubeClient *client, size_t server) {
         return;
     client->answering = server;
     log_about(LOG_NOTICE, client->name, "now using the API server %s", client->shown_server);
-    kube_client_tell(client, KUBE_SWITCHED);
+    kube_client_notify(client, KUBE_SWITCHED);
 }
 
 static void list_servers(KubeClient *client) {
@@ -52,15 +52,15 @@ static void configure_http(KubeClient *client, const char *certificate, const ch
                                                         .insecure = config->insecure });
 }
 
-void kube_client_present(KubeClient *client, const Proof *proof) {
-    if (!streq(proof->certificate, client->certificate))
-        configure_http(client, proof->certificate, proof->key);
+void kube_client_use_certificate(KubeClient *client, const Authentication *authentication) {
+    if (!streq(authentication->certificate, client->certificate))
+        configure_http(client, authentication->certificate, authentication->key);
 }
 
-void kube_client_tell(KubeClient *client, KubeNews news) {
+void kube_client_notify(KubeClient *client, KubeChange change) {
     KubeListener *listener;
     LIST_FOREACH(listener, &client->listeners, siblings)
-        listener->hear(listener, news);
+        listener->changed(listener, change);
 }
 
 /* Behind another proxy or TLS name, the same address can be another cluster. */
@@ -69,8 +69,38 @@ static bool same_destination(const Kubeconfig *a, const Kubeconfig *b) {
            streq(a->proxy, b->proxy) && a->insecure == b->insecure;
 }
 
-static void on_plugin_answered(void *userdata) {
-    kube_calls_wake(userdata);
+void kube_cancel(KubeCall *call) {
+    if (!call)
+        return;
+    LIST_REMOVE(call, siblings);
+    http_cancel(call->http);
+    timer_done(&call->timer);
+    strv_free(call->headers);
+    free(call->method);
+    free(call->path);
+    free(call->body);
+    free(call->abandoned);
+    free(call->shown_server);
+    free(call);
+}
+
+/* Those that wait for credentials. */
+static void wake_calls(void *userdata) {
+    KubeClient *client = userdata;
+    KubeCall *call;
+    LIST_FOREACH(call, &client->calls, siblings)
+        if (call->waiting)
+            timer_start(&call->timer, 0);
+}
+
+static void abandon_calls(KubeClient *client, const char *why) {
+    KubeCall *call;
+    LIST_FOREACH(call, &client->calls, siblings) {
+        call->sent |= call->http != NULL;
+        http_cancel(MOVE(call->http));
+        text_set(&call->abandoned, why);
+        timer_start(&call->timer, 0);
+    }
 }
 
 void kube_client_refresh(KubeClient *client) {
@@ -84,17 +114,17 @@ void kube_client_refresh(KubeClient *client) {
     CLEANUP(kubeconfig_freep) Kubeconfig *old = client->config;
     client->config = config;
     credentials_free(client->credentials);
-    client->credentials = credentials_new(config, on_plugin_answered, client);
+    client->credentials = credentials_new(config, wake_calls, client);
     configure_http(client, config->certificate, config->key);
-    kube_calls_wake(client);
+    wake_calls(client);
     if (old && same_destination(old, config))
         return;
 
     list_servers(client);
     if (old) {
         client->clock = (ServerClock){ 0 };
-        kube_client_tell(client, KUBE_MOVED);
-        kube_calls_abandon(client, "the kubeconfig now names another server or CA");
+        kube_client_notify(client, KUBE_MOVED);
+        abandon_calls(client, "the kubeconfig now names another server or CA");
     }
 }
 

@@ -7,13 +7,11 @@
 #include "base/secret.h"
 #include "base/text.h"
 #include "base/yaml.h"
-#include "kube/pem.h"
-#include "kube/token.h"
+#include "http/pem.h"
 
 #define PLUGIN_TIMEOUT (20 * SECOND)
-/* Every watch of a cluster asks at about the same time. This keeps a plugin that is of no help from being run for
- * each of them. */
-#define PLUGIN_REST (3 * SECOND)
+/* A plugin that has failed is not run again for this long, or every watch of the cluster would run it. */
+#define PLUGIN_BACKOFF (3 * SECOND)
 #define RENEW_AHEAD_LIMIT (2 * MINUTE)
 #define DIAGNOSTICS_SHOWN 300
 #define NO_TIME "0001-01-01T00:00:00Z" /* as Go writes it */
@@ -28,7 +26,7 @@ struct Credentials {
     Child *child;
     char *certificate, *key, *failure;
     uint64_t serial;
-    Usec valid_until, rest_until;
+    Usec valid_until, backoff_until;
     Usec stated_expiry;
     bool refused;
     Timer renewal;
@@ -46,9 +44,9 @@ static int read_token_file(Credentials *credentials, char **error) {
 /* The expiry is by this host's clock, which may be wrong. So what looks expired on arrival is still tried. */
 static void plan_renewal(Credentials *credentials, Usec expiry) {
     Usec life = expiry == NEVER ? NEVER : expiry - clock_wall();
-    credentials->valid_until = usec_add(clock_boot(), life > 0 ? MAX(life, SECOND / 2) : PLUGIN_REST);
+    credentials->valid_until = usec_add(clock_boot(), life > 0 ? MAX(life, SECOND / 2) : PLUGIN_BACKOFF);
     /* A plugin with a cache of its own gives the same answer until that expires. */
-    bool worthwhile = expiry != NEVER && life > PLUGIN_REST && expiry != credentials->stated_expiry;
+    bool worthwhile = expiry != NEVER && life > PLUGIN_BACKOFF && expiry != credentials->stated_expiry;
     timer_start(&credentials->renewal, worthwhile ? life - MIN(life / 4, RENEW_AHEAD_LIMIT) : NEVER);
     credentials->stated_expiry = expiry;
 }
@@ -64,14 +62,15 @@ static int accept_answer(Credentials *credentials, const char *output, char **er
         return fail(error, -EBADMSG, "its apiVersion is not %s, as in the kubeconfig", version);
 
     json_object *status = json_get_object(answer, "status");
-    CLEANUP_FREE char *token = token_clean(or_else(json_get_string(status, "token"), ""));
+    CLEANUP_FREE char *token = secret_trim(or_else(json_get_string(status, "token"), ""));
     const char *certificate = or_else(json_get_string(status, "clientCertificateData"), NULL);
-    CLEANUP_FREE char *key = pem_standard_key(or_else(json_get_string(status, "clientKeyData"), ""));
+    const char *key = or_else(json_get_string(status, "clientKeyData"), "");
     if (!token && !certificate)
         return fail(error, -EBADMSG, "it gave neither a token nor a certificate");
-    Usec certificate_expiry, expiry = NEVER;
-    if (certificate && pem_check_pair(certificate, key, &certificate_expiry, error) < 0)
+    CLEANUP(client_certificate_done) ClientCertificate parsed = { 0 };
+    if (certificate && client_certificate_parse(&parsed, certificate, key, error) < 0)
         return -EBADMSG;
+    Usec expiry = NEVER;
     const char *timestamp = json_get_string(status, "expirationTimestamp");
     if (timestamp && !streq(timestamp, NO_TIME) && time_parse(timestamp, &expiry) < 0)
         return fail(error, -EBADMSG, "its expirationTimestamp is not an RFC 3339 time");
@@ -110,7 +109,7 @@ static void on_plugin_done(void *userdata, const ChildResult *result) {
     credentials->child = NULL;
     free(credentials->failure);
     credentials->failure = explain_run(credentials, result);
-    credentials->rest_until = credentials->failure || credentials->refused ? clock_boot() + PLUGIN_REST : 0;
+    credentials->backoff_until = credentials->failure || credentials->refused ? clock_boot() + PLUGIN_BACKOFF : 0;
     credentials->refused = false;
     credentials->answered(credentials->userdata);
 }
@@ -151,25 +150,25 @@ void credentials_free(Credentials *credentials) {
     free(credentials);
 }
 
-int credentials_get(Credentials *credentials, Proof *ret, char **error) {
+int credentials_get(Credentials *credentials, Authentication *ret, char **error) {
     const Kubeconfig *config = credentials->config;
     if (config->token_file && read_token_file(credentials, error) < 0)
         return -ENOKEY;
     if (config->exec.argv && clock_boot() >= credentials->valid_until) {
-        if (credentials->failure && clock_boot() < credentials->rest_until)
+        if (credentials->failure && clock_boot() < credentials->backoff_until)
             return fail(error, -ENOKEY, "%s", credentials->failure);
         run_plugin(credentials);
         return -EAGAIN;
     }
-    *ret = (Proof){ .authorization = credentials->authorization,
-                    .certificate = config->exec.argv ? credentials->certificate : config->certificate,
-                    .key = config->exec.argv ? credentials->key : config->key,
-                    .serial = credentials->serial };
+    *ret = (Authentication){ .authorization = credentials->authorization,
+                             .certificate = config->exec.argv ? credentials->certificate : config->certificate,
+                             .key = config->exec.argv ? credentials->key : config->key,
+                             .serial = credentials->serial };
     return 0;
 }
 
 void credentials_refused(Credentials *credentials, uint64_t serial) {
-    if (serial != credentials->serial || clock_boot() < credentials->rest_until)
+    if (serial != credentials->serial || clock_boot() < credentials->backoff_until)
         return;
     credentials->valid_until = 0;
     credentials->refused = true;

@@ -1,14 +1,13 @@
 #include "kube/kubeconfig.h"
 
 #include <errno.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
 #include "base/yaml.h"
 #include "http/http.h"
+#include "http/pem.h"
 #include "kube/kubeconfig_entry.h"
-#include "kube/pem.h"
 
 /* The files being merged. The first that names a cluster, user or context owns all of it. */
 typedef struct Sources {
@@ -24,31 +23,6 @@ static void sources_done(Sources *sources) {
     free(sources->files);
     strv_free(sources->paths);
     free(sources->error);
-}
-
-static char *file_stamp(const char *path) {
-    struct stat status;
-    if (stat(path, &status) < 0)
-        return xstrdup("absent");
-    if (!S_ISREG(status.st_mode))
-        return xstrdup("read once");
-    return xasprintf("%ju %jd %jd.%ld", (uintmax_t)status.st_ino, (intmax_t)status.st_size,
-                     (intmax_t)status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
-}
-
-void kubeconfig_depend(Kubeconfig *config, const char *path) {
-    CLEANUP_FREE char *stamp = file_stamp(path);
-    strv_add(&config->files, path);
-    strv_add(&config->stamps, stamp);
-}
-
-bool kubeconfig_outdated(const Kubeconfig *config) {
-    for (size_t i = 0; i < strv_length(config->files); i++) {
-        CLEANUP_FREE char *stamp = file_stamp(config->files[i]);
-        if (!streq(stamp, config->stamps[i]))
-            return true;
-    }
-    return false;
 }
 
 static char **choose_paths(const char *explicit) {

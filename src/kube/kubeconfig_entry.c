@@ -2,12 +2,39 @@
 
 #include <errno.h>
 #include <pwd.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/base64.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "base/yaml.h"
-#include "kube/pem.h"
+#include "http/pem.h"
+
+static char *file_stamp(const char *path) {
+    struct stat status;
+    if (stat(path, &status) < 0)
+        return xstrdup("absent");
+    if (!S_ISREG(status.st_mode))
+        return xstrdup("read once");
+    return xasprintf("%ju %jd %jd.%ld", (uintmax_t)status.st_ino, (intmax_t)status.st_size,
+                     (intmax_t)status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
+}
+
+void kubeconfig_depend(Kubeconfig *config, const char *path) {
+    CLEANUP_FREE char *stamp = file_stamp(path);
+    strv_add(&config->files, path);
+    strv_add(&config->stamps, stamp);
+}
+
+bool kubeconfig_outdated(const Kubeconfig *config) {
+    for (size_t i = 0; i < strv_length(config->files); i++) {
+        CLEANUP_FREE char *stamp = file_stamp(config->files[i]);
+        if (!streq(stamp, config->stamps[i]))
+            return true;
+    }
+    return false;
+}
 
 void explain_denial(int code, const char *path, char **error) {
     const struct passwd *user = code == -EACCES ? getpwuid(geteuid()) : NULL;
@@ -67,42 +94,27 @@ char **entry_list(const Entry *entry, const char *key) {
 char *entry_pem(const Entry *entry, const char *key) {
     CLEANUP_FREE char *data_key = xasprintf("%s-data", key);
     const char *name = entry_text(entry, key), *data = entry_text(entry, data_key);
-    if (name && data) {
-        entry_fail(entry, key, "%s and %s are both set; keep one", key, data_key);
-        return NULL;
-    }
-    if (streq(data, "DATA+OMITTED") || streq(data, "REDACTED")) {
-        entry_fail(entry, data_key, "%s is only a placeholder; save the file with kubectl config view --raw", data_key);
-        return NULL;
-    }
-    if (data) {
-        bool is_pem = strstr(data, "-----");
-        CLEANUP_FREE char *pem = is_pem ? NULL : base64_decode(data);
-        if (is_pem)
-            entry_fail(
-                entry, data_key,
-                "%s is not the base64 of PEM text, but that text itself; encode it, or if it is tagged !!binary, "
-                "remove the tag",
-                data_key);
-        else if (!pem)
-            entry_fail(entry, data_key, "%s is not the base64 of PEM text", data_key);
-        return pem ? pem_tidy(pem) : NULL;
-    }
-    if (!name)
-        return NULL;
-    /* An error about a file would quote its name. */
-    if (strstr(name, "-----BEGIN") || startswith(name, "LS0tLS1")) {
-        entry_fail(entry, key, "%s takes the name of a file; for the content itself use %s", key, data_key);
-        return NULL;
-    }
+    char *pem = data && !name ? base64_decode(data) : NULL;
 
-    CLEANUP_FREE char *path = path_beside(entry->file, name);
-    CLEANUP_FREE char *error = NULL;
-    char *pem = NULL;
-    kubeconfig_depend(entry->config, path);
-    int r = pem_read(path, &pem, &error);
-    explain_denial(r, path, &error);
-    if (r < 0)
-        entry_fail(entry, key, "%s: %s", key, error);
-    return pem;
+    if (name && data)
+        entry_fail(entry, key, "%s and %s are both set; keep one", key, data_key);
+    else if (streq(data, "DATA+OMITTED") || streq(data, "REDACTED"))
+        entry_fail(entry, data_key, "%s is only a placeholder; save the file with kubectl config view --raw", data_key);
+    else if (data && strstr(data, "-----"))
+        entry_fail(entry, data_key,
+                   "%s is not the base64 of PEM text, but that text itself; encode it, or if it is tagged !!binary, "
+                   "remove the tag",
+                   data_key);
+    else if (data && !pem)
+        entry_fail(entry, data_key, "%s is not the base64 of PEM text", data_key);
+    else if (name && (strstr(name, "-----BEGIN") || startswith(name, "LS0tLS1"))) /* an error would quote the key */
+        entry_fail(entry, key, "%s takes the name of a file; for the content itself use %s", key, data_key);
+    else if (name) {
+        CLEANUP_FREE char *path = path_beside(entry->file, name), *error = NULL;
+        kubeconfig_depend(entry->config, path);
+        explain_denial(pem_read(path, &pem, &error), path, &error);
+        if (error)
+            entry_fail(entry, key, "%s: %s", key, error);
+    }
+    return pem ? pem_unindent(pem) : NULL;
 }

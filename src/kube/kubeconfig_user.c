@@ -1,9 +1,10 @@
 /* The user entry of a kubeconfig: credentials, exec plugins and impersonation. */
+#include "base/base64.h"
 #include "base/file.h"
+#include "base/secret.h"
 #include "base/text.h"
+#include "http/pem.h"
 #include "kube/kubeconfig_entry.h"
-#include "kube/pem.h"
-#include "kube/token.h"
 
 #define EXEC_GROUP "client.authentication.k8s.io"
 
@@ -12,14 +13,26 @@ static void read_certificate(const Entry *user) {
     config->certificate = entry_pem(user, "client-certificate");
     if (!config->certificate)
         return;
-    CLEANUP_FREE char *key = entry_pem(user, "client-key");
-    config->key = key ? pem_standard_key(key) : NULL;
+    config->key = entry_pem(user, "client-key");
 
+    CLEANUP(client_certificate_done) ClientCertificate parsed = { 0 };
     CLEANUP_FREE char *error = NULL;
     if (!config->key)
         entry_fail(user, NULL, "the client certificate needs client-key or client-key-data");
-    else if (pem_check_pair(config->certificate, config->key, &config->expiry, &error) < 0)
+    else if (client_certificate_parse(&parsed, config->certificate, config->key, &error) < 0)
         entry_fail(user, NULL, "%s", error);
+    config->expiry = parsed.expiry;
+}
+
+/* The exp claim if TOKEN is a JWT that has one; else NEVER. Nothing is verified. */
+static Usec token_expiry(const char *token) {
+    CLEANUP_STRV char **parts = strv_split(token, ".");
+    CLEANUP_FREE char *text = strv_length(parts) == 3 ? base64_decode(parts[1]) : NULL;
+    CLEANUP_JSON json_object *claims = NULL;
+    if (!text || json_parse(text, strlen(text), &claims, NULL) < 0)
+        return NEVER;
+    int64_t seconds = json_get_integer(claims, "exp", 0);
+    return seconds > 0 && seconds < NEVER / SECOND ? seconds * SECOND : NEVER;
 }
 
 static void read_secrets(const Entry *user) {
@@ -28,7 +41,7 @@ static void read_secrets(const Entry *user) {
     if (streq(token, "REDACTED"))
         entry_fail(user, "token", "token is only a placeholder; save the file with kubectl config view --raw");
     if (token) {
-        config->token = token_clean(token);
+        config->token = secret_trim(token);
         if (!config->token)
             entry_fail(user, "token", "token is blank, or holds a line break or control character");
         else if (!token_file)
@@ -48,7 +61,7 @@ static void read_secrets(const Entry *user) {
 
 /* libcurl would drop a header with a blank value, and reapd would then act with the wrong rights. */
 static void impersonate(const Entry *user, const char *key, const char *header, const char *value) {
-    CLEANUP_FREE char *clean = token_clean(value);
+    CLEANUP_FREE char *clean = secret_trim(value);
     if (!clean) {
         entry_fail(user, key, "a value of %s is blank, or holds a control character", key);
         return;

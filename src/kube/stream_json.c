@@ -36,8 +36,7 @@ static int take_value(Stream *stream, const char *text, size_t size) {
     if (stream->shape == STREAM_OBJECT && stream->version)
         return stream_fail(stream, "more follows the object");
     return stream_event(stream, stream->shape == STREAM_WATCH ? json_get_string(value, "type") : "ADDED",
-                        json_get_string(object, "kind"),
-                        json_get_string(json_get_object(object, "metadata"), "resourceVersion"),
+                        json_get_string(object, "kind"), json_get_metadata(object, "resourceVersion"),
                         &(RawObject){ .json = object });
 }
 

@@ -3,11 +3,12 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "base/base64.h"
 #include "base/loop.h"
 #include "base/secret.h"
 #include "base/text.h"
 #include "http/http.h"
-#include "kube/pem.h"
+#include "http/pem.h"
 
 #define QUOTE_LIMIT 200
 

@@ -4,9 +4,9 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/base64.h"
 #include "base/loop.h"
 #include "base/uid.h"
-#include "kube/pem.h"
 
 #define TOKEN_PATIENCE (30 * SECOND)
 #define TOKEN_POLL (200 * MSEC)

@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/base64.h"
 #include "base/file.h"
 #include "base/yaml.h"
-#include "kube/pem.h"
 #include "reapctl/yaml_text.h"
 
 #define FIRST_LINE "# Written by reapctl enroll, which replaces this file when it is run again.\n"

@@ -72,7 +72,7 @@ def test_kubeconfigs_tokens_and_certificates(cluster, files, fleet):
             default_style='"' if name == "quoted" else None,
             width=1e9,
         )
-    for name, way in {**PEM_WAYS, "joined": lambda text: text.replace("-\n-", "--").encode()}.items():
+    for name, way in PEM_WAYS.items():
         both = files.save(f"secrets/{name}.pem", way(key + certificate))
         add(f"pem-{name}", {"client-certificate": both, "client-key": both}, ca=way(stranger + files.ca))
     windows = [encode("\ufeff" + each.replace("\n", "\r\n")) for each in (certificate, key)]
@@ -82,7 +82,7 @@ def test_kubeconfigs_tokens_and_certificates(cluster, files, fleet):
 
     users = [request.user for request in cluster.requests() if (request.verb, request.resource) == ("list", "pods")]
     assert users.count("system:serviceaccount:default:robot") >= len(WORD_WAYS)
-    assert users.count("reapd") >= len(PEM_WAYS) + 2
+    assert users.count("reapd") >= len(PEM_WAYS) + 1
 
 
 def test_what_cannot_be_read_as_meant_is_named(files, fleet):

@@ -3,9 +3,9 @@
 
 #include "base/secret.h"
 #include "config/crd.h"
+#include "http/pem.h"
 #include "import/import.h"
 #include "kube/kubeconfig.h"
-#include "kube/pem.h"
 
 static bool names_its_line(const char *error) {
     const char *line = startswith(error, INPUT_PATH ":");

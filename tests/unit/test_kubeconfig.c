@@ -2,10 +2,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/base64.h"
 #include "http/proxy.h"
 #include "kube/client.h"
 #include "kube/kubeconfig.h"
-#include "kube/pem.h"
 #include "kube/server_clock.h"
 
 #include "kube_support.h"
