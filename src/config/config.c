@@ -1,6 +1,5 @@
 #include "config/config.h"
 
-#include <fnmatch.h>
 #include <openssl/evp.h>
 
 #include "base/file.h"
@@ -55,18 +54,6 @@ static Config *config_from_draft(Draft *draft, const char *path) {
     return config;
 }
 
-char *cluster_file(const char *directory, const char *name) {
-    /* What follows a dot could be taken for the file's ending. */
-    return xasprintf("%s%s%s%s", directory, endswith(directory, "/") ? "" : "/", name,
-                     strchr(name, '.') ? ".kubeconfig" : "");
-}
-
-static void add_planned_cluster(Draft *draft, const char *name, const char *directory, const char *place) {
-    char **kubeconfig = &draft_section(draft, SECTION_CLUSTER, name, place)->fields.cluster.kubeconfig;
-    if (!*kubeconfig && directory)
-        *kubeconfig = cluster_file(directory, name);
-}
-
 static int load(const char *given, bool daemon_only, const char *planned, Config **ret, char **error) {
     CLEANUP_FREE char *path = path_absolute(given);
     CLEANUP(draft_done) Draft draft = { 0 };
@@ -77,8 +64,9 @@ static int load(const char *given, bool daemon_only, const char *planned, Config
     int r = draft_read(&draft, path, daemon_only, error);
     if (r == 0 && !daemon_only && *clusters)
         r = draft_add_clusters(&draft, *clusters, error);
-    if (r == 0 && planned)
-        add_planned_cluster(&draft, planned, *clusters, path);
+    ClusterConfig *cluster = planned ? &draft_section(&draft, SECTION_CLUSTER, planned, path)->fields.cluster : NULL;
+    if (cluster && !cluster->kubeconfig && *clusters)
+        cluster->kubeconfig = cluster_file(*clusters, planned);
     if (r == 0 && !daemon_only)
         r = draft_review(&draft, error);
     if (r < 0)
@@ -153,13 +141,6 @@ json_object *config_describe(const Config *config) {
     ARRAY_FOREACH(notify, config->notifies, config->n_notifies)
         describe(out, SECTION_NOTIFY, notify->name, notify);
     return out;
-}
-
-bool config_names_cluster(char *const *patterns, const char *cluster) {
-    STRV_FOREACH(pattern, patterns)
-        if (fnmatch(*pattern, or_else(cluster, ""), 0) == 0)
-            return true;
-    return !patterns;
 }
 
 const ClusterConfig *config_find_cluster(const Config *config, const char *name) {

@@ -28,14 +28,10 @@ void draft_done(Draft *draft);
 
 /* read.c: the file at the absolute PATH and its drop-ins. LENIENT is as for config_load_daemon. */
 int draft_read(Draft *draft, const char *path, bool lenient, char **error);
-/* directory.c: the drop-ins of PATH in order, and the clusters that the files in DIRECTORY stand for. */
-int list_drop_ins(const char *path, char ***ret, char **error);
+/* directory.c. list_files gives the paths of those that match PATTERN and are not passed over, in name order. */
+int list_files(const char *path, const char *pattern, char ***ret, char **error);
 int draft_add_clusters(Draft *draft, const char *directory, char **error);
-/* If FILE is named like a copy of another of FILES. */
-void draft_warn_of_copy(Draft *draft, char *const *files, const char *file);
-
-/* config.c: where the kubeconfig of a new cluster goes. */
-char *cluster_file(const char *directory, const char *name);
+char *cluster_file(const char *directory, const char *name); /* where the kubeconfig of a new cluster goes */
 /* review.c: what no single line shows. */
 int draft_review(Draft *draft, char **error);
 /* overlap.c: warns of each rule that a stricter one leaves nothing to decide. */

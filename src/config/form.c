@@ -1,16 +1,14 @@
 #include "config/form.h"
 
-#include <curl/curl.h>
 #include <errno.h>
 
 #include "base/text.h"
 #include "config/spelling.h"
+#include "http/http.h"
 
 #define NAME_CHARACTERS ALPHANUMERIC "._-"
 #define NAME_LIMIT 253
 #define CLUSTER_NAME_LIMIT 128 /* leaves room for endings in a file name */
-
-DEFINE_CLEANUP(CURLU *, curl_url_cleanup)
 
 static int check_name(const char *text, size_t limit, char **error) {
     if (strlen(text) > limit)
@@ -87,11 +85,10 @@ int form_address(const char *text, char **error) {
 }
 
 int form_url(const char *text, char **error) {
-    CLEANUP(curl_url_cleanupp) CURLU *url = must(curl_url());
+    CLEANUP_FREE char *origin = http_origin(text);
     const char *host = or_else(startswith(text, "https://"), startswith(text, "http://"));
 
-    if (isempty(host) || *host == '/' || strpbrk(text, WHITESPACE) ||
-        curl_url_set(url, CURLUPART_URL, text, 0) != CURLUE_OK)
+    if (isempty(host) || *host == '/' || strpbrk(text, WHITESPACE) || !origin)
         return fail(error, -EINVAL, "expected a URL that starts with https:// or http://");
     return 0;
 }

@@ -10,14 +10,16 @@
 #define LIST_SEPARATORS " \t,"
 #define LIST_LIMIT 10000
 
-/* inih finds the key of each line. It cuts long lines and section names short, never reports an empty section, and
- * knows no quotes, so headers and values are taken from the whole line here. */
+/* inih splits keys from values. It cuts lines at 200 bytes and headers at 50, never reports an empty section, and knows
+ * no quotes, so headers and values are taken from the whole line here. */
 typedef struct Reader {
-    Ini ini;
+    int (*handle)(void *userdata, const IniEntry *entry);
+    void *userdata;
+    int result;
     char *rest; /* NULL at the end */
     size_t line;
-    char *text;     /* of that line */
-    bool unclaimed; /* inih has the line, and has not called back yet */
+    char *text;    /* of that line */
+    bool awaiting; /* inih has the line, and has not reported a key yet */
 } Reader;
 
 /* Where the quotation that starts at AT ends, or NULL. An apostrophe inside a word starts none. */
@@ -50,53 +52,30 @@ static bool next_line(Reader *reader) {
     return false;
 }
 
-static void add_entry(Reader *reader, IniType type, size_t line, const char *name, const char *value) {
-    *APPEND(reader->ini.entries, reader->ini.n_entries) = (IniEntry){ type, line, xstrdup(name), xstrdup(value) };
-}
-
-static void read_header(Reader *reader) {
-    char *text = cut_comment(reader->text);
-    /* The last bracket, since a glob may hold others. */
-    char *end = strrchr(text, ']');
-    if (!end || !strchr("#;", end[1])) {
-        add_entry(reader, INI_BAD_SECTION, reader->line, NULL, "a section header must end with ] and stand alone");
-        return;
-    }
-    *end = '\0';
-    add_entry(reader, INI_SECTION, reader->line, text_trim(text + 1), NULL);
+static void report(Reader *reader, IniEntry entry) {
+    if (reader->result >= 0)
+        reader->result = reader->handle(reader->userdata, &entry);
 }
 
 static char *feed_inih(char *buffer, int size, void *userdata) {
     Reader *reader = userdata;
+    if (reader->awaiting)
+        report(reader,
+               (IniEntry){ INI_BAD_LINE, reader->line, NULL,
+                           "expected Key=value or [Section]; to continue a value, end the line before with \\" });
 
-    if (reader->unclaimed)
-        add_entry(reader, INI_BAD_LINE, reader->line, NULL,
-                  "expected Key=value or [Section]; to continue a value, end the line before with \\");
-    reader->unclaimed = false;
-
-    while (next_line(reader)) {
-        if (*reader->text == '[') {
-            read_header(reader);
-            continue;
-        }
-        /* With room to spare: a full buffer would make inih read on, as for the rest of a long line. */
-        (void)snprintf(buffer, (size_t)size, "%.*s\n", size - 3, reader->text);
-        reader->unclaimed = true;
-        return buffer;
+    while ((reader->awaiting = next_line(reader)) && *reader->text == '[') {
+        /* The last bracket, since a glob may hold others. */
+        char *end = strrchr(cut_comment(reader->text), ']');
+        if (end && strchr("#;", end[1])) {
+            *end = '\0';
+            report(reader, (IniEntry){ INI_SECTION, reader->line, text_trim(reader->text + 1) });
+        } else
+            report(reader, (IniEntry){ INI_BAD_SECTION, reader->line, NULL,
+                                       "a section header must end with ] and stand alone" });
     }
-    return NULL;
-}
-
-static char *read_value(Reader *reader) {
-    Buffer value = { 0 };
-
-    buffer_add_text(&value, cut_comment(reader->text + strcspn(reader->text, "=:") + 1));
-    while (value.size > 0 && value.data[value.size - 1] == '\\') {
-        value.data[value.size - 1] = ' ';
-        if (next_line(reader))
-            buffer_add_text(&value, cut_comment(reader->text));
-    }
-    return buffer_take(&value);
+    /* With room to spare: a full buffer would make inih read on, as for the rest of a long line. */
+    return reader->awaiting && snprintf(buffer, (size_t)size, "%.*s\n", size - 3, reader->text) > 0 ? buffer : NULL;
 }
 
 static const char *value_fault(const char *value) {
@@ -113,46 +92,41 @@ static const char *value_fault(const char *value) {
     return strstr(value, "\u00a0") ? "the value holds a no-break space; write a plain one" : NULL;
 }
 
+static char *unquote(char *value) {
+    const char *end = closing_quote(value, value);
+    if (!end || end[1])
+        return value;
+    value[end - value] = '\0';
+    return value + 1;
+}
+
 static int on_key(void *userdata, UNUSED const char *section, const char *name, const char *clipped_value) {
     Reader *reader = userdata;
     if (!clipped_value || !*name)
         return 0;
-    reader->unclaimed = false;
+    reader->awaiting = false;
 
     size_t line = reader->line;
-    CLEANUP_FREE char *whole = read_value(reader);
-    char *value = text_trim(whole);
+    CLEANUP_BUFFER Buffer whole = { 0 };
+    buffer_add_text(&whole, cut_comment(reader->text + strcspn(reader->text, "=:") + 1));
+    while (whole.size > 0 && whole.data[whole.size - 1] == '\\') {
+        whole.data[whole.size - 1] = ' ';
+        if (next_line(reader))
+            buffer_add_text(&whole, cut_comment(reader->text));
+    }
+    char *value = text_trim(whole.data);
     const char *fault = value_fault(value);
-    if (fault) {
-        add_entry(reader, INI_BAD_LINE, line, NULL, fault);
-        return 1;
-    }
-
-    const char *end = closing_quote(value, value);
-    if (end && !end[1]) {
-        value[end - value] = '\0';
-        value++;
-    }
-    add_entry(reader, INI_KEY, line, name, value);
+    report(reader, (IniEntry){ fault ? INI_BAD_LINE : INI_KEY, line, name, fault ? fault : unquote(value) });
     return 1;
 }
 
-Ini ini_from_text(const char *text) {
+int ini_read(const char *text, int (*handle)(void *userdata, const IniEntry *entry), void *userdata) {
     CLEANUP_FREE char *copy = xstrdup(text);
-    Reader reader = { .rest = copy };
+    Reader reader = { .handle = handle, .userdata = userdata, .rest = copy };
 
-    /* A bad line is already an entry; only a failed allocation is negative. */
-    must(ini_parse_stream(feed_inih, &reader, on_key, &reader) < 0 ? NULL : &reader);
-    return reader.ini;
-}
-
-void ini_done(Ini *ini) {
-    ARRAY_FOREACH(entry, ini->entries, ini->n_entries) {
-        free(entry->name);
-        free(entry->value);
-    }
-    free(ini->entries);
-    *ini = (Ini){ 0 };
+    /* A bad line has been reported already; only a failed allocation is negative. */
+    end_if_out_of_memory(ini_parse_stream(feed_inih, &reader, on_key, &reader) < 0);
+    return reader.result;
 }
 
 int ini_split_list(const char *value, char ***ret, char **error) {
@@ -198,10 +172,10 @@ char *ini_quote(const char *value) {
     static const char *const quotes[] = { "", "\"", "'" };
 
     ARRAY_FOREACH(quote, quotes, ELEMENTSOF(quotes)) {
-        CLEANUP_FREE char *line = xasprintf("Key=%s%s%s", *quote, value, *quote);
-        CLEANUP(ini_done) Ini ini = ini_from_text(line);
-        if (ini.n_entries == 1 && ini.entries[0].type == INI_KEY && streq(ini.entries[0].value, value))
-            return xstrdup(startswith(line, "Key="));
+        CLEANUP_FREE char *written = xasprintf("%s%s%s", *quote, value, *quote), *copy = xstrdup(written);
+        char *read = cut_comment(copy);
+        if (!endswith(read, "\\") && !value_fault(read) && streq(unquote(read), value))
+            return MOVE(written);
     }
     return NULL;
 }

@@ -15,19 +15,14 @@ typedef enum IniType {
 typedef struct IniEntry {
     IniType type;
     size_t line;
-    char *name, *value;
+    const char *name, *value;
 } IniEntry;
 
-typedef struct Ini {
-    IniEntry *entries;
-    size_t n_entries;
-} Ini;
-
-Ini ini_from_text(const char *text);
-void ini_done(Ini *ini);
+/* Calls HANDLE for each entry, until that returns a negative errno, which is then the result. */
+int ini_read(const char *text, int (*handle)(void *userdata, const IniEntry *entry), void *userdata);
 
 /* Words are separated by blanks or commas, outside quotes. */
 int ini_split_list(const char *value, char ***ret, char **error);
 char *ini_join_list(char *const *list);
-/* VALUE as a file must have it for ini_from_text to give it back, or NULL if no file can. */
+/* VALUE as a file must have it for ini_read to give it back, or NULL if no file can. */
 char *ini_quote(const char *value);

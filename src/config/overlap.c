@@ -10,17 +10,6 @@
     "longhorn-system openebs piraeus-datastore rook-ceph local-path-storage argocd flux-system cattle-fleet-system "   \
     "metallb-system ingress-nginx traefik calico-system tigera-operator kube-flannel"
 
-/* How each setting makes a rule stricter. One that is not here must be the same in both, or unset in the stricter one
- * if it is a selector or an expression. */
-#define WHEN_LOWER                                                                                                     \
-    "DryRun RestartThreshold DurationThreshold MinFailing AllReplicasFailing FailureCorrelation ExtraGrace "           \
-    "NodeMinAge DeletionTimeout MinEmptyDuration FenceAfter"
-#define WHEN_HIGHER "RestartWindow EnableFinalizerCleanup"
-#define WITH_MORE "WatchReasons WatchTerminationReasons Targets Reap UnhealthyTaints RemovableFinalizers"
-#define WITH_FEWER "ProtectionAnnotations ProtectionLabels"
-#define WITH_FEWER_NAMESPACES "ExcludeNamespaces NamespaceExcludeRegex"
-#define NOT_AT_ALL "Clusters MaxActions MaxFences Allow ReconcileInterval RestoreOnChange"
-
 static int64_t number_of(const Setting *setting, const Policy *policy) {
     const void *field = (const char *)policy + setting->offset;
     if (setting->type == &value_bool)
@@ -50,32 +39,30 @@ static bool asks_for_namespace(const Policy *policy, const char *name) {
 }
 
 static bool is_as_strict_in(const Setting *setting, const Policy *a, const Policy *b) {
-    if (word_in(setting->key, NOT_AT_ALL))
+    const ValueType *type = setting->type;
+    bool inverse = setting->strictness == STRICT_INVERSE;
+    if (setting->strictness == STRICT_NEVER)
         return true;
-    if (word_in(setting->key, WHEN_LOWER))
-        return number_of(setting, a) <= number_of(setting, b);
-    if (word_in(setting->key, WHEN_HIGHER))
-        return number_of(setting, a) >= number_of(setting, b);
+    if (type == &value_bool || type == &value_choice || type == &value_count || type == &value_duration ||
+        type == &value_delay)
+        return number_of(setting, inverse ? b : a) <= number_of(setting, inverse ? a : b);
 
     CLEANUP_FREE char *text = setting_format(setting, a), *other_text = setting_format(setting, b);
     /* An expression that lists names is taken as that list. */
     CLEANUP_STRV char **words = strv_split(text, " ^(|)$"), **others = strv_split(other_text, " ^(|)$");
-    if (word_in(setting->key, WITH_MORE))
-        return has_all(words, others);
-    if (word_in(setting->key, WITH_FEWER))
-        return has_all(others, words);
-    if (streq(setting->key, "OwnerKinds"))
-        return !words || (others && has_all(words, others));
-    if (word_in(setting->key, WITH_FEWER_NAMESPACES)) {
+    if (inverse && type != &value_selector) {
         STRV_FOREACH(name, words)
             if (!strv_contains(others, *name) && (!word_in(*name, INFRASTRUCTURE) || asks_for_namespace(b, *name)))
                 return false;
         return true;
     }
-    if (setting->type != &value_selector || !*text)
-        return streq(text, other_text) ||
-               (!*text && (setting->type == &value_selector || setting->type == &value_regex));
-    return strstr(setting->key, "Exclude") ? is_narrower(text, other_text) : is_narrower(other_text, text);
+    if (streq(setting->key, "OwnerKinds")) /* the empty list is every kind */
+        return !words || (others && has_all(words, others));
+    if (type == &value_list || type == &value_mask)
+        return has_all(words, others);
+    if (type == &value_selector && *text)
+        return inverse ? is_narrower(text, other_text) : is_narrower(other_text, text);
+    return streq(text, other_text) || !*text;
 }
 
 /* Whether A finds due all that B does, and no later. */

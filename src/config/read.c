@@ -16,6 +16,7 @@ typedef struct Reading {
     Draft *draft;
     const char *path;
     bool lenient;
+    char **error;
     Section *section;
     size_t header_line;
     const char *place;
@@ -98,9 +99,8 @@ static int resolve_path(const Reading *reading, const Setting *setting, char **p
     return 0;
 }
 
-/* A section that is appended to a file may be meant to change a value. It is hardly meant to drop a list or a filter.
- */
-static int object_to_repetition(const Reading *reading, const Setting *setting, const char *earlier, char **error) {
+/* A repeated header may be meant to change a value, but hardly to drop a list or a filter. */
+static int check_repetition(const Reading *reading, const Setting *setting, const char *earlier, char **error) {
     bool is_list = setting->type == &value_list || setting->type == &value_mask || setting->type == &value_guards;
     bool is_filter = setting->type == &value_selector || setting->type == &value_regex;
     CLEANUP_FREE char *fault =
@@ -132,68 +132,51 @@ static int set_key(const Reading *reading, const IniEntry *entry, char **error) 
 
     /* Nothing is lost if the two agree, or if the first is empty, as one writes it for systemd. */
     CLEANUP_FREE char *after = isempty(before) ? NULL : setting_format(setting, &section->fields);
-    if (after && !streq(before, after) && object_to_repetition(reading, setting, earlier, error) < 0)
+    if (after && !streq(before, after) && check_repetition(reading, setting, earlier, error) < 0)
         return -EINVAL;
     json_set_string(section->places, setting->key, reading->place);
     return 0;
 }
 
-static int read_entry(Reading *reading, const IniEntry *entry, char **error) {
-    if (entry->type == INI_SECTION || entry->type == INI_BAD_SECTION)
+static int on_entry(void *userdata, const IniEntry *entry) {
+    Reading *reading = userdata;
+    CLEANUP_FREE char *place = xasprintf("%s:%zu", reading->path, entry->line), *cause = NULL;
+    reading->place = place;
+    if (entry->type == INI_SECTION || entry->type == INI_BAD_SECTION) {
         reading->section = NULL;
-    if (entry->type == INI_SECTION) {
         reading->header_line = entry->line;
-        return open_section(reading, entry->name, error);
     }
-    if (entry->type == INI_KEY)
-        return set_key(reading, entry, error);
-    return fail(error, -EINVAL, "%s", entry->value);
+
+    int r;
+    if (entry->type == INI_SECTION)
+        r = open_section(reading, entry->name, &cause);
+    else
+        r = entry->type == INI_KEY ? set_key(reading, entry, &cause) : fail(&cause, -EINVAL, "%s", entry->value);
+    /* Passing over one of these would lead reapctl to another daemon, or another history. */
+    bool locates_daemon = reading->section && entry->type == INI_KEY &&
+                          (same_word(entry->name, "StateDirectory") || same_word(entry->name, "ControlSocket"));
+    return r < 0 && (!reading->lenient || locates_daemon) ? fail(reading->error, r, "%s: %s", place, cause) : 0;
 }
 
-/* Passing over one of these would lead reapctl to another daemon, or another history. */
-static bool locates_daemon(const Reading *reading, const IniEntry *entry) {
-    return reading->section && entry->type == INI_KEY &&
-           (same_word(entry->name, "StateDirectory") || same_word(entry->name, "ControlSocket"));
-}
-
-static int read_text(Reading reading, const char *text, char **error) {
-    CLEANUP(ini_done) Ini ini = ini_from_text(text);
-
-    ARRAY_FOREACH(entry, ini.entries, ini.n_entries) {
-        CLEANUP_FREE char *place = xasprintf("%s:%zu", reading.path, entry->line);
-        CLEANUP_FREE char *cause = NULL;
-        reading.place = place;
-        int r = read_entry(&reading, entry, &cause);
-        if (r < 0 && (!reading.lenient || locates_daemon(&reading, entry)))
-            return fail(error, r, "%s: %s", place, cause);
-    }
-    return 0;
+static int read_file(Reading reading, bool optional) {
+    CLEANUP_FREE char *text = NULL;
+    int r = file_read_text(reading.path, FILE_LIMIT, &text, optional ? NULL : reading.error);
+    if (r < 0)
+        return optional ? 0 : r;
+    return ini_read(text, on_entry, &reading);
 }
 
 int draft_read(Draft *draft, const char *path, bool lenient, char **error) {
+    CLEANUP_FREE char *directory = xasprintf("%s.d", path);
     CLEANUP_STRV char **drop_ins = NULL;
-    CLEANUP_FREE char *text = NULL;
 
-    int r = file_read_text(path, FILE_LIMIT, &text, error);
-    if (r == 0)
-        r = read_text((Reading){ draft, path, lenient }, text, error);
-    if (r < 0)
-        return r;
-
-    r = list_drop_ins(path, &drop_ins, lenient ? NULL : error);
-    if (r < 0 && !lenient)
-        return r;
-    STRV_FOREACH(drop_in, drop_ins) {
-        /* It is read all the same, since it could be what keeps a rule in dry run. */
-        draft_warn_of_copy(draft, drop_ins, *drop_in);
-        CLEANUP_FREE char *more = NULL;
-        r = file_read_text(*drop_in, FILE_LIMIT, &more, lenient ? NULL : error);
-        if (r < 0 && lenient)
-            continue;
+    int r = read_file((Reading){ draft, path, lenient, error }, false);
+    if (r == 0 && lenient)
+        (void)list_files(directory, "*.conf", &drop_ins, NULL);
+    else if (r == 0)
+        r = list_files(directory, "*.conf", &drop_ins, error);
+    STRV_FOREACH(drop_in, drop_ins)
         if (r == 0)
-            r = read_text((Reading){ draft, *drop_in, lenient }, more, error);
-        if (r < 0)
-            return r;
-    }
-    return 0;
+            r = read_file((Reading){ draft, *drop_in, lenient, error }, lenient);
+    return r;
 }

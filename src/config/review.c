@@ -15,7 +15,7 @@
 /* An entry of a list that does harm, or nothing. */
 static const struct {
     const char *key, *entries, *warning;
-} traps[] = {
+} mistakes[] = {
     { "WatchReasons", TERMINATION_REASONS,
       "is why a container ended, never why it waits, so it matches nothing here; put it in WatchTerminationReasons" },
     { "WatchTerminationReasons", WAITING_REASONS,
@@ -29,15 +29,15 @@ static const struct {
       "is how Karpenter drains a node and ends its machine; without it the machine keeps running" },
 };
 
-/* Entries are compared exactly, and the set is open, so only a near miss of a KNOWN one is worth a word. */
+/* Any entry may be right, so only a common mistake or a misspelling of a KNOWN one gets a warning. */
 static void review_list(Draft *draft, const Section *section, const char *key, char *const *list, const char *known) {
     CLEANUP_STRV char **choices = strv_split(known, " ");
 
     STRV_FOREACH(entry, list) {
         const char *warning = NULL;
-        ARRAY_FOREACH(trap, traps, ELEMENTSOF(traps))
-            if (streq(trap->key, key) && word_in(*entry, trap->entries))
-                warning = trap->warning;
+        ARRAY_FOREACH(mistake, mistakes, ELEMENTSOF(mistakes))
+            if (streq(mistake->key, key) && word_in(*entry, mistake->entries))
+                warning = mistake->warning;
 
         const char *nearest = nearest_word(*entry, choices);
         if (warning)
@@ -106,21 +106,6 @@ static int refuse(const Section *section, const char *key, const char *cause, ch
     return fail(error, -EINVAL, "%s: [%s] %s", section_place(section, key), section->title, cause);
 }
 
-/* Two names for one cluster would each act on it, with limits of their own. */
-static void review_twins(Draft *draft, const Section *section) {
-    const ClusterConfig *cluster = &section->fields.cluster;
-
-    for (Section **earlier = draft->sections; *earlier != section; earlier++) {
-        const ClusterConfig *other = &(*earlier)->fields.cluster;
-        if ((*earlier)->type == SECTION_CLUSTER && streq(other->kubeconfig, cluster->kubeconfig) &&
-            streq(other->context, cluster->context) && strv_equal(other->namespaces, cluster->namespaces)) {
-            draft_warn(draft, section_place(section, "Kubeconfig"),
-                       "the clusters %s and %s have the same kubeconfig and context", other->name, cluster->name);
-            return;
-        }
-    }
-}
-
 static int review_cluster(Draft *draft, const Section *section, char **error) {
     const ClusterConfig *cluster = &section->fields.cluster;
 
@@ -137,7 +122,6 @@ static int review_cluster(Draft *draft, const Section *section, char **error) {
                                      cluster->prometheus_ca_file || cluster->prometheus_selector))
         draft_warn(draft, section->place, "[%s] does not ask Prometheus, since it has no PrometheusURL",
                    section->title);
-    review_twins(draft, section);
     return 0;
 }
 
@@ -165,7 +149,7 @@ static int review_section(Draft *draft, const Section *section, char *const *clu
     }
 }
 
-/* The second was most likely meant to change the first, and would run beside it. */
+/* A title that differs only in case was most likely meant to change the other section, and would run beside it. */
 static int refuse_case_variants(const Draft *draft, char **error) {
     CLEANUP_JSON json_object *seen = json_new_object();
 

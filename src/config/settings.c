@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <errno.h>
+#include <fnmatch.h>
 
 #include "base/text.h"
 #include "config/form.h"
@@ -130,4 +131,11 @@ int policy_set(Policy *policy, const char *key, const char *value, char **error)
 
 void policy_done(Policy *policy) {
     fields_done(policy_section(policy->type), policy);
+}
+
+bool config_names_cluster(char *const *patterns, const char *cluster) {
+    STRV_FOREACH(pattern, patterns)
+        if (fnmatch(*pattern, or_else(cluster, ""), 0) == 0)
+            return true;
+    return !patterns;
 }

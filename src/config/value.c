@@ -194,7 +194,7 @@ static char *format_mask(const Setting *setting, const void *field) {
 
 const ValueType value_mask = { parse_mask, format_mask };
 
-/* A real guard in the wrong place deserves a better answer than a spelling. */
+/* A guard that exists, but that this rule cannot lift, gets its own error instead of a spelling hint. */
 static int parse_guards(const Setting *setting, const char *text, void *field, char **error) {
     const Setting any_guard = { .name = setting->name };
     Mask mask = 0;

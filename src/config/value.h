@@ -15,6 +15,13 @@ typedef struct ValueType {
 /* Checks one string, or one entry of a list. */
 typedef int Form(const char *text, char **error);
 
+/* What makes a rule stricter, for the warning about a rule that never decides. */
+typedef enum Strictness {
+    STRICT_USUAL,   /* a lower number, a longer list, or a filter that takes more */
+    STRICT_INVERSE, /* a higher number, a shorter list, or a filter that excludes less */
+    STRICT_NEVER,   /* it does not change which objects are due */
+} Strictness;
+
 struct Setting {
     Mask sections; /* of SectionType */
     const char *key;
@@ -25,6 +32,7 @@ struct Setting {
     int64_t min, max;                    /* counts and durations; a max of 0 is none */
     const char *(*name)(unsigned value); /* choices and masks: NULL for a value that has none */
     Mask choices;                        /* the values that may be chosen; 0 is all that have a name */
+    Strictness strictness;
     bool not_empty;
     bool secret;
 };

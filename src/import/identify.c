@@ -62,9 +62,9 @@ static bool is_empty(const Source *source) {
     return source->n_items == 0 && !source->is_chart && !source->unread && !named_in(source->hint);
 }
 
-/* A file that could belong to several goes with the others, if they
- * agree, as an overlay of values does. Nothing else is guessed: the reapers read DRY_RUN in opposite ways. */
-int sort_sources(const Inputs *inputs, const char *name, Source *sorted, char **error) {
+/* A file that fits several originals, such as an overlay of values, goes to the one that the other files are for.
+ * Nothing else is guessed: the reapers read DRY_RUN in opposite ways. */
+int sort_sources(Inputs *inputs, const char *name, char **error) {
     Mask from = 0, certain = 0;
     int r = name ? parse_from(name, &from, error) : 0;
     if (r < 0)
@@ -90,7 +90,7 @@ int sort_sources(const Inputs *inputs, const char *name, Source *sorted, char **
                         identify(source) ? "this does not show which program it is for"
                                          : "this mixes several programs' settings");
 
-        Source *target = &sorted[__builtin_ctz(which)];
+        Source *target = &inputs->merged[__builtin_ctz(which)];
         if (target->is_container && source->is_container)
             return fail(error, -EINVAL, "%s: the same program also runs at %s; import one at a time", source->place,
                         target->place);

@@ -10,29 +10,10 @@
 #include "import/original.h"
 
 /* The values that say how an original's pod runs. */
-static const char *const pod_values[] = {
-    "affinity",
-    "automountServiceAccountToken",
-    "fullnameOverride",
-    "image",
-    "imagePullSecrets",
-    "metrics",
-    "nameOverride",
-    "networkPolicy",
-    "nodeSelector",
-    "podAnnotations",
-    "podDisruptionBudget",
-    "podLabels",
-    "podSecurityContext",
-    "priorityClassName",
-    "rbac",
-    "resources",
-    "revisionHistoryLimit",
-    "securityContext",
-    "serviceAccount",
-    "tolerations",
-    "topologySpreadConstraints",
-};
+#define POD_VALUES                                                                                                     \
+    "affinity automountServiceAccountToken fullnameOverride image imagePullSecrets metrics nameOverride "              \
+    "networkPolicy nodeSelector podAnnotations podDisruptionBudget podLabels podSecurityContext priorityClassName "    \
+    "rbac resources revisionHistoryLimit securityContext serviceAccount tolerations topologySpreadConstraints"
 
 static bool looks_like_yaml(const char *text) {
     while (*(text += strspn(text, WHITESPACE)) == '#')
@@ -62,27 +43,18 @@ static int read_file(Inputs *inputs, const char *path, char **error) {
     return looks_like_yaml(text) ? read_manifests(inputs, text, name, error) : read_shell(inputs, text, name, error);
 }
 
-static const char *pod_value_of(const Item *item) {
-    ARRAY_FOREACH(name, pod_values, ELEMENTSOF(pod_values)) {
-        const char *rest = startswith(item->name, *name);
-        if (rest && strchr(".[", *rest))
-            return *name;
-    }
-    return NULL;
-}
-
 static void note_leftovers(Conversion *conversion) {
     CLEANUP_STRV char **about_pod = NULL;
 
     ARRAY_FOREACH(item, conversion->source->items, conversion->source->n_items) {
         const Option *option = option_of(conversion->original, item);
-        const char *group = option ? NULL : pod_value_of(item);
+        CLEANUP_FREE char *group = xstrndup(item->name, strcspn(item->name, ".["));
         if (option && option->remark)
             note(conversion, "%s is not carried over: %s.", item->name, option->remark);
-        else if (!option && !group)
+        else if (!option && !word_in(group, POD_VALUES))
             note(conversion, "%s: %s is not carried over: %s has no such setting.", item->place, item->name,
                  conversion->original->name);
-        else if (group && !strv_contains(about_pod, group))
+        else if (!option && !strv_contains(about_pod, group))
             strv_add(&about_pod, group);
     }
 
@@ -205,14 +177,13 @@ static void finish(Conversion *conversion, const Config *config) {
         note(conversion, "%s.", *warning);
 }
 
-static void convert_all(Conversion *conversion, const ImportRequest *request, const Inputs *inputs,
-                        const Source *sorted) {
+static void convert_all(Conversion *conversion, const ImportRequest *request, const Inputs *inputs) {
     CLEANUP(config_freep) Config *config = NULL;
     CLEANUP_FREE char *others = strv_join(inputs->other_kinds, ", ");
     Mask present = inputs->n_policies > 0 ? BIT(CRASHLOOP_OPERATOR) : 0;
 
     for (size_t i = 0; i < N_ORIGINALS; i++)
-        if (sorted[i].place)
+        if (inputs->merged[i].place)
             present |= BIT(i);
     if (!present && *others)
         refuse(conversion, NULL, "found no settings to import, only objects of these kinds: %s", others);
@@ -229,13 +200,13 @@ static void convert_all(Conversion *conversion, const ImportRequest *request, co
              "The present configuration was not read, so check which of its clusters these rules would reach: %s.",
              cause);
     conversion->present = config;
-    choose_cluster(conversion, request, config, &sorted[NODE_REAPER]);
+    choose_cluster(conversion, request, config, &inputs->merged[NODE_REAPER]);
 
     ARRAY_FOREACH(policy, inputs->policies, inputs->n_policies)
         convert_policy(conversion, policy);
     for (size_t i = 0; i < N_ORIGINALS; i++)
-        if (sorted[i].place)
-            convert_source(conversion, originals[i], &sorted[i], request->files);
+        if (inputs->merged[i].place)
+            convert_source(conversion, originals[i], &inputs->merged[i], request->files);
     if (*others)
         note(conversion, "Objects of these kinds are not carried over: %s.", others);
     finish(conversion, config);
@@ -249,35 +220,24 @@ static void conversion_done(Conversion *conversion) {
     free(conversion->cluster);
 }
 
-static int convert_inputs(const ImportRequest *request, const Inputs *inputs, const Source *sorted, ImportResult *ret,
-                          char **error) {
+int import_run(const ImportRequest *request, ImportResult *ret, char **error) {
     CLEANUP_FREE char *path = path_absolute(request->config_path);
     CLEANUP(conversion_done) Conversion conversion = { .config_path = path };
-
-    convert_all(&conversion, request, inputs, sorted);
-    CLEANUP_FREE char *text = conversion_text(&conversion);
-    if (conversion.error)
-        return fail(error, -EINVAL, "%s", conversion.error);
-    *ret = (ImportResult){ MOVE(text), MOVE(conversion.notes) };
-    return 0;
-}
-
-int import_run(const ImportRequest *request, ImportResult *ret, char **error) {
     CLEANUP(inputs_done) Inputs inputs = { 0 };
-    Source sorted[N_ORIGINALS] = { 0 };
 
     int r = 0;
     STRV_FOREACH(file, request->files)
         if (r == 0)
             r = read_file(&inputs, *file, error);
-    if (r == 0)
-        r = sort_sources(&inputs, request->from, sorted, error);
-    if (r == 0)
-        r = convert_inputs(request, &inputs, sorted, ret, error);
+    if (r < 0 || (r = sort_sources(&inputs, request->from, error)) < 0)
+        return r;
 
-    for (size_t i = 0; i < N_ORIGINALS; i++)
-        source_done(&sorted[i]);
-    return r;
+    convert_all(&conversion, request, &inputs);
+    CLEANUP_FREE char *text = conversion_text(&conversion);
+    if (conversion.error)
+        return fail(error, -EINVAL, "%s", conversion.error);
+    *ret = (ImportResult){ MOVE(text), MOVE(conversion.notes) };
+    return 0;
 }
 
 void import_result_done(ImportResult *result) {

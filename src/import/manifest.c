@@ -135,7 +135,7 @@ static int add_values(const File *file, Source *source, json_object *values, cha
     return add_flags(file, source, json_get_array(values, "extraArgs"), false, error);
 }
 
-/* Flux's. */
+/* A HelmRelease of Flux. */
 static int read_release(const File *file, json_object *release, const char *place, char **error) {
     json_object *spec = json_get_object(release, "spec");
     Source *source = inputs_add_source(file->inputs, place);
@@ -157,15 +157,6 @@ static json_object *containers_of(json_object *object) {
     return json_get_array(object, "containers");
 }
 
-/* A piece of a container: its variables or its arguments. */
-static int read_sequence(const File *file, json_object *array, const char *place, char **error) {
-    Source *source = inputs_add_source(file->inputs, place);
-    if (json_length(array) > 0 && json_object_is_type(json_object_array_get_idx(array, 0), json_type_string))
-        return add_flags(file, source, array, true, error);
-    add_variables(file, source, array);
-    return 0;
-}
-
 static int read_object(const File *file, json_object *object, char **error) {
     CLEANUP_FREE char *place = place_of(file, object);
     Inputs *inputs = file->inputs;
@@ -173,8 +164,13 @@ static int read_object(const File *file, json_object *object, char **error) {
     const char *namespace = json_get_metadata(object, "namespace");
     json_object *containers = containers_of(object), *container;
 
-    if (json_object_is_type(object, json_type_array))
-        return read_sequence(file, object, place, error);
+    /* A piece of a container: its arguments or its variables. */
+    if (json_length(object) > 0 && json_object_is_type(json_object_array_get_idx(object, 0), json_type_string))
+        return add_flags(file, inputs_add_source(inputs, place), object, true, error);
+    if (json_object_is_type(object, json_type_array)) {
+        add_variables(file, inputs_add_source(inputs, place), object);
+        return 0;
+    }
     if (!json_object_is_type(object, json_type_object))
         return fail(error, -EINVAL, "%s: expected Helm values or Kubernetes objects", place);
     if (streq(kind, "HelmRelease"))

@@ -24,16 +24,10 @@ typedef struct Original {
 
 extern const Original crashloop_operator, terminating_pod_reaper, node_reaper;
 
-enum {
-    CRASHLOOP_OPERATOR,
-    TERMINATING_POD_REAPER,
-    NODE_REAPER,
-    N_ORIGINALS
-};
 extern const Original *const originals[N_ORIGINALS];
 
-/* Merges the sources into SORTED, which has one for each original. NAME is that of --from, or NULL. */
-int sort_sources(const Inputs *inputs, const char *name, Source *sorted, char **error);
+/* Fills INPUTS->merged. NAME is that of --from, or NULL. */
+int sort_sources(Inputs *inputs, const char *name, char **error);
 
 /* After the first error nothing else has any effect, so the converters need not check each step. */
 struct Conversion {

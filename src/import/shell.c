@@ -119,8 +119,7 @@ static int read_helm(Source *source, char *const *words, const char *place, char
         CLEANUP_FREE char *flag = xstrndup(*word, strcspn(*word, "="));
         if (**word != '-' && is_program(*word))
             text_set(&source->hint, *word);
-        if (!startswith(flag, "--set") && !streq(flag, "-n") && !streq(flag, "--namespace") && !streq(flag, "-f") &&
-            !streq(flag, "--values"))
+        if (!startswith(flag, "--set") && !word_in(flag, "-n --namespace -f --values"))
             continue;
 
         const char *value = strchr(*word, '=') ? strchr(*word, '=') + 1 : *++word;

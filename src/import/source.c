@@ -11,6 +11,19 @@ Source *inputs_add_source(Inputs *inputs, const char *place) {
     return source;
 }
 
+static void source_done(Source *source) {
+    ARRAY_FOREACH(item, source->items, source->n_items) {
+        free(item->name);
+        free(item->value);
+        free(item->place);
+    }
+    free(source->items);
+    strv_free(source->unread);
+    free(source->namespace);
+    free(source->hint);
+    free(source->place);
+}
+
 void inputs_done(Inputs *inputs) {
     ARRAY_FOREACH(source, inputs->sources, inputs->n_sources) {
         source_done(*source);
@@ -20,18 +33,15 @@ void inputs_done(Inputs *inputs) {
         free(policy->place);
         json_object_put(policy->object);
     }
+    ARRAY_FOREACH(source, inputs->merged, N_ORIGINALS)
+        source_done(source);
     free(inputs->sources);
     free(inputs->policies);
     strv_free(inputs->other_kinds);
-    *inputs = (Inputs){ 0 };
 }
 
 void source_add(Source *source, Origin origin, const char *name, const char *value, const char *place) {
     *APPEND(source->items, source->n_items) = (Item){ origin, xstrdup(name), xstrdup(value), xstrdup(place) };
-}
-
-static bool is_switch(const char *flag) {
-    return streq(flag, "--dry-run") || streq(flag, "--leader-elect") || streq(flag, "--zap-devel");
 }
 
 /* Kubernetes expands $(NAME) in a container's arguments, and a shell would expand the others. */
@@ -52,7 +62,8 @@ int source_add_flags(Source *source, char *const *words, const char *place, char
         size_t length = strcspn(name, "=");
         CLEANUP_FREE char *flag = xasprintf("--%.*s", (int)length, name);
         const char *value = name[length] ? name + length + 1 : "true";
-        if (!name[length] && !is_switch(flag) && word[1] && !startswith(word[1], "--"))
+        if (!name[length] && !word_in(flag, "--dry-run --leader-elect --zap-devel") && word[1] &&
+            !startswith(word[1], "--"))
             value = *++word;
         source_add(source, ORIGIN_FLAG, flag, refers_elsewhere(value) ? NULL : value, place);
     }
@@ -70,18 +81,4 @@ void source_merge(Source *source, const Source *later) {
         strv_add(&source->unread, *name);
     ARRAY_FOREACH(item, later->items, later->n_items)
         source_add(source, item->origin, item->name, item->value, item->place);
-}
-
-void source_done(Source *source) {
-    ARRAY_FOREACH(item, source->items, source->n_items) {
-        free(item->name);
-        free(item->value);
-        free(item->place);
-    }
-    free(source->items);
-    strv_free(source->unread);
-    free(source->namespace);
-    free(source->hint);
-    free(source->place);
-    *source = (Source){ 0 };
 }

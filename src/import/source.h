@@ -35,12 +35,20 @@ typedef struct Manifest {
     json_object *object;
 } Manifest;
 
+enum {
+    CRASHLOOP_OPERATOR,
+    TERMINATING_POD_REAPER,
+    NODE_REAPER,
+    N_ORIGINALS
+};
+
 /* All that the files hold. */
 typedef struct Inputs {
     Source **sources;
     Manifest *policies;
     size_t n_sources, n_policies;
-    char **other_kinds; /* of objects that hold no settings */
+    Source merged[N_ORIGINALS]; /* the sources of each original */
+    char **other_kinds;         /* of objects that hold no settings */
 } Inputs;
 
 Source *inputs_add_source(Inputs *inputs, const char *place);
@@ -52,7 +60,6 @@ int source_add_flags(Source *source, char *const *words, const char *place, char
 /* Whether VALUE holds a variable that the file does not expand. */
 bool refers_elsewhere(const char *value);
 void source_merge(Source *source, const Source *later);
-void source_done(Source *source);
 
 /* shell.c: environment files, export lines, flags and helm commands. */
 int read_shell(Inputs *inputs, const char *text, const char *name, char **error);

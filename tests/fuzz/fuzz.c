@@ -47,7 +47,7 @@ int config_from_text(const char *text, Config **ret, char **error) {
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's --wrap chooses these names. */
 __typeof__(file_read_text) __wrap_file_read_text;
-__typeof__(list_drop_ins) __wrap_list_drop_ins;
+__typeof__(list_files) __wrap_list_files;
 __typeof__(draft_add_clusters) __wrap_draft_add_clusters;
 __typeof__(kubeconfig_depend) __wrap_kubeconfig_depend;
 
@@ -59,7 +59,7 @@ int __wrap_file_read_text(const char *path, UNUSED size_t limit, char **ret, cha
     return fail(error, -ENOENT, "cannot read %s", path);
 }
 
-int __wrap_list_drop_ins(UNUSED const char *path, UNUSED char ***ret, UNUSED char **error) {
+int __wrap_list_files(UNUSED const char *path, UNUSED const char *pattern, UNUSED char ***ret, UNUSED char **error) {
     return 0;
 }
 

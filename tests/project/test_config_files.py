@@ -83,8 +83,6 @@ def test_drop_ins_replace_values_in_name_order_and_leftovers_do_not(write, tmp_p
 
     settings = probe("describe", main)
     assert settings["StuckPods default.ExtraGrace"] == "7s"
-    checked = subprocess.run([REAPD, "--check-config", "--config", main], capture_output=True, text=True)
-    assert "30 - Copy.conf: it is read, but is named like a copy of 30.conf" in checked.stderr
 
     keys = ("NodeMinAge", "DeletionTimeout", "MinEmptyDuration", "Reap", "DryRun")
     assert [settings[f"Nodes default.{key}"] for key in keys] == ["2h", "1m", "1s", "empty", "yes"]
@@ -115,10 +113,8 @@ def test_each_kubeconfig_in_the_directory_is_a_cluster_and_nothing_else_is(write
     }
     assert (settings["Cluster a.DryRun"], settings["Cluster b.DryRun"]) == ("no", "yes")
     checked = subprocess.run([REAPD, "--check-config", "--config", main], capture_output=True, text=True)
-    assert "a.yaml.20240501: it is passed over as a copy" in checked.stderr
-    assert "a.yaml.edge: it is read, but is named like a copy of a.yaml" in checked.stderr
-    named = probe("describe", write("named.conf", "[Cluster a.yaml.20240501]\nDryRun=yes\n"))
-    assert named["Cluster a.yaml.20240501.Kubeconfig"] == f"{tmp_path}/clusters/a.yaml.20240501"
+    assert "a - Copy.yaml: it is passed over" in checked.stderr
+    assert "[Cluster a.yaml.20240501] has no kubeconfig" in refusal(write("named.conf", "[Cluster a.yaml.20240501]\n"))
     write("clusters/a.yml")
     assert "a.yaml is also the cluster a" in refusal(main)
 
