@@ -1,4 +1,4 @@
-/* One HTTP/2 connection that carries many streamed reads, so that a cluster's watches do not cost a TLS connection
+/* One HTTP/2 connection that carries many reads, so that a cluster's watches do not cost a TLS connection
  * each.
  *
  * libcurl connects, and nghttp2 speaks HTTP/2. libcurl's own HTTP/2 overlooks bytes in its input buffer in 7.88

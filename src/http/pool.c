@@ -23,10 +23,10 @@ static TAILQ_HEAD(, HttpPool) pools = TAILQ_HEAD_INITIALIZER(pools);
  * would hold up everything else, and then time out together. */
 static Timer connect_timer = { .fire = connect_next };
 
-/* Only libcurl knows what to do with a user name in a URL. */
+/* A read that may hang gets a connection of its own. Only libcurl knows what to do with a user name in a URL. */
 static bool wants_http2(const HttpCall *call) {
     const char *host = startswith(call->url, "https://");
-    return call->pool->endpoint.http2 && !call->http1_only && call->request.stream && streq(call->method, "GET") &&
+    return call->pool->endpoint.http2 && !call->http1_only && !call->request.may_hang && streq(call->method, "GET") &&
            host && host[strcspn(host, "@?#/")] == '/';
 }
 

@@ -208,9 +208,12 @@ UsageRequest *prometheus_ask(const ClusterConfig *config, Usec span, UsageReques
     /* Otherwise a cache on the way could answer a removal's last query with an old answer. */
     strv_add(&headers, "Cache-Control: no-cache");
     CLEANUP_FREE char *url = query_url(config, span);
-    const HttpRequest query = {
-        .url = url, .headers = headers, .timeout = config->prometheus_timeout, .done = on_reply, .userdata = request
-    };
+    const HttpRequest query = { .url = url,
+                                .headers = headers,
+                                .timeout = config->prometheus_timeout,
+                                .may_hang = true,
+                                .done = on_reply,
+                                .userdata = request };
     request->client = http_client_new(&(HttpOptions){ .ca = authority });
     http_start(request->client, &query);
     return request;

@@ -57,8 +57,11 @@ def messages(done):
 def test_kubeconfigs_tokens_and_certificates(cluster, files, fleet):
     token, (certificate, key) = files.token(), files.pair()
     stranger, _ = files.pair(name="stranger", is_ca=True)
+    sections = []
 
     def add(name, user, way=str.encode, ca=None, **style):
+        cluster.namespace(name)  # names may share a cluster only if their namespaces differ
+        sections.append(ini.cluster(name, Namespaces=name))
         fields = ca and {"certificate-authority-data": None, "certificate-authority": f"secrets/{name}.ca"}
         files.save(f"secrets/{name}.ca", ca or b"")
         files.save(f"{name}.yaml", way(yaml.safe_dump(files.document(user, fields), **style)))
@@ -78,7 +81,7 @@ def test_kubeconfigs_tokens_and_certificates(cluster, files, fleet):
     windows = [encode("\ufeff" + each.replace("\n", "\r\n")) for each in (certificate, key)]
     add("inline", {"client-certificate-data": windows[0], "client-key-data": windows[1]})
 
-    fleet.once(ini.stuck_pods(), dry_run=True)
+    fleet.once(ini.stuck_pods(), *sections, dry_run=True)
 
     users = [request.user for request in cluster.requests() if (request.verb, request.resource) == ("list", "pods")]
     assert users.count("system:serviceaccount:default:robot") >= len(WORD_WAYS)
@@ -146,7 +149,10 @@ def test_the_files_for_prometheus(cluster, files, make_reapd, make_proxy):
     )
 
     assert admitted == {*(f"token-{name}" for name in WORD_WAYS), *ENCODINGS}
-    said = {record["cluster"]: record["message"] for record in reapd.ctl.history(result="withheld")}
+    # The records say only that these are names for one cluster.
+    said = {
+        each["REAPD_CLUSTER"]: each["message"] for each in reapd.journal() if "no node is removed" in each["message"]
+    }
     assert {name: said[name] for name, words in PASSWORD_MISTAKES.items() if words not in said[name]} == {}
     assert SECRET not in reapd.log()
 

@@ -106,7 +106,7 @@ def test_kubeconfigs_and_replies(cluster, make_reapd, make_proxy, save, tmp_path
         proxy.on(lists("pods"), fault, times=None)
         return proxy.kubeconfig()
 
-    identity = field(1, field(1, b"big") + field(3, b"shop") + field(5, b"uid"))
+    identity = field(1, field(1, b"big") + field(3, b"case-8") + field(5, b"uid"))
     cases = {
         "larger than the limit of 8388608 bytes": ENDLESS,
         "aliases expand too far": save(MANY_ALIASES),
@@ -118,7 +118,12 @@ def test_kubeconfigs_and_replies(cluster, make_reapd, make_proxy, save, tmp_path
         "more than 200000 values": answering(reply(200, b'{"kind":"PodList","items":[{"a":' + MANY_VALUES + b"}]}")),
         "1 of the pods could not be decoded": answering(pod_list(identity + field(3, field(8, b"") * 4 * MIB))),
     }
-    sections = [ini.cluster(f"case-{number}", Kubeconfig=path) for number, path in enumerate(cases.values())]
+    # Names may share a cluster only if their namespaces differ.
+    sections = [ini.cluster(Namespaces="shop")]
+    cluster.namespace("shop")
+    for number, path in enumerate(cases.values()):
+        cluster.namespace(f"case-{number}")
+        sections.append(ini.cluster(f"case-{number}", Kubeconfig=path, Namespaces=f"case-{number}"))
     reapd.start(ini.stuck_pods(), *sections, fresh=False, wrapper=capped())
 
     for number, words in enumerate(cases):
