@@ -25,4 +25,3 @@ void log_about(int level, const char *cluster, const char *format, ...) PRINTF(3
 #define log_error(...) log_about(LOG_ERR, NULL, __VA_ARGS__)
 #define log_warning(...) log_about(LOG_WARNING, NULL, __VA_ARGS__)
 #define log_info(...) log_about(LOG_INFO, NULL, __VA_ARGS__)
-#define log_debug(...) log_about(LOG_DEBUG, NULL, __VA_ARGS__)

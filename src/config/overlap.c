@@ -12,9 +12,9 @@
 
 static int64_t number_of(const Setting *setting, const Policy *policy) {
     const void *field = (const char *)policy + setting->offset;
-    if (setting->type == &value_bool)
+    if (setting->type == VALUE_BOOL)
         return *(const bool *)field;
-    return setting->type == &value_choice ? *(const unsigned *)field : *(const int64_t *)field;
+    return setting->type == VALUE_CHOICE ? *(const unsigned *)field : *(const int64_t *)field;
 }
 
 static bool has_all(char *const *list, char *const *wanted) {
@@ -39,18 +39,18 @@ static bool asks_for_namespace(const Policy *policy, const char *name) {
 }
 
 static bool is_as_strict_in(const Setting *setting, const Policy *a, const Policy *b) {
-    const ValueType *type = setting->type;
+    ValueType type = setting->type;
     bool inverse = setting->strictness == STRICT_INVERSE;
     if (setting->strictness == STRICT_NEVER)
         return true;
-    if (type == &value_bool || type == &value_choice || type == &value_count || type == &value_duration ||
-        type == &value_delay)
+    if (type == VALUE_BOOL || type == VALUE_CHOICE || type == VALUE_COUNT || type == VALUE_DURATION ||
+        type == VALUE_DELAY)
         return number_of(setting, inverse ? b : a) <= number_of(setting, inverse ? a : b);
 
     CLEANUP_FREE char *text = setting_format(setting, a), *other_text = setting_format(setting, b);
     /* An expression that lists names is taken as that list. */
     CLEANUP_STRV char **words = strv_split(text, " ^(|)$"), **others = strv_split(other_text, " ^(|)$");
-    if (inverse && type != &value_selector) {
+    if (inverse && type != VALUE_SELECTOR) {
         STRV_FOREACH(name, words)
             if (!strv_contains(others, *name) && (!word_in(*name, INFRASTRUCTURE) || asks_for_namespace(b, *name)))
                 return false;
@@ -58,9 +58,9 @@ static bool is_as_strict_in(const Setting *setting, const Policy *a, const Polic
     }
     if (streq(setting->key, "OwnerKinds")) /* the empty list is every kind */
         return !words || (others && has_all(words, others));
-    if (type == &value_list || type == &value_mask)
+    if (type == VALUE_LIST || type == VALUE_MASK)
         return has_all(words, others);
-    if (type == &value_selector && *text)
+    if (type == VALUE_SELECTOR && *text)
         return inverse ? is_narrower(text, other_text) : is_narrower(other_text, text);
     return streq(text, other_text) || !*text;
 }

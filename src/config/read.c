@@ -101,8 +101,8 @@ static int resolve_path(const Reading *reading, const Setting *setting, char **p
 
 /* A repeated header may be meant to change a value, but hardly to drop a list or a filter. */
 static int check_repetition(const Reading *reading, const Setting *setting, const char *earlier, char **error) {
-    bool is_list = setting->type == &value_list || setting->type == &value_mask || setting->type == &value_guards;
-    bool is_filter = setting->type == &value_selector || setting->type == &value_regex;
+    bool is_list = setting->type == VALUE_LIST || setting->type == VALUE_MASK || setting->type == VALUE_GUARDS;
+    bool is_filter = setting->type == VALUE_SELECTOR || setting->type == VALUE_REGEX;
     CLEANUP_FREE char *fault =
         xasprintf("%s is given twice in [%s], here and on line %s", setting->key, reading->section->title, earlier);
     if (is_list || is_filter || strtoul(earlier, NULL, 10) > reading->header_line)
@@ -123,7 +123,7 @@ static int set_key(const Reading *reading, const IniEntry *entry, char **error) 
     CLEANUP_FREE char *before = earlier ? setting_format(setting, &section->fields) : NULL;
 
     CLEANUP_FREE char *value = xstrdup(entry->value);
-    bool is_path = setting->type == &value_path || (setting->type == &value_program && strchr(value, '/'));
+    bool is_path = setting->type == VALUE_PATH || (setting->type == VALUE_PROGRAM && strchr(value, '/'));
     int r = is_path && *value ? resolve_path(reading, setting, &value, error) : 0;
     if (r == 0)
         r = setting_parse(setting, &section->fields, value, error);

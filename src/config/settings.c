@@ -75,10 +75,10 @@ int setting_parse(const Setting *setting, void *fields, const char *text, char *
     /* A webhook's URL under the wrong key is as secret as under the right one. */
     bool takes_url = setting->form == form_url || setting->form == form_base_url || setting->secret;
     bool is_url = strstr(text, "://");
-    bool is_path = setting->type == &value_path || setting->type == &value_program;
+    bool is_path = setting->type == VALUE_PATH || setting->type == VALUE_PROGRAM;
     CLEANUP_FREE char *cause = NULL;
 
-    int r = is_url && is_path ? -EINVAL : setting->type->parse(setting, text, (char *)fields + setting->offset, &cause);
+    int r = is_url && is_path ? -EINVAL : value_parse(setting, text, (char *)fields + setting->offset, &cause);
     if (r == 0)
         return 0;
     if (is_url && !takes_url)
@@ -89,7 +89,7 @@ int setting_parse(const Setting *setting, void *fields, const char *text, char *
 }
 
 char *setting_format(const Setting *setting, const void *fields) {
-    return setting->type->format(setting, (const char *)fields + setting->offset);
+    return value_format(setting, (const char *)fields + setting->offset);
 }
 
 bool section_is_rule(SectionType type) {
@@ -110,8 +110,7 @@ void fields_init(SectionType type, void *fields, const char *name) {
 
 void fields_done(SectionType type, void *fields) {
     for (const Setting *setting = NULL; (setting = setting_next(type, setting));)
-        if (setting->type->clear)
-            setting->type->clear((char *)fields + setting->offset);
+        value_clear(setting, (char *)fields + setting->offset);
 
     if (type != SECTION_DAEMON)
         freep(fields);

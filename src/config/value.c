@@ -22,12 +22,6 @@ static int parse_bool(UNUSED const Setting *setting, const char *text, void *fie
     return fail(error, -EINVAL, "\"%s\" is neither yes nor no", text);
 }
 
-static char *format_bool(UNUSED const Setting *setting, const void *field) {
-    return xstrdup(*(const bool *)field ? "yes" : "no");
-}
-
-const ValueType value_bool = { parse_bool, format_bool };
-
 static int parse_count(const Setting *setting, const char *text, void *field, char **error) {
     int64_t count;
     if (parse_integer(text, &count) < 0 || count < setting->min || count > setting->max)
@@ -36,12 +30,6 @@ static int parse_count(const Setting *setting, const char *text, void *field, ch
     *(int64_t *)field = count;
     return 0;
 }
-
-static char *format_count(UNUSED const Setting *setting, const void *field) {
-    return xasprintf("%" PRId64, *(const int64_t *)field);
-}
-
-const ValueType value_count = { parse_count, format_count };
 
 static char *exact_duration(Usec duration) {
     static const struct {
@@ -62,8 +50,9 @@ static char *exact_duration(Usec duration) {
 }
 
 static int parse_duration(const Setting *setting, const char *text, void *field, char **error) {
-    Usec duration;
-    int r = duration_parse(text, &duration, error);
+    Usec duration = NEVER;
+    bool off = setting->type == VALUE_DELAY && (!*text || strcasecmp(text, "off") == 0);
+    int r = off ? 0 : duration_parse(text, &duration, error);
     if (r < 0)
         return r;
     if (duration < setting->min)
@@ -71,20 +60,6 @@ static int parse_duration(const Setting *setting, const char *text, void *field,
     *(Usec *)field = duration;
     return 0;
 }
-
-static int parse_delay(const Setting *setting, const char *text, void *field, char **error) {
-    if (*text && strcasecmp(text, "off") != 0)
-        return parse_duration(setting, text, field, error);
-    *(Usec *)field = NEVER;
-    return 0;
-}
-
-static char *format_duration_field(UNUSED const Setting *setting, const void *field) {
-    return exact_duration(*(const Usec *)field);
-}
-
-const ValueType value_duration = { parse_duration, format_duration_field };
-const ValueType value_delay = { parse_delay, format_duration_field };
 
 static int parse_rate(UNUSED const Setting *setting, const char *text, void *field, char **error) {
     CLEANUP_FREE char *count = xstrdup(text);
@@ -104,14 +79,6 @@ static int parse_rate(UNUSED const Setting *setting, const char *text, void *fie
     return 0;
 }
 
-static char *format_rate(UNUSED const Setting *setting, const void *field) {
-    const Rate *rate = field;
-    CLEANUP_FREE char *window = exact_duration(rate->window);
-    return rate->count == 0 ? xstrdup("0") : xasprintf("%" PRId64 "/%s", rate->count, window);
-}
-
-const ValueType value_rate = { parse_rate, format_rate };
-
 static int parse_share(UNUSED const Setting *setting, const char *text, void *field, char **error) {
     Share share = { .percent = endswith(text, "%") };
     CLEANUP_FREE char *number = xstrndup(text, strlen(text) - share.percent);
@@ -122,13 +89,6 @@ static int parse_share(UNUSED const Setting *setting, const char *text, void *fi
     *(Share *)field = share;
     return 0;
 }
-
-static char *format_share(UNUSED const Setting *setting, const void *field) {
-    const Share *share = field;
-    return xasprintf("%" PRId64 "%s", share->value, share->percent ? "%" : "");
-}
-
-const ValueType value_share = { parse_share, format_share };
 
 static char **choices_in(const Setting *setting, Mask mask) {
     char **names = NULL;
@@ -157,12 +117,6 @@ static int parse_choice(const Setting *setting, const char *text, void *field, c
     return 0;
 }
 
-static char *format_choice(const Setting *setting, const void *field) {
-    return xstrdup(setting->name(*(const unsigned *)field));
-}
-
-const ValueType value_choice = { parse_choice, format_choice };
-
 static int split(const Setting *setting, const char *text, char ***ret, char **error) {
     int r = ini_split_list(text, ret, error);
     if (r == 0 && !*ret && setting->not_empty)
@@ -187,13 +141,6 @@ static int parse_mask(const Setting *setting, const char *text, void *field, cha
     return 0;
 }
 
-static char *format_mask(const Setting *setting, const void *field) {
-    CLEANUP_STRV char **names = choices_in(setting, *(const Mask *)field);
-    return strv_join(names, " ");
-}
-
-const ValueType value_mask = { parse_mask, format_mask };
-
 /* A guard that exists, but that this rule cannot lift, gets its own error instead of a spelling hint. */
 static int parse_guards(const Setting *setting, const char *text, void *field, char **error) {
     const Setting any_guard = { .name = setting->name };
@@ -204,15 +151,13 @@ static int parse_guards(const Setting *setting, const char *text, void *field, c
     for (Guard guard = GUARD_NONE + 1; guard < GUARD_COUNT; guard++) {
         if (!(mask & ~setting->choices & BIT(guard)))
             continue;
-        CLEANUP_FREE char *own = format_mask(setting, &setting->choices);
+        CLEANUP_FREE char *own = value_format(setting, &setting->choices);
         return fail(error, -EINVAL, "\"%s\" %s; this rule can lift: %s", guard_name(guard),
                     guard_liftable(guard) ? "guards another rule" : "can never be lifted", own);
     }
     *(Mask *)field = mask;
     return 0;
 }
-
-const ValueType value_guards = { parse_guards, format_mask };
 
 static int parse_string(const Setting *setting, const char *text, void *field, char **error) {
     if (!*text && setting->not_empty)
@@ -222,18 +167,6 @@ static int parse_string(const Setting *setting, const char *text, void *field, c
         return r;
     text_set(field, *text ? text : NULL);
     return 0;
-}
-
-static char *format_string(UNUSED const Setting *setting, const void *field) {
-    return xstrdup(or_else(*(char *const *)field, ""));
-}
-
-const ValueType value_string = { parse_string, format_string, freep };
-const ValueType value_path = { parse_string, format_string, freep };
-const ValueType value_program = { parse_string, format_string, freep };
-
-static void clear_list(void *field) {
-    strv_free(*(char ***)field);
 }
 
 static int parse_list(const Setting *setting, const char *text, void *field, char **error) {
@@ -249,22 +182,12 @@ static int parse_list(const Setting *setting, const char *text, void *field, cha
         if (!strv_contains(list, *word))
             strv_add(&list, *word);
     }
-    clear_list(field);
+    value_clear(setting, field);
     *(char ***)field = MOVE(list);
     return 0;
 }
 
-static char *format_list(UNUSED const Setting *setting, const void *field) {
-    return ini_join_list(*(char **const *)field);
-}
-
-const ValueType value_list = { parse_list, format_list, clear_list };
-
-static void clear_selector(void *field) {
-    selector_free(*(Selector **)field);
-}
-
-static int parse_selector(UNUSED const Setting *setting, const char *text, void *field, char **error) {
+static int parse_selector(const Setting *setting, const char *text, void *field, char **error) {
     CLEANUP(selector_freep) Selector *selector = NULL;
     int r = consists_of(text, WHITESPACE) ? 0 : selector_parse(text, &selector, error);
     if (r < 0)
@@ -275,33 +198,75 @@ static int parse_selector(UNUSED const Setting *setting, const char *text, void 
                     "\"%s\" can match nothing: a comma means \"and\", and no value of the label %s fits all of it. For "
                     "\"or\", write %s in (a,b)",
                     text, key, key);
-    clear_selector(field);
+    value_clear(setting, field);
     *(Selector **)field = MOVE(selector);
     return 0;
 }
 
-static char *format_selector(UNUSED const Setting *setting, const void *field) {
-    return xstrdup(selector_text(*(Selector *const *)field));
-}
-
-const ValueType value_selector = { parse_selector, format_selector, clear_selector };
-
-static void clear_regex(void *field) {
-    regex_free(*(Regex **)field);
-}
-
-static int parse_regex(UNUSED const Setting *setting, const char *text, void *field, char **error) {
+static int parse_regex(const Setting *setting, const char *text, void *field, char **error) {
     Regex *regex = NULL;
     int r = *text ? regex_compile(text, &regex, error) : 0;
     if (r < 0)
         return r;
-    clear_regex(field);
+    value_clear(setting, field);
     *(Regex **)field = regex;
     return 0;
 }
 
-static char *format_regex(UNUSED const Setting *setting, const void *field) {
-    return xstrdup(regex_text(*(Regex *const *)field));
+int value_parse(const Setting *setting, const char *text, void *field, char **error) {
+    static int (*const parsers[])(const Setting *, const char *, void *, char **) = {
+        [VALUE_BOOL] = parse_bool,      [VALUE_COUNT] = parse_count,       [VALUE_DURATION] = parse_duration,
+        [VALUE_DELAY] = parse_duration, [VALUE_RATE] = parse_rate,         [VALUE_SHARE] = parse_share,
+        [VALUE_CHOICE] = parse_choice,  [VALUE_MASK] = parse_mask,         [VALUE_GUARDS] = parse_guards,
+        [VALUE_STRING] = parse_string,  [VALUE_PATH] = parse_string,       [VALUE_PROGRAM] = parse_string,
+        [VALUE_LIST] = parse_list,      [VALUE_SELECTOR] = parse_selector, [VALUE_REGEX] = parse_regex,
+    };
+    return parsers[setting->type](setting, text, field, error);
 }
 
-const ValueType value_regex = { parse_regex, format_regex, clear_regex };
+char *value_format(const Setting *setting, const void *field) {
+    const Rate *rate = field;
+    const Share *share = field;
+
+    switch (setting->type) {
+    case VALUE_BOOL:
+        return xstrdup(*(const bool *)field ? "yes" : "no");
+    case VALUE_COUNT:
+        return xasprintf("%" PRId64, *(const int64_t *)field);
+    case VALUE_DURATION:
+    case VALUE_DELAY:
+        return exact_duration(*(const Usec *)field);
+    case VALUE_RATE: {
+        CLEANUP_FREE char *window = exact_duration(rate->window);
+        return rate->count == 0 ? xstrdup("0") : xasprintf("%" PRId64 "/%s", rate->count, window);
+    }
+    case VALUE_SHARE:
+        return xasprintf("%" PRId64 "%s", share->value, share->percent ? "%" : "");
+    case VALUE_CHOICE:
+        return xstrdup(setting->name(*(const unsigned *)field));
+    case VALUE_MASK:
+    case VALUE_GUARDS: {
+        CLEANUP_STRV char **names = choices_in(setting, *(const Mask *)field);
+        return strv_join(names, " ");
+    }
+    case VALUE_LIST:
+        return ini_join_list(*(char **const *)field);
+    case VALUE_SELECTOR:
+        return xstrdup(selector_text(*(Selector *const *)field));
+    case VALUE_REGEX:
+        return xstrdup(regex_text(*(Regex *const *)field));
+    default:
+        return xstrdup(or_else(*(char *const *)field, ""));
+    }
+}
+
+void value_clear(const Setting *setting, void *field) {
+    if (setting->type == VALUE_STRING || setting->type == VALUE_PATH || setting->type == VALUE_PROGRAM)
+        freep(field);
+    else if (setting->type == VALUE_LIST)
+        strv_freep(field);
+    else if (setting->type == VALUE_SELECTOR)
+        selector_freep(field);
+    else if (setting->type == VALUE_REGEX)
+        regex_freep(field);
+}

@@ -3,13 +3,23 @@
 
 #include "config/config.h"
 
-typedef struct Setting Setting;
-
-typedef struct ValueType {
-    /* Replaces FIELD only on success. An error that starts with the quoted value reads on from "Key=". */
-    int (*parse)(const Setting *setting, const char *text, void *field, char **error);
-    char *(*format)(const Setting *setting, const void *field);
-    void (*clear)(void *field); /* NULL if the field owns nothing */
+/* With the type of its field. */
+typedef enum ValueType {
+    VALUE_BOOL,     /* bool */
+    VALUE_COUNT,    /* int64_t */
+    VALUE_DURATION, /* Usec */
+    VALUE_DELAY,    /* Usec; empty or "off" is NEVER */
+    VALUE_RATE,     /* Rate */
+    VALUE_SHARE,    /* Share */
+    VALUE_CHOICE,   /* an enum or int */
+    VALUE_MASK,     /* Mask */
+    VALUE_GUARDS,   /* Mask of Guard */
+    VALUE_STRING,   /* char * */
+    VALUE_PATH,     /* char *, which a file's reader makes absolute */
+    VALUE_PROGRAM,  /* the same if it holds a slash */
+    VALUE_LIST,     /* char ** */
+    VALUE_SELECTOR, /* Selector * */
+    VALUE_REGEX,    /* Regex * */
 } ValueType;
 
 /* Checks one string, or one entry of a list. */
@@ -22,10 +32,10 @@ typedef enum Strictness {
     STRICT_NEVER,   /* it does not change which objects are due */
 } Strictness;
 
-struct Setting {
+typedef struct Setting {
     Mask sections; /* of SectionType */
     const char *key;
-    const ValueType *type;
+    ValueType type;
     size_t offset;
     const char *preset;                  /* NULL leaves the field zero */
     Form *form;                          /* strings and lists */
@@ -35,20 +45,9 @@ struct Setting {
     Strictness strictness;
     bool not_empty;
     bool secret;
-};
+} Setting;
 
-extern const ValueType value_bool;     /* bool */
-extern const ValueType value_count;    /* int64_t */
-extern const ValueType value_duration; /* Usec */
-extern const ValueType value_delay;    /* Usec; empty or "off" is NEVER */
-extern const ValueType value_rate;     /* Rate */
-extern const ValueType value_share;    /* Share */
-extern const ValueType value_choice;   /* an enum or int */
-extern const ValueType value_mask;     /* Mask */
-extern const ValueType value_guards;   /* Mask of Guard */
-extern const ValueType value_string;   /* char * */
-extern const ValueType value_path;     /* char *, which a file's reader makes absolute */
-extern const ValueType value_program;  /* the same if it holds a slash */
-extern const ValueType value_list;     /* char ** */
-extern const ValueType value_selector; /* Selector * */
-extern const ValueType value_regex;    /* Regex * */
+/* Replaces FIELD only on success. An error that starts with the quoted value reads on from "Key=". */
+int value_parse(const Setting *setting, const char *text, void *field, char **error);
+char *value_format(const Setting *setting, const void *field);
+void value_clear(const Setting *setting, void *field);

@@ -80,8 +80,8 @@ static Usec call_due(const HttpCall *call) {
         return call->deadline;
     if (!http_call_connected(call))
         return MIN(call->deadline, call->active_at + CONNECT_TIMEOUT);
-    if (call->request.patience > 0 && !(call->request.watch && call->reply.status != 0))
-        return MIN(call->deadline, call->active_at + call->request.patience);
+    if (call->request.idle_timeout > 0 && !(call->request.watch && call->reply.status != 0))
+        return MIN(call->deadline, call->active_at + call->request.idle_timeout);
     return call->deadline;
 }
 

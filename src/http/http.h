@@ -30,11 +30,11 @@ typedef struct HttpRequest {
     char *const *headers; /* each "Name: value" */
     const char *body;     /* a request with a body is never sent twice */
     Usec timeout;         /* of the whole request, or of a watch from its headers on; 0 is 30 s */
-    Usec patience;        /* optional: the longest silence; for a watch, only before its headers */
+    Usec idle_timeout;    /* optional: the longest silence; for a watch, only before its headers */
     bool bulk;            /* megabytes are expected, so a large buffer pays */
     /* A request that times out ends the watches on the same server, and later requests use a new connection. */
     bool watch;    /* long, and mostly idle */
-    bool may_hang; /* its timeout says nothing about the connection */
+    bool may_hang; /* its timeout says nothing about the connection, so it shares none */
     size_t limit;  /* of a body that is not streamed; 0 is 16 MiB */
     /* Optional: takes a 2xx body piece by piece, first with SIZE 0 when the headers are in. A negative result ends
      * the request. It runs inside libcurl, so it must not start or cancel requests. */

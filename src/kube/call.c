@@ -143,7 +143,7 @@ static void send_with(KubeCall *call, const Authentication *authentication) {
                                                           .headers = headers,
                                                           .body = call->body,
                                                           .timeout = MAX(timeout, MSEC),
-                                                          .patience = call->request.patience,
+                                                          .idle_timeout = call->request.idle_timeout,
                                                           .bulk = call->request.bulk,
                                                           .watch = call->request.watch,
                                                           .may_hang = is_relayed(call),

@@ -54,7 +54,7 @@ typedef struct KubeRequest {
     bool (*may_send)(void *userdata);
     /* Optional, and as in HttpRequest. */
     int (*stream)(void *userdata, const HttpReply *head, const char *bytes, size_t size);
-    Usec patience;
+    Usec idle_timeout;
     bool bulk, watch;
     void (*done)(void *userdata, const KubeReply *reply);
     void *userdata;

@@ -156,7 +156,7 @@ static void prepare_page(Reflector *reflector, Buffer *path, KubeRequest *reques
     query_add(path, "resourceVersion", is_cached(reflector) ? "0" : NULL);
     request->bulk = reflector->list.next_page || is_cached(reflector);
     /* Before 1.33, a server encodes all of it before it sends any. */
-    request->patience = is_cached(reflector) ? LAST_IDLE_TIMEOUT : reflector->list.idle_timeout;
+    request->idle_timeout = is_cached(reflector) ? LAST_IDLE_TIMEOUT : reflector->list.idle_timeout;
 }
 
 static void begin_page(Reflector *reflector) {
@@ -400,7 +400,7 @@ static void start_step(void *userdata) {
         (Stream){ .shape = STREAM_LIST, .resource = reflector->resource, .object = on_object, .userdata = reflector };
     KubeRequest request = { .accept = reflector->options.json ? JSON : PROTOBUF ", " JSON,
                             .timeout = PAGE_TIMEOUT,
-                            .patience = FIRST_IDLE_TIMEOUT,
+                            .idle_timeout = FIRST_IDLE_TIMEOUT,
                             .stream = on_bytes,
                             .done = on_done,
                             .userdata = reflector };
