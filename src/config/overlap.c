@@ -24,10 +24,11 @@ static bool has_all(char *const *list, char *const *wanted) {
     return true;
 }
 
-/* Whether selector A is B with more terms before or after it. */
+/* Whether selector A has every term of B. A set such as (a,b) has commas of its own, so then the order must match. */
 static bool is_narrower(const char *a, const char *b) {
     CLEANUP_FREE char *whole = xasprintf(",%s,", a), *part = xasprintf(",%s,", b);
-    return strstr(whole, part);
+    CLEANUP_STRV char **terms = strv_split(a, ","), **wanted = strv_split(b, ",");
+    return strstr(whole, part) || (wanted && !strchr(a, '(') && has_all(terms, wanted));
 }
 
 static bool asks_for_namespace(const Policy *policy, const char *name) {

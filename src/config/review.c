@@ -125,6 +125,18 @@ static int review_cluster(Draft *draft, const Section *section, char **error) {
     return 0;
 }
 
+static int refuse_empty_scope(const Section *section, char **error) {
+    const StuckPodsSettings *rule = &section->fields.policy.stuck_pods;
+    const char *selector = selector_text(rule->namespace_include_selector);
+    const char *regex = regex_text(rule->namespace_include_regex);
+    const char *cause = "can match nothing: it excludes the very namespaces that it includes";
+    if (!isempty(selector) && streq(selector, selector_text(rule->namespace_exclude_selector)))
+        return refuse(section, "NamespaceIncludeSelector", cause, error);
+    if (!isempty(regex) && streq(regex, regex_text(rule->namespace_exclude_regex)))
+        return refuse(section, "NamespaceIncludeRegex", cause, error);
+    return 0;
+}
+
 static int review_section(Draft *draft, const Section *section, char *const *clusters, char **error) {
     const Fields *fields = &section->fields;
 
@@ -145,7 +157,7 @@ static int review_section(Draft *draft, const Section *section, char *const *clu
     default:
         review_patterns(draft, section, fields->policy.clusters, clusters);
         review_policy(draft, section);
-        return 0;
+        return section->type == SECTION_STUCK_PODS && fields->policy.enabled ? refuse_empty_scope(section, error) : 0;
     }
 }
 

@@ -45,7 +45,9 @@ static size_t edit_distance(const Word *a, const Word *b) {
 /* Which of the parts that turn a word into its opposite it has. */
 static unsigned negations(const Word *word) {
     static const char *const starts[] = { "no", "un", "dis" };
-    static const char *const parts[] = { "exclud", "except", "ignore", "skip", "not", "min", "max", "any" };
+    static const char *const parts[] = {
+        "exclud", "except", "ignore", "skip", "not", "min", "max", "any", "unhealthy"
+    };
     unsigned found = 0;
 
     ARRAY_FOREACH(start, starts, ELEMENTSOF(starts))
