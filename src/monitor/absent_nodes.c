@@ -25,9 +25,13 @@ static int note_record(void *userdata, const Record *record) {
     bool undoes = action_does(record->action, BRINGS_BACK);
     if (json_get_bool(walk->decided, record->name) || (undoes && record->result != RESULT_DONE))
         return 0;
+
+    /* A confirmation lasts only as long as its taint, which a person or an etcd snapshot can take away. */
+    const Node *node = as_node(view_find(walk->cluster->view, KIND_NODE, NULL, record->name));
+    if (node && action_does(record->action, DECLARES_OFF) && !node_taint(node, OUT_OF_SERVICE_TAINT))
+        return 0;
     json_set_bool(walk->decided, record->name, true);
 
-    const Node *node = as_node(view_find(walk->cluster->view, KIND_NODE, NULL, record->name));
     const char *state = record->result == RESULT_DONE ? "off" : "may be off";
     if (record->action == ACTION_DELETE_NODE)
         state = node ? NULL : "removed";

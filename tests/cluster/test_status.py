@@ -48,3 +48,14 @@ def test_nodes_are_listed_while_they_are_off_or_removed(cluster, reapd, make_rea
     for name in ("fenced", "removed"):
         reapctl.run("restore", f"node/{name}")
     wait_until(lambda: listed(reapctl, "absent_nodes", "state") == {})
+
+
+def test_a_node_that_was_confirmed_off_is_listed_only_while_it_has_the_taint(cluster, reapd, reapctl):
+    node = cluster.node("metal-1").unreachable(since="1m")
+    reapd.start()
+    reapctl.run("confirm-off", node, "--yes")
+    wait_until(lambda: listed(reapctl, "absent_nodes", "state") == {"metal-1": "off"})
+
+    node.untaint("node.kubernetes.io/out-of-service")
+
+    wait_until(lambda: listed(reapctl, "absent_nodes", "state") == {})
