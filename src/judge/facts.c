@@ -40,6 +40,7 @@ static void gather_node(const Cluster *cluster, const View *source, Facts *facts
 
 Facts gather_facts(const Cluster *cluster, const View *source, const Object *object) {
     Facts facts = { .now = cluster_now(cluster), .object = object, .view = cluster->view, .census = cluster->census };
+    facts.cluster = cluster->name;
     if (object->namespace)
         facts.namespace = view_find(source, KIND_NAMESPACE, NULL, object->namespace);
     if (kind_is_workload(object->kind))

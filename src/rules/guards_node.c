@@ -69,8 +69,8 @@ char *guard_unfenced(const Facts *facts, UNUSED Usec *recheck) {
                              ? "If the machine is off"
                              : "Its kubelet still reports, so repair the node. Or power it off, and a minute later";
     return xasprintf("it is not known to be off, and its stateful pod %s/%s would start a second time elsewhere. %s: "
-                     "reapctl confirm-off %s",
-                     pod->object.namespace, pod->object.name, advice, facts->object->name);
+                     "reapctl confirm-off %s --cluster %s",
+                     pod->object.namespace, pod->object.name, advice, facts->object->name, facts->cluster);
 }
 
 char *guard_kubelet_alive(const Facts *facts, UNUSED Usec *recheck) {

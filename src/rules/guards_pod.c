@@ -14,8 +14,8 @@ char *guard_finalizer(const Facts *facts, UNUSED Usec *recheck) {
         if (unheard && !node_is_off(facts->node, &facts->node_memory))
             text_setf(&remedy,
                       "The Job controller removes it once the pod has ended, which a dead node never reports. If "
-                      "the machine is off: reapctl confirm-off %s",
-                      pod->node);
+                      "the machine is off: reapctl confirm-off %s --cluster %s",
+                      pod->node, facts->cluster);
         else if (pod->finished || unheard || !facts->node)
             text_set(&remedy, "The Job controller should remove it now: check kube-controller-manager");
         else
@@ -56,6 +56,6 @@ char *guard_volume_attached(const Facts *facts, UNUSED Usec *recheck) {
             "it %s, and may still be running on its node %s. Check the kubelet and the container runtime there",
             state_of(pod), pod->node);
     return xasprintf("it %s, and its node %s is not Ready but may still be running it. If the "
-                     "machine is off: reapctl confirm-off %s",
-                     state_of(pod), pod->node, pod->node);
+                     "machine is off: reapctl confirm-off %s --cluster %s",
+                     state_of(pod), pod->node, pod->node, facts->cluster);
 }

@@ -31,8 +31,9 @@ static const Object *old_attachment(const Facts *facts) {
 static void check_gone(Checklist *list, const Facts *facts, const char *name, const Object *left) {
     if (left)
         check_that(list, false, OUTCOME_WAITING, name, NULL,
-                   "it is Ready again, and stays tainted until %s %s is gone. To end that now: reapctl restore node/%s",
-                   kind_info(left->kind)->name, left->name, facts->object->name);
+                   "it is Ready again, and stays tainted until %s %s is gone. To end that now: reapctl restore node/%s "
+                   "--cluster %s",
+                   kind_info(left->kind)->name, left->name, facts->object->name, facts->cluster);
     else
         check_that(list, true, OUTCOME_WAITING, name, NULL, "none is left");
 }

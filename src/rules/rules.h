@@ -70,6 +70,7 @@ typedef struct Facts {
 
     /* About the cluster, for the guards. */
     Census census;
+    const char *cluster; /* its name, for the commands in advice: clusters may have nodes of the same name */
     const char *stale, *wrong_cluster;
     const Pause *pause;
     const Pod *paused_pod; /* if the pause covers only a pod that the action would take away */

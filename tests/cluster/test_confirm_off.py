@@ -184,3 +184,26 @@ def test_a_pod_that_tolerates_the_taint_is_stranded_and_does_not_keep_it_on(clus
     left.attachment.delete()
     reapd.once()
     assert not tainted(node)
+
+
+def test_the_advice_works_where_two_clusters_have_a_node_of_that_name(cluster, other_cluster, reapd, reapctl):
+    other_cluster.node("metal-1")
+    node = cluster.node("metal-1")
+    cluster.bystanders(5)
+    pod = cluster.stuck_pod("shop/db", claims=[cluster.claim("shop/data")], node=node)
+    job_pod = cluster.stuck_pod("shop/job", finalizers=["batch.kubernetes.io/job-tracking"], node=node)
+    node.unreachable()
+    reapd.start(ini.all_rules(DryRun="yes"), ini.cluster("edge", Kubeconfig=other_cluster.kubeconfig))
+
+    def advice(target):
+        message = reapctl.explain(target, "--cluster", "prod")["message"]
+        return message.split("reapctl ")[1].split(". ")[0].split()
+
+    assert advice(node) == advice(pod) == advice(job_pod)
+    reapctl.run(*advice(node), "--yes")
+    node.ready()
+    wait_until(lambda: "stays tainted" in reapctl.explain(node, "--cluster", "prod")["message"])
+    other_cluster.find_node("metal-1").unreachable()
+    reapctl.run("confirm-off", "metal-1", "--cluster", "edge", "--yes")
+    reapctl.run(*advice(node))
+    assert node.taints() == []

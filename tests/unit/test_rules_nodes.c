@@ -25,6 +25,7 @@ static int set_up(void **state) {
         set_put(&f->nodes, &f->others[index]);
     }
     f->bench.facts = (Facts){
+        .cluster = "prod",
         .object = &f->node.object,
         .node = &f->node,
         .node_memory.since = START,

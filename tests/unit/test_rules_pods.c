@@ -23,7 +23,8 @@ static int set_up(void **state) {
     };
     f->namespace = (Object){ .name = "shop", .kind = KIND_NAMESPACE };
     f->node.ready = READY_TRUE;
-    f->bench.facts = (Facts){ .object = &f->pod.object, .namespace = &f->namespace, .node = &f->node };
+    f->bench.facts =
+        (Facts){ .object = &f->pod.object, .namespace = &f->namespace, .node = &f->node, .cluster = "prod" };
     return 0;
 }
 
