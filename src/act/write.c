@@ -26,8 +26,7 @@ static json_object *begin_write(Action *action, const char *method, const Object
     if (!streq(method, "DELETE"))
         text_setf(&action->path, "%s?fieldManager=%s", action->path, action->ordered ? "reapctl" : "reapd");
     action->method = method;
-    json_object_put(action->body);
-    action->body = json_new_object();
+    json_replace(&action->body, json_new_object());
     return action->body;
 }
 

@@ -239,6 +239,16 @@ void strv_add(char ***list, const char *text) {
     (*list)[length + 1] = NULL;
 }
 
+void strv_addf(char ***list, const char *format, ...) {
+    CLEANUP_FREE char *text = FORMATTED(format);
+    strv_add(list, text);
+}
+
+void strv_add_new(char ***list, const char *text) {
+    if (!strv_contains(*list, text))
+        strv_add(list, text);
+}
+
 char **strv_copy(char *const *list) {
     size_t length = strv_length(list);
     if (length == 0)

@@ -96,6 +96,8 @@ size_t strv_length(char *const *list);
 bool strv_contains(char *const *list, const char *text);
 bool strv_equal(char *const *a, char *const *b);
 void strv_add(char ***list, const char *text);
+void strv_addf(char ***list, const char *format, ...) PRINTF(2, 3);
+void strv_add_new(char ***list, const char *text); /* unless it has that already */
 char **strv_copy(char *const *list);
 char **strv_split(const char *text, const char *separators); /* drops empty words */
 char *strv_join(char *const *list, const char *separator);

@@ -14,8 +14,7 @@
 /* Where policies come from that the cluster itself holds: those with an object_uid. */
 typedef struct PolicySource PolicySource;
 struct PolicySource {
-    bool settled;                                /* they have been read, or that has failed, at least once */
-    bool (*has_any)(const PolicySource *source); /* be it invalid or a dry run */
+    bool settled; /* they have been read, or that has failed, at least once */
     ReflectorState (*state)(const PolicySource *source);
     void (*judged)(PolicySource *source); /* a workload has been, or everything */
     /* The policy UID was read anew: OBJECT has its name now, or is NULL. */

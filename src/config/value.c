@@ -179,8 +179,7 @@ static int parse_list(const Setting *setting, const char *text, void *field, cha
         r = setting->form(*word, error);
         if (r < 0)
             return r;
-        if (!strv_contains(list, *word))
-            strv_add(&list, *word);
+        strv_add_new(&list, *word);
     }
     value_clear(setting, field);
     *(char ***)field = MOVE(list);

@@ -41,11 +41,6 @@ static void answer_with_one(Call *call, json_object *hold) {
     answer_with(call, holds, NULL);
 }
 
-static void fail_to_read(Call *call) {
-    CLEANUP_FREE char *why = store_read_error(call->fleet->store);
-    call_fail(call, EXIT_FAILURE, "%s", why);
-}
-
 static bool is_undoable(const Record *record) {
     return ((BIT(record->action) & UNDOABLE) && record->result == RESULT_DONE) || record_may_have_cut_power(record);
 }
@@ -59,7 +54,7 @@ static void find_by_id(Call *call, int64_t id) {
         call_fail(call, EXIT_FAILURE, "there is no record %" PRId64 "%s. To list what is held: reapctl history --held",
                   id, within.cluster || within.namespace ? " in that cluster and namespace" : "");
     } else if (r < 0) {
-        fail_to_read(call);
+        call_fail(call, EXIT_FAILURE, "%s", store_read_error(call->fleet->store));
     } else if (is_undoable(record)) {
         answer_with_one(call, record_to_json(record));
     } else {
@@ -126,7 +121,7 @@ static void find_by_name(Call *call) {
     json_object *places = call_keep(call, json_new_array());
     int r = store_each_record(call->fleet->store, &filter, add_place, places);
     if (r < 0)
-        fail_to_read(call);
+        call_fail(call, EXIT_FAILURE, "%s", store_read_error(call->fleet->store));
     else if (json_length(places) > 0)
         answer_if_single(call, places, NULL);
     else
@@ -164,7 +159,7 @@ static void find_all(Call *call) {
     call->state = call_keep(call, json_new_array());
     int r = store_each_record(call->fleet->store, &filter, add_record, call->state);
     if (r < 0)
-        fail_to_read(call);
+        call_fail(call, EXIT_FAILURE, "%s", store_read_error(call->fleet->store));
     else if (json_get_bool(call->request, "adopted"))
         call_search(call, (Search){ WORKLOAD_KINDS, describe_adopted, on_adopted_searched });
     else

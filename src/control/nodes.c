@@ -43,8 +43,7 @@ static void on_searched(Call *call, json_object *nodes, const char *unread) {
     CLEANUP_STRV char **clusters = NULL;
     json_object *node = NULL;
     JSON_FOREACH(node, nodes)
-        if (!strv_contains(clusters, json_get_string(node, "cluster")))
-            strv_add(&clusters, json_get_string(node, "cluster"));
+        strv_add_new(&clusters, json_get_string(node, "cluster"));
 
     const char *named = call_target(call).cluster, *missing = first_missing(call, nodes);
     CLEANUP_FREE char *choices = strv_join(clusters, ", ");

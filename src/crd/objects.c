@@ -23,12 +23,9 @@ static void policy_object_free(void *item) {
 
 /* Returns whether it changed. */
 static bool replace(json_object **kept, json_object *parent, const char *key) {
-    json_object *value = json_object_object_get(parent, key);
-    if (json_object_equal(*kept, value))
-        return false;
-    json_object_put(*kept);
-    *kept = json_object_get(value);
-    return true;
+    CLEANUP_JSON json_object *old = *kept;
+    *kept = json_object_get(json_object_object_get(parent, key));
+    return !json_object_equal(old, *kept);
 }
 
 static void interpret(PolicyObjects *policies, PolicyObject *object, json_object *json) {
@@ -145,11 +142,6 @@ static ReflectorState source_state(const PolicySource *source) {
     return policies->reflector ? reflector_state(policies->reflector) : (ReflectorState){ 0 };
 }
 
-static bool has_any(const PolicySource *source) {
-    const PolicyObjects *policies = CONTAINER_OF(source, PolicyObjects, source);
-    return !policies->absent && policies->objects.count > 0;
-}
-
 static void policies_free(void *state) {
     PolicyObjects *policies = state;
     policies->cluster->policy_source = NULL;
@@ -167,8 +159,7 @@ static void configure(Cluster *cluster, void **state) {
 
     PolicyObjects *policies = NEW(PolicyObjects);
     *policies = (PolicyObjects){
-        .source = { .has_any = has_any,
-                    .state = source_state,
+        .source = { .state = source_state,
                     .judged = policy_writer_wake,
                     .correct = correct,
                     .stopped = policy_writer_count },
@@ -207,7 +198,7 @@ static void add_policies(void *state) {
 }
 
 char **invalid_policy_names(const Cluster *cluster) {
-    if (!cluster->policy_source || !has_any(cluster->policy_source))
+    if (!cluster->policy_source || CONTAINER_OF(cluster->policy_source, PolicyObjects, source)->absent)
         return NULL;
 
     char **names = NULL;
@@ -221,16 +212,15 @@ char **invalid_policy_names(const Cluster *cluster) {
 static void warn(const void *state, char ***warnings) {
     const PolicyObjects *policies = state;
     if (policies->absent)
-        add_warning(warnings, "the CrashLoopPolicy resource is not installed. To do so: kubectl apply -f %s",
-                    PKGDATADIR "/crashlooppolicy-crd.yaml");
+        strv_addf(warnings, "the CrashLoopPolicy resource is not installed. To do so: kubectl apply -f %s",
+                  PKGDATADIR "/crashlooppolicy-crd.yaml");
 
     const PolicyObject *object;
     SET_FOREACH(object, &policies->objects) {
         if (object->invalid)
-            add_warning(warnings, "the CrashLoopPolicy %s does nothing: %s", object->name, object->invalid);
+            strv_addf(warnings, "the CrashLoopPolicy %s does nothing: %s", object->name, object->invalid);
         if (object->refusal)
-            add_warning(warnings, "cannot write the status of the CrashLoopPolicy %s: %s", object->name,
-                        object->refusal);
+            strv_addf(warnings, "cannot write the status of the CrashLoopPolicy %s: %s", object->name, object->refusal);
     }
 }
 

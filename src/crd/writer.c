@@ -18,10 +18,9 @@ static int64_t count_of(const Cluster *cluster, const PolicyObject *object) {
     CLEANUP_JSON json_object *note = NULL;
     int64_t written = json_get_integer(object->status, "scaledDownWorkloads", 0);
     int r = store_get_note(cluster->store, cluster->name, COUNT_TOPIC, object->uid, &note);
-    if (r < 0 && r != -ENOENT) {
-        CLEANUP_FREE char *why = store_read_error(cluster->store);
-        log_about(LOG_WARNING, cluster->name, "scaledDownWorkloads of %s may be too low: %s", object->name, why);
-    }
+    if (r < 0 && r != -ENOENT)
+        log_about(LOG_WARNING, cluster->name, "scaledDownWorkloads of %s may be too low: %s", object->name,
+                  store_read_error(cluster->store));
     return MAX(written, json_get_integer(note, "count", 0));
 }
 
@@ -62,10 +61,8 @@ static bool holds(const Cluster *cluster, const PolicyObject *object, const Work
 }
 
 static void gather_held(const Cluster *cluster, const PolicyObject *object, PolicyState *state) {
-    for (Kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++) {
-        const Object *workload;
-        if (!kind_is_workload(kind))
-            continue;
+    const Object *workload;
+    KIND_FOREACH(kind, WORKLOAD_KINDS) {
         if (cluster_stale(cluster, BIT(kind), NULL))
             state->unread |= BIT(kind);
         SET_FOREACH(workload, view_all(cluster->view, kind))
@@ -77,18 +74,12 @@ static void gather_held(const Cluster *cluster, const PolicyObject *object, Poli
 /* The first in alphabetical order, since the order of cases is arbitrary and the status must not churn. */
 static void add_error(PolicyState *state, char *error) {
     state->errors++;
-    if (!state->first_error || strcmp(error, state->first_error) < 0)
-        text_set(&state->first_error, error);
-    free(error);
+    text_keep_first(&state->first_error, error);
 }
 
 static void gather_errors(const Cluster *cluster, const Policy *policy, PolicyState *state) {
-    Mask kinds = 0;
-    for (Kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++)
-        if (policy->crash_loop.targets & BIT(kind))
-            kinds |= kinds_behind(kind);
-    for (Kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++)
-        if (cluster_stale(cluster, kinds & BIT(kind), NULL))
+    KIND_FOREACH(kind, kinds_behind_all(policy->crash_loop.targets))
+        if (cluster_stale(cluster, BIT(kind), NULL))
             add_error(state, xasprintf("cannot read %s", kind_info(kind)->resource));
 
     const Case *item;
@@ -152,8 +143,7 @@ static void send_status(PolicyObjects *policies, PolicyObject *object, json_obje
         .userdata = policies,
     };
 
-    json_object_put(object->sent);
-    object->sent = json_object_get(status);
+    json_replace(&object->sent, json_object_get(status));
     object->sent_at = clock_boot();
     text_set(&writer->uid, object->uid);
     text_set(&writer->version, object->version);
@@ -197,8 +187,8 @@ static bool in_passing_gap(const Cluster *cluster) {
 /* No timer is needed for this: the writer is woken when the view changes state. */
 static bool lacks_view(const PolicyObjects *policies) {
     const Cluster *cluster = policies->cluster;
-    return !policies->source.has_any(&policies->source) || !cluster_settled(cluster) ||
-           cluster_stale_policies(cluster) || cluster_stale(cluster, BIT(KIND_POD) | BIT(KIND_NAMESPACE), NULL);
+    return policies->absent || !cluster_settled(cluster) || cluster_stale_policies(cluster) ||
+           cluster_stale(cluster, BIT(KIND_POD) | BIT(KIND_NAMESPACE), NULL);
 }
 
 static void on_timer(void *userdata) {

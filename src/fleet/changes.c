@@ -17,11 +17,9 @@ typedef struct Changes {
 static void note_section(Changes *changes, const char *verb, const char *key) {
     const char *dot = strrchr(key, '.');
     CLEANUP_FREE char *section = xstrndup(key, dot ? (size_t)(dot - key) : strlen(key));
-    if (strv_contains(changes->sections, section))
-        return;
-    CLEANUP_FREE char *phrase = xasprintf("%s [%s]", verb, section);
-    strv_add(&changes->sections, section);
-    strv_add(&changes->phrases, phrase);
+    if (!strv_contains(changes->sections, section))
+        strv_addf(&changes->phrases, "%s [%s]", verb, section);
+    strv_add_new(&changes->sections, section);
 }
 
 static bool has_section_of(json_object *settings, const char *key) {
@@ -51,9 +49,8 @@ static void note_values(Changes *changes, json_object *before, json_object *afte
         json_object *old = NULL;
         if (!json_object_object_get_ex(before, key, &old) || json_object_equal(old, value))
             continue;
-        CLEANUP_FREE char *phrase = xasprintf("%s=%s (was %s)", key, or_else(json_object_get_string(value), ""),
-                                              or_else(json_object_get_string(old), "empty"));
-        strv_add(&changes->phrases, phrase);
+        strv_addf(&changes->phrases, "%s=%s (was %s)", key, or_else(json_object_get_string(value), ""),
+                  or_else(json_object_get_string(old), "empty"));
         json_append(changes->keys, json_new_string(key));
     }
 }
@@ -85,10 +82,8 @@ char **settings_changes(json_object *before, const Config *config) {
 json_object *fleet_last_settings(const Fleet *fleet) {
     CLEANUP_JSON json_object *settings = NULL;
     int r = store_get_note(fleet->store, "", TOPIC, KEY, &settings);
-    if (r < 0 && r != -ENOENT) {
-        CLEANUP_FREE char *why = store_read_error(fleet->store);
-        log_warning("cannot tell whether the settings have changed: %s", why);
-    }
+    if (r < 0 && r != -ENOENT)
+        log_warning("cannot tell whether the settings have changed: %s", store_read_error(fleet->store));
     return json_object_is_type(settings, json_type_object) ? MOVE(settings) : json_new_object();
 }
 

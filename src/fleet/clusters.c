@@ -66,15 +66,13 @@ static void connect_cluster(Cluster *cluster) {
     cluster->feed = feed_new(cluster->client, cluster->view, &feed);
 }
 
-static int load_memory(Cluster *cluster) {
+static int load_memory(Cluster *cluster, const Fleet *fleet) {
     int r = quotas_new(cluster->store, cluster->name, &cluster->quotas);
     if (r >= 0)
         r = tracker_new(cluster->store, cluster->name, cluster->view, cluster->quotas, &cluster->tracker);
     if (r >= 0)
-        r = identity_new(cluster->store, cluster->name, member_of(cluster)->fleet->configured_at, &cluster->identity);
-    if (r >= 0)
-        r = remedies_start(&member_of(cluster)->remedies, member_of(cluster)->fleet->mode->automatic);
-    return r;
+        r = identity_new(cluster->store, cluster->name, fleet->configured_at, &cluster->identity);
+    return r < 0 ? r : remedies_start(&member_of(cluster)->remedies, fleet->mode->automatic);
 }
 
 static const Cluster *sibling(const Cluster *cluster, size_t index) {
@@ -102,7 +100,7 @@ int member_new(Fleet *fleet, const ClusterConfig *config, Cluster **ret) {
     };
     member->agenda = agenda_new(&member->remedies, &member->judge, mode->handler, mode->watches);
 
-    int r = load_memory(cluster);
+    int r = load_memory(cluster, fleet);
     if (r < 0) {
         member_free(cluster);
         return r;
@@ -119,13 +117,7 @@ int member_new(Fleet *fleet, const ClusterConfig *config, Cluster **ret) {
 void member_free(Cluster *cluster) {
     agenda_stop(member_of(cluster)->agenda);
     remedies_done(&member_of(cluster)->remedies);
-
-    const ClusterPart *part;
-    void *state;
-    PART_FOREACH(part, state, cluster, free) {
-        member_of(cluster)->parts[index] = NULL;
-        part->free(state);
-    }
+    CALL_PARTS(cluster, free);
     reporter_set_events(cluster->reporter, cluster->name, NULL);
     feed_free(cluster->feed);
     agenda_free(member_of(cluster)->agenda);
@@ -155,10 +147,7 @@ void member_stop(Cluster *cluster) {
     agenda_stop(member_of(cluster)->agenda);
     actions_stop(&member_of(cluster)->remedies.actions);
 
-    const ClusterPart *part;
-    void *state;
-    PART_FOREACH(part, state, cluster, stop)
-        part->stop(state);
+    CALL_PARTS(cluster, stop);
 }
 
 bool member_idle(const Cluster *cluster) {
@@ -166,10 +155,9 @@ bool member_idle(const Cluster *cluster) {
     if (member->following && !member->stopped && !(cluster_settled(cluster) && agenda_idle(member_of(cluster)->agenda)))
         return false;
 
-    const ClusterPart *part;
-    void *state;
-    PART_FOREACH(part, state, cluster, idle)
-        if (!part->idle(state))
+    const ClusterPart *const *parts = member->fleet->mode->parts;
+    for (size_t index = 0; parts[index]; index++)
+        if (member->parts[index] && parts[index]->idle && !parts[index]->idle(member->parts[index]))
             return false;
     return actions_idle(&member_of(cluster)->remedies.actions);
 }

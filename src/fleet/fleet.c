@@ -45,9 +45,8 @@ static int add_new_clusters(Fleet *fleet, char **error) {
             continue;
         Cluster *cluster;
         int made = member_new(fleet, config, &cluster);
-        CLEANUP_FREE char *why = made < 0 ? store_read_error(fleet->store) : NULL;
-        if (why)
-            r = fail(error, made, "%s: %s", config->name, why);
+        if (made < 0)
+            r = fail(error, made, "%s: %s", config->name, store_read_error(fleet->store));
         else
             *APPEND(fleet->clusters, fleet->n_clusters) = cluster;
     }
@@ -81,10 +80,8 @@ int fleet_new(Config *config, Store *store, FleetOptions options, Fleet **ret, c
         .pause_timer = { .fire = fleet_expire_pauses, .userdata = fleet },
     };
     int r = pauses_new(store, &fleet->pauses);
-    if (r < 0) {
-        CLEANUP_FREE char *why = store_read_error(store);
-        return fail(error, r, "cannot tell what is paused: %s", why);
-    }
+    if (r < 0)
+        return fail(error, r, "cannot tell what is paused: %s", store_read_error(store));
 
     if (fleet->mode == &mode_daemon) {
         fleet->endpoint = endpoint_new(fleet);

@@ -61,9 +61,7 @@ static void add_variables_from(const File *file, Source *source, json_object *fr
 
     if (!data) {
         const char *name = json_get_string(reference ? reference : json_get_object(from, "secretRef"), "name");
-        CLEANUP_FREE char *what =
-            xasprintf("the %s %s", reference ? "ConfigMap" : "Secret", or_else(name, "in envFrom"));
-        strv_add(&source->unread, what);
+        strv_addf(&source->unread, "the %s %s", reference ? "ConfigMap" : "Secret", or_else(name, "in envFrom"));
         return;
     }
     json_object_object_foreachC(data, member) {
@@ -184,8 +182,7 @@ static int read_object(const File *file, json_object *object, char **error) {
     } else if (kind ? streq(kind, POLICY_KIND) : json_get_object(object, "spec") != NULL) {
         *APPEND(inputs->policies, inputs->n_policies) = (Manifest){ MOVE(place), json_object_get(object) };
     } else if (kind) {
-        if (!strv_contains(inputs->other_kinds, kind))
-            strv_add(&inputs->other_kinds, kind);
+        strv_add_new(&inputs->other_kinds, kind);
     } else if (json_get_array(object, "env") || json_get_array(object, "args") || json_get_array(object, "envFrom")) {
         r = read_container(file, object, NULL, error);
     } else {

@@ -41,8 +41,7 @@ static char *pairs(const char *text) {
             json_set_string(map, text_trim(key), text_trim(value));
     }
     json_object_object_foreachC(map, member) {
-        CLEANUP_FREE char *pair = xasprintf("%s=%s", member.key, json_object_get_string(member.val));
-        strv_add(&list, pair);
+        strv_addf(&list, "%s=%s", member.key, json_object_get_string(member.val));
     }
     return ini_join_list(list);
 }

@@ -9,8 +9,7 @@ void note(Conversion *conversion, const char *format, ...) {
     CLEANUP_FREE char *text = FORMATTED(format);
 
     CLEANUP_FREE char *printable = text_printable(text);
-    if (!strv_contains(conversion->notes, printable))
-        strv_add(&conversion->notes, printable);
+    strv_add_new(&conversion->notes, printable);
 }
 
 void refuse(Conversion *conversion, const Item *item, const char *format, ...) {

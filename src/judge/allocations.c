@@ -125,10 +125,8 @@ json_object *shared_keys(const Node *node, const Set *nodes) {
 }
 
 static void note_taken(char ***taken, const char *what, const char *which, const Node *holder) {
-    CLEANUP_FREE char *sentence =
-        xasprintf("Its %s %s %s to node %s, and is left out", what, which,
-                  holder->object.damaged ? "may now belong" : "now belongs", holder->object.name);
-    strv_add(taken, sentence);
+    strv_addf(taken, "Its %s %s %s to node %s, and is left out", what, which,
+              holder->object.damaged ? "may now belong" : "now belongs", holder->object.name);
 }
 
 static void copy_pairs(json_object *into, json_object *saved, bool labels, Others others, char ***taken) {

@@ -190,8 +190,7 @@ static void prepare(void *userdata) {
 }
 
 static void add_header(KubeCall *call, const char *name, const char *value) {
-    CLEANUP_FREE char *line = xasprintf("%s: %s", name, value);
-    strv_add(&call->headers, line);
+    strv_addf(&call->headers, "%s: %s", name, value);
 }
 
 KubeCall *kube_request(KubeClient *client, const KubeRequest *request) {

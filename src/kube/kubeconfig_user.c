@@ -66,8 +66,7 @@ static void impersonate(const Entry *user, const char *key, const char *header, 
         entry_fail(user, key, "a value of %s is blank, or holds a control character", key);
         return;
     }
-    CLEANUP_FREE char *line = xasprintf("Impersonate-%s: %s", header, clean);
-    strv_add(&user->config->impersonation, line);
+    strv_addf(&user->config->impersonation, "Impersonate-%s: %s", header, clean);
 }
 
 static void read_extras(const Entry *user) {
@@ -144,8 +143,7 @@ static void read_exec_environment(const Entry *exec, const Entry *cluster) {
     if (entry_flag(exec, "provideClusterInfo"))
         describe_cluster(json_set(spec, "cluster", json_new_object()), cluster);
     json_set_bool(spec, "interactive", false);
-    CLEANUP_FREE char *assignment = xasprintf("KUBERNETES_EXEC_INFO=%s", json_text(info));
-    strv_add(&plugin->environment, assignment);
+    strv_addf(&plugin->environment, "KUBERNETES_EXEC_INFO=%s", json_text(info));
 }
 
 static void read_exec(const Entry *exec, const Entry *cluster) {

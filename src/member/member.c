@@ -10,15 +10,11 @@ void *cluster_part(const Cluster *cluster, const ClusterPart *part) {
     return NULL;
 }
 
-static void add_new(char ***list, char *const *more) {
-    STRV_FOREACH(item, more)
-        if (!strv_contains(*list, *item))
-            strv_add(list, *item);
-}
-
 static void add_signs(FailureSigns *signs, const CrashLoopSettings *settings) {
-    add_new(&signs->wait_reasons, settings->watch_reasons);
-    add_new(&signs->exit_reasons, settings->watch_termination_reasons);
+    STRV_FOREACH(reason, settings->watch_reasons)
+        strv_add_new(&signs->wait_reasons, *reason);
+    STRV_FOREACH(reason, settings->watch_termination_reasons)
+        strv_add_new(&signs->exit_reasons, *reason);
     signs->restart_threshold = MIN(signs->restart_threshold, settings->restart_threshold);
     signs->restart_window = MAX(signs->restart_window, settings->restart_window);
 }
@@ -44,10 +40,7 @@ void member_update_policies(Cluster *cluster) {
         if (policy_applies(policy, cluster->config))
             *APPEND(cluster->policies, cluster->n_policies) = policy;
 
-    const ClusterPart *part;
-    void *state;
-    PART_FOREACH(part, state, cluster, add_policies)
-        part->add_policies(state);
+    CALL_PARTS(cluster, add_policies);
 
     tracker_set_signs(cluster->tracker, failure_signs(cluster));
     if (member_of(cluster)->following)
@@ -56,20 +49,5 @@ void member_update_policies(Cluster *cluster) {
 }
 
 void member_review_parts(Cluster *cluster) {
-    const ClusterPart *part;
-    void *state;
-    PART_FOREACH(part, state, cluster, review)
-        part->review(state);
-}
-
-void member_add_warnings(const Cluster *cluster, char ***warnings) {
-    const ClusterPart *part;
-    void *state;
-    PART_FOREACH(part, state, cluster, warn)
-        part->warn(state, warnings);
-}
-
-void add_warning(char ***warnings, const char *format, ...) {
-    CLEANUP_FREE char *sentence = FORMATTED(format);
-    strv_add(warnings, sentence);
+    CALL_PARTS(cluster, review);
 }

@@ -60,16 +60,15 @@ static inline Member *member_of(const Cluster *cluster) {
     return CONTAINER_OF(cluster, Member, cluster);
 }
 
-/* Runs the body for each part that is present and has METHOD. */
-#define PART_FOREACH(part, state, cluster, method)                                                                     \
-    for (size_t index = 0; ((part) = member_of(cluster)->fleet->mode->parts[index]); index++)                          \
-        if (((state) = member_of(cluster)->parts[index]) && (part)->method)
+/* Calls METHOD of each part that is present and has it, with the part's state and any further arguments. */
+#define CALL_PARTS(cluster, method, ...)                                                                               \
+    for (size_t i = 0; member_of(cluster)->fleet->mode->parts[i]; i++)                                                 \
+        if (member_of(cluster)->parts[i] && member_of(cluster)->fleet->mode->parts[i]->method)                         \
+    member_of(cluster)->fleet->mode->parts[i]->method(member_of(cluster)->parts[i], ##__VA_ARGS__)
 
 void *cluster_part(const Cluster *cluster, const ClusterPart *part); /* its state, or NULL */
 void member_update_policies(Cluster *cluster);
 void member_review_parts(Cluster *cluster);
-void member_add_warnings(const Cluster *cluster, char ***warnings);
-void add_warning(char ***warnings, const char *format, ...) PRINTF(2, 3);
 
 /* Each makes a record with the pause's scope, and SAVED (see report.h) tells when that and the change are on disk. */
 void fleet_pause(Fleet *fleet, const Pause *pause, ReportSaved saved, void *userdata);

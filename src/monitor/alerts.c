@@ -127,8 +127,7 @@ static void check(void *userdata) {
     check_stranded(alerts, next);
     if (json_object_equal(next, alerts->told))
         return;
-    json_object_put(alerts->told);
-    alerts->told = json_object_get(next);
+    json_replace(&alerts->told, json_object_get(next));
     store_remember(cluster->store, cluster->name, TOPIC, KEY, MOVE(next));
 }
 

@@ -16,9 +16,8 @@ Health cluster_connection(const Cluster *cluster) {
     Mask kinds = cluster_needs(cluster, feed_kinds(cluster->feed));
     Health health = { .fresh = kinds != 0, .view_age = kinds ? 0 : NEVER };
 
-    for (Kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++)
-        if (kinds & BIT(kind))
-            add_state(&health, feed_state(cluster->feed, kind, NULL), kind_info(kind)->resource);
+    KIND_FOREACH(kind, kinds)
+        add_state(&health, feed_state(cluster->feed, kind, NULL), kind_info(kind)->resource);
     if (cluster->policy_source)
         add_state(&health, cluster->policy_source->state(cluster->policy_source), "crashlooppolicies");
     return health;
@@ -44,24 +43,24 @@ Health cluster_health(const Cluster *cluster) {
 
     Usec skew = cluster_clock_skew(cluster);
     if (llabs(skew) > NOTABLE_SKEW)
-        add_warning(&health.warnings, "this host's clock is %s %s the API server's. Thresholds go by the server's",
-                    format_duration(llabs(skew)).text, skew > 0 ? "ahead of" : "behind");
+        strv_addf(&health.warnings, "this host's clock is %s %s the API server's. Thresholds go by the server's",
+                  format_duration(llabs(skew)).text, skew > 0 ? "ahead of" : "behind");
     CLEANUP_FREE char *credential = credential_warning(cluster);
     if (credential)
-        add_warning(&health.warnings, "%s", credential);
+        strv_addf(&health.warnings, "%s", credential);
     for (Kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++)
         if (view_damaged(cluster->view, kind))
-            add_warning(&health.warnings, "%zu of the %s could not be decoded; what depends on them is withheld",
-                        view_damaged(cluster->view, kind), kind_info(kind)->resource);
+            strv_addf(&health.warnings, "%zu of the %s could not be decoded; what depends on them is withheld",
+                      view_damaged(cluster->view, kind), kind_info(kind)->resource);
 
     if (witness_error(member_of(cluster)->judge.witness))
-        add_warning(&health.warnings, "no node is removed: %s", witness_error(member_of(cluster)->judge.witness));
+        strv_addf(&health.warnings, "no node is removed: %s", witness_error(member_of(cluster)->judge.witness));
     if (cluster_lacks_nodes(cluster))
-        add_warning(&health.warnings,
-                    "nodes cannot be read, so the guard mass-failure is off and volume-attached withholds");
+        strv_addf(&health.warnings,
+                  "nodes cannot be read, so the guard mass-failure is off and volume-attached withholds");
     if (!cluster->n_policies && !cluster->config->crash_loop_policies)
-        add_warning(&health.warnings, "no rule applies to this cluster");
-    member_add_warnings(cluster, &health.warnings);
+        strv_addf(&health.warnings, "no rule applies to this cluster");
+    CALL_PARTS(cluster, warn, &health.warnings);
     return health;
 }
 
@@ -73,16 +72,15 @@ void health_done(Health *health) {
 char **fleet_warnings(const Fleet *fleet) {
     char **warnings = NULL;
     if (store_trouble(fleet->store))
-        add_warning(&warnings, "no new action begins, because none could be recorded: %s", store_trouble(fleet->store));
+        strv_addf(&warnings, "no new action begins, because none could be recorded: %s", store_trouble(fleet->store));
     if (fleet->reload_error)
-        add_warning(&warnings, "the last reload was refused, and the previous settings apply: %s", fleet->reload_error);
+        strv_addf(&warnings, "the last reload was refused, and the previous settings apply: %s", fleet->reload_error);
     if (!fleet->n_clusters)
-        add_warning(
-            &warnings,
-            "no cluster yet. Run reapctl enroll NAME --kubeconfig FILE, or put a kubeconfig into %s, then reload",
-            fleet->config->daemon.cluster_directory);
+        strv_addf(&warnings,
+                  "no cluster yet. Run reapctl enroll NAME --kubeconfig FILE, or put a kubeconfig into %s, then reload",
+                  fleet->config->daemon.cluster_directory);
     if (fleet->read_only)
-        add_warning(&warnings, "reapd runs with --dry-run, and sends no write");
+        strv_addf(&warnings, "reapd runs with --dry-run, and sends no write");
     STRV_FOREACH(warning, fleet->config->warnings)
         strv_add(&warnings, *warning);
     return warnings;

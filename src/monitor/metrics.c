@@ -80,10 +80,9 @@ static void add_work(Metrics *scrape, const Cluster *cluster) {
     metrics_add(scrape, METRIC_EVALUATION_TIME, labels, in_seconds(stats.evaluation_time));
     metrics_add(scrape, METRIC_QUEUE_DEPTH, labels, (double)stats.queued);
     metrics_add(scrape, METRIC_ACTIONS_OPEN, labels, (double)member_of(cluster)->remedies.actions.open);
-    for (Kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++)
-        if (cluster_kinds(cluster) & BIT(kind))
-            metrics_add(scrape, METRIC_OBJECTS, LABELS(cluster->name, kind_info(kind)->name),
-                        (double)view_all(cluster->view, kind)->count);
+    KIND_FOREACH(kind, cluster_kinds(cluster))
+        metrics_add(scrape, METRIC_OBJECTS, LABELS(cluster->name, kind_info(kind)->name),
+                    (double)view_all(cluster->view, kind)->count);
 }
 
 static void add_cluster(Metrics *scrape, const Cluster *cluster) {

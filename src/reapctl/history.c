@@ -49,7 +49,7 @@ void print_records(const Invocation *invocation, Store *store, RecordFilter filt
     if (!invocation->json && most != SIZE_MAX)
         filter.limit = (int64_t)most + 1;
     int r = store_each_record(store, &filter, invocation->json ? print_as_json : add_row, &listing);
-    CLEANUP_FREE char *why = r < 0 ? store_read_error(store) : NULL;
+    const char *why = r < 0 ? store_read_error(store) : NULL;
     if (invocation->json && (!why || listing.count > 0))
         (void)puts(listing.count == 0 ? "[]" : "\n]");
     else if (listing.count > 0)

@@ -195,7 +195,7 @@ static int run(const Invocation *invocation) {
         die(EXIT_FAILURE, "there is no record %" PRId64 ". To list them: reapctl history", filter.id);
     CLEANUP(record_freep) Record *end = NULL;
     if (r < 0 || find_end(store, record, &end) < 0)
-        die(EXIT_FAILURE, "%s", (char *)until_exit(store_read_error(store)));
+        die(EXIT_FAILURE, "%s", store_read_error(store));
 
     CLEANUP_FREE char *undo = record_undo_command(record);
     (invocation->json ? print_as_json : print_as_text)(record, end, undo);

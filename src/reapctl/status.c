@@ -105,8 +105,8 @@ static void advise_on_stranded(json_object *cluster) {
                 "%s is off, but this pod tolerates its taint, and so would its replacement. Take that toleration "
                 "out of its workload, then: kubectl delete pod %s -n %s --wait=false",
                 member_text(pod, "node"), member_text(pod, "name"), member_text(pod, "namespace"));
-        else if (!strv_contains(nodes, json_get_string(pod, "node")))
-            strv_add(&nodes, json_get_string(pod, "node"));
+        else
+            strv_add_new(&nodes, json_get_string(pod, "node"));
     STRV_FOREACH(node, nodes)
         print_text(4, "Once that machine is off: reapctl confirm-off %s --cluster %s", *node,
                    member_text(cluster, "name"));

@@ -183,10 +183,6 @@ static char *plan_taint(Action *action, const View *fresh, const Object *object)
     return NULL;
 }
 
-static bool taint_landed(const Action *action, const Object *object) {
-    return step_taint.landed(action, object);
-}
-
 const Step step_fence = {
     "power-off",
     BIT(ACTION_FENCE),

@@ -17,7 +17,6 @@ typedef struct Fetch {
 
 struct LogCapture {
     Action *action;
-    void (*then)(Action *action);
     Fetch fetches[MAX_LOGS];
     size_t count, open;
     Timer deadline;
@@ -33,11 +32,9 @@ void log_capture_free(LogCapture *capture) {
 }
 
 static void finish(void *userdata) {
-    LogCapture *capture = userdata;
-    Action *action = capture->action;
-    void (*then)(Action *) = capture->then;
+    Action *action = ((LogCapture *)userdata)->action;
     log_capture_free(MOVE(remedy_of(action)->capture));
-    then(action);
+    action_read_in_turn(action);
 }
 
 static char *last_lines(const char *text, size_t size) {
@@ -68,6 +65,8 @@ static void start_fetch(LogCapture *capture, json_object *container) {
     const char *pod = json_get_string(container, "pod");
     const char *name = or_else(json_get_string(container, "container"), "");
 
+    if (!record->logs)
+        record->logs = json_new_array();
     Fetch *fetch = &capture->fetches[capture->count++];
     *fetch = (Fetch){ capture, json_append(record->logs, json_new_object()) };
     json_set_string(fetch->entry, "pod", pod);
@@ -93,23 +92,19 @@ static void start_fetch(LogCapture *capture, json_object *container) {
     capture->open++;
 }
 
-LogCapture *log_capture_start(Action *action, void (*then)(Action *action)) {
-    LogCapture *capture = NEW(LogCapture);
-    *capture = (LogCapture){ .action = action, .then = then, .deadline = { .fire = finish, .userdata = capture } };
-    action->record->logs = json_new_array();
+/* Logs come before the fresh read, so that a slow kubelet does not age it. */
+void capture_logs_then_read(Action *action, UNUSED const Object *workload) {
+    LogCapture *capture = remedy_of(action)->capture = NEW(LogCapture);
+    *capture = (LogCapture){ .action = action, .deadline = { .fire = finish, .userdata = capture } };
 
     json_object *container;
     JSON_FOREACH(container, json_get_array(action->record->detail.evidence, "containers")) {
         bool has_run = json_object_object_get(container, "exit_code");
-        if (has_run && capture->count < MAX_LOGS)
+        if (has_run && capture->count < MAX_LOGS && cluster_of(action)->settings->daemon.capture_logs)
             start_fetch(capture, container);
     }
-
-    if (capture->count == 0) {
-        json_object_put(MOVE(action->record->logs));
-        free(capture);
-        return NULL;
-    }
-    timer_start(&capture->deadline, LONGEST_WAIT);
-    return capture;
+    if (capture->count == 0)
+        finish(capture);
+    else
+        timer_start(&capture->deadline, LONGEST_WAIT);
 }

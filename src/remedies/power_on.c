@@ -35,8 +35,7 @@ bool restore_is_power_on(Action *action, const View *fresh, const Object *object
     bool names_fence = named == LATEST_FENCE;
     int latest = action->order.record && !names_fence ? named : find_latest(action, 0);
     if (latest < 0) {
-        CLEANUP_FREE char *why = store_read_error(cluster_of(action)->store);
-        action_give_up(action, ENDING_FAILED, why);
+        action_give_up(action, ENDING_FAILED, store_read_error(cluster_of(action)->store));
         return true;
     }
     if (action->order.record && !names_fence)

@@ -63,6 +63,7 @@ void read_anew(Action *action); /* fresh_read.c */
 /* taint.c */
 #define LEASE_UNDECODED "cannot tell whether its kubelet is silent: its Lease could not be decoded"
 void write_taint(Action *action, const Node *node);
+bool taint_landed(const Action *action, const Object *object);
 void write_untaint(Action *action, const Node *node);
 
 /* power_on.c: a node's restore may have to power it on, instead or afterwards. */
@@ -70,6 +71,6 @@ bool restore_is_power_on(Action *action, const View *fresh, const Object *object
 bool was_fenced(const Record *record); /* by the node that it saved */
 void power_on_if_fenced(Action *restore);
 
-/* logs.c: THEN always comes, within a few seconds. NULL if there is nothing to fetch. */
-LogCapture *log_capture_start(Action *action, void (*then)(Action *action));
+/* logs.c: the read always follows, within a few seconds. */
+void capture_logs_then_read(Action *action, const Object *workload);
 void log_capture_free(LogCapture *capture);

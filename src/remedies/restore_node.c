@@ -77,11 +77,6 @@ static bool lacks_something(json_object *saved, const Node *node) {
     return json_object_object_length(missing) > 0;
 }
 
-static void add_sentence(char ***advice, char *sentence) {
-    strv_add(advice, sentence);
-    free(sentence);
-}
-
 /* Whatever the removal's reason was, restoring does not mend it. */
 static const char *lasting_cause(const Record *removal) {
     if (streq(removal->reason, reap_name(REAP_TAINTED)))
@@ -98,21 +93,23 @@ static char *advise(const Node *present, const Record *removal, bool gets_taints
                  "If the machine is off, start it. If it kept running, restart its kubelet and its network "
                  "plugin: the node turns Ready without that, but lacks its CSINode and the plugin's addresses");
     else if (gets_taints)
-        add_sentence(&advice, xasprintf("Pods that came while it lacked its taints may stay. To list them: kubectl get "
-                                        "pods -A --field-selector spec.nodeName=%s",
-                                        present->object.name));
+        strv_addf(&advice,
+                  "Pods that came while it lacked its taints may stay. To list them: kubectl get "
+                  "pods -A --field-selector spec.nodeName=%s",
+                  present->object.name);
 
     STRV_FOREACH(sentence, taken)
         strv_add(&advice, *sentence);
     const char *range = json_length(ranges) ? json_object_get_string(json_object_array_get_idx(ranges, 0)) : NULL;
     if (range && present && present->pod_cidrs && !strv_contains(present->pod_cidrs, range))
-        add_sentence(&advice, xasprintf("Its pod range is now %s, not %s, and cannot be changed: reboot the machine if "
-                                        "it still has pods or routes in the old range",
-                                        present->pod_cidrs[0], range));
+        strv_addf(&advice,
+                  "Its pod range is now %s, not %s, and cannot be changed: reboot the machine if "
+                  "it still has pods or routes in the old range",
+                  present->pod_cidrs[0], range);
 
     const char *cause = or_else(lasting_cause(removal), present ? NULL : "stays not Ready");
     if (cause)
-        add_sentence(&advice, xasprintf("If it %s, reapd removes it again after a day", cause));
+        strv_addf(&advice, "If it %s, reapd removes it again after a day", cause);
     return strv_join(advice, ". ");
 }
 
@@ -161,7 +158,7 @@ static char *plan(Action *action, const View *fresh, const Object *object) {
     CLEANUP(record_freep) Record *undone = NULL;
     int r = find_undone(action, &undone);
     if (r < 0 && r != -ENOENT)
-        return store_read_error(cluster_of(action)->store);
+        return xstrdup(store_read_error(cluster_of(action)->store));
     if (action->order.replicas)
         return xstrdup("a node has no replicas: leave out --replicas");
     if (!undone && action->order.record)

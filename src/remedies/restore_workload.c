@@ -48,7 +48,7 @@ static char *find_hold(Action *action, const Workload *workload) {
     CLEANUP(record_freep) Record *stop = NULL;
     int r = find_stop(action, &stop);
     if (r < 0 && r != -ENOENT)
-        return store_read_error(cluster_of(action)->store);
+        return xstrdup(store_read_error(cluster_of(action)->store));
     if (!stop && action->order.record)
         return xasprintf("record %" PRId64 " is no scale-down or suspension that was done", action->order.record);
 

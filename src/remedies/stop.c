@@ -1,14 +1,6 @@
 /* Scaling down and suspending. The count, the annotations and the intent's token change in one request. */
 #include "remedies/remedy.h"
 
-/* Logs come before the fresh read, so that a slow kubelet does not age it. */
-static void begin(Action *action, UNUSED const Object *workload) {
-    if (cluster_of(action)->settings->daemon.capture_logs)
-        remedy_of(action)->capture = log_capture_start(action, action_read_in_turn);
-    if (!remedy_of(action)->capture)
-        action_read_in_turn(action);
-}
-
 static void read_pods(const Action *action, Survey *survey) {
     const Record *record = action->record;
     const Workload *known = as_workload(action_object(action));
@@ -57,7 +49,7 @@ static void succeeded(Action *action) {
 const Step step_stop = {
     "stop",
     BIT(ACTION_SCALE_DOWN) | BIT(ACTION_SUSPEND),
-    .begin = begin,
+    .begin = capture_logs_then_read,
     .read = read_pods,
     .plan = plan,
     .landed = landed,

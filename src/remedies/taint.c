@@ -54,7 +54,7 @@ static char *plan_taint(Action *action, const View *fresh, const Object *object)
     return NULL;
 }
 
-static bool taint_landed(const Action *action, const Object *object) {
+bool taint_landed(const Action *action, const Object *object) {
     return action_concerns(action, object) &&
            streq(labels_get(as_node(object)->annotations, INTENT_KEY), action->record->detail.intent.token);
 }

@@ -82,8 +82,7 @@ static void deliver(void *userdata) {
     bool saved = json_length(channel->unsaved) == 0;
     CLEANUP_JSON json_object *notices = saved ? json_new_array() : json_object_get(channel->unsaved);
     if (saved && store_read_notices(channel->store, channel->name, channel->settled, BATCH_LIMIT, notices) < 0) {
-        CLEANUP_FREE char *why = store_read_error(channel->store);
-        posted(channel, &(PostOutcome){ .error = why, .may_retry = true });
+        posted(channel, &(PostOutcome){ .error = store_read_error(channel->store), .may_retry = true });
         return;
     }
     if (json_length(notices) == 0)

@@ -116,7 +116,6 @@ json_object *notice_for_reminder(Store *store, const Config *config, const Notif
         return NULL;
 
     Buffer text = { 0 };
-    CLEANUP_FREE char *why = r < 0 ? store_read_error(store) : NULL;
     buffer_printf(&text, "Reminder: reapd still");
     if (reminder.held > 0)
         buffer_printf(&text, " holds %" PRId64 " object%s%s", reminder.held, plural(reminder.held),
@@ -124,8 +123,9 @@ json_object *notice_for_reminder(Store *store, const Config *config, const Notif
     if (reminder.paused > 0)
         buffer_printf(&text, " has %" PRId64 " pause%s", reminder.paused, plural(reminder.paused));
     buffer_printf(&text, " after more than %s. To see all: reapctl status", format_duration(notify->remind).text);
-    if (why)
-        text_setf(&why, "Reminder: reapd may still hold objects or have pauses, but it %s", why);
+    CLEANUP_FREE char *why =
+        r < 0 ? xasprintf("Reminder: reapd may still hold objects or have pauses, but it %s", store_read_error(store))
+              : NULL;
 
     json_object *notice = notice_new("reminder", NULL, or_else(why, text.data));
     buffer_done(&text);

@@ -87,8 +87,7 @@ char *guard_called_by_api_server(const Facts *facts, UNUSED Usec *recheck) {
     const Service *service;
     SET_FOREACH(service, view_all(lookup.view, KIND_SERVICE))
         if (may_serve(facts, service)) {
-            CLEANUP_FREE char *name = xasprintf("%s/%s", service->object.namespace, service->object.name);
-            strv_add(&services, name);
+            strv_addf(&services, "%s/%s", service->object.namespace, service->object.name);
         }
 
     char *called = NULL;

@@ -54,8 +54,7 @@ static void agree(ConfigMap *map, json_object *pauses) {
     json_set(agreed, "pauses", json_object_get(pauses));
     if (json_object_equal(agreed, map->agreed))
         return;
-    json_object_put(map->agreed);
-    map->agreed = json_object_get(agreed);
+    json_replace(&map->agreed, json_object_get(agreed));
     store_remember(map->cluster->store, map->cluster->name, TOPIC, KEY, MOVE(agreed));
 }
 

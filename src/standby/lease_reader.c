@@ -11,7 +11,6 @@ extern const ClusterPart part_lease_reader;
 /* Times are on clock_boot(). */
 typedef struct LeaseReader {
     Cluster *cluster;
-    char *namespace;
     Election *election;
     Timer timer;
     bool busy, held;
@@ -50,7 +49,7 @@ static void on_read(void *userdata, const char *error) {
 
     /* An account that is confined to some namespaces need have no right in that of the Lease. */
     if (!error || (election->lease.status == 403 && cluster->config->namespaces &&
-                   !strv_contains(cluster->config->namespaces, reader->namespace))) {
+                   !strv_contains(cluster->config->namespaces, reader->election->lease.namespace))) {
         reader->read_at = reader->began;
         reader->held = holder && !streq(holder, election->identity) && clock_boot() < election->runs_out;
         free(MOVE(reader->error));
@@ -82,7 +81,6 @@ static void reader_free(void *state) {
     LeaseReader *reader = state;
     timer_done(&reader->timer);
     election_free(reader->election);
-    free(reader->namespace);
     free(reader->error);
     free(reader);
 }
@@ -91,7 +89,7 @@ static void configure(Cluster *cluster, void **state) {
     const ClusterConfig *config = cluster->config;
     bool wanted = !config->leader_elect && !cluster->read_only;
     LeaseReader *reader = *state;
-    if (reader && !(wanted && streq(reader->namespace, config->lease_namespace)))
+    if (reader && !(wanted && streq(reader->election->lease.namespace, config->lease_namespace)))
         reader_free(MOVE(*state));
     if (!wanted)
         return;
@@ -103,7 +101,6 @@ static void configure(Cluster *cluster, void **state) {
     reader = *state = NEW(LeaseReader);
     *reader = (LeaseReader){
         .cluster = cluster,
-        .namespace = xstrdup(config->lease_namespace),
         .election = election_new(cluster->client, cluster->name, config->lease_namespace, on_read, reader),
         .timer = { .fire = read_lease, .userdata = reader },
     };
@@ -123,10 +120,10 @@ const char *lease_reader_error(const Cluster *cluster) {
 static void warn(const void *state, char ***warnings) {
     const LeaseReader *reader = state;
     if (reader->error)
-        add_warning(warnings, "%s. Until that is mended, this host does not act by itself: another may hold the Lease",
-                    reader->error);
+        strv_addf(warnings, "%s. Until that is mended, this host does not act by itself: another may hold the Lease",
+                  reader->error);
     else if (reader->held && cluster_is_live(reader->cluster))
-        add_warning(warnings, "another host holds the Lease, so this one does not act. To take turns: LeaderElect=yes");
+        strv_addf(warnings, "another host holds the Lease, so this one does not act. To take turns: LeaderElect=yes");
 }
 
 static bool idle(const void *state) {

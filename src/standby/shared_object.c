@@ -22,8 +22,7 @@ static int take_reply(SharedObject *object, const KubeReply *reply, char **cause
     if (json_parse(reply->body, reply->size, &json, NULL) < 0 || !streq(json_get_string(json, "kind"), object->kind) ||
         isempty(json_get_string(json_get_object(json, "metadata"), "resourceVersion")))
         return fail(cause, -EIO, "the answer is no %s", object->kind);
-    json_object_put(object->json);
-    object->json = MOVE(json);
+    json_replace(&object->json, MOVE(json));
     return 0;
 }
 

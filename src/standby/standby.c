@@ -75,18 +75,18 @@ static void warn(const void *state, char ***warnings) {
     const Standby *standby = state;
     const char *error = or_else(standby->lease_error, standby->config_map_error);
     if (error)
-        add_warning(warnings, "%s. Until that is mended, this host does not act by itself", error);
+        strv_addf(warnings, "%s. Until that is mended, this host does not act by itself", error);
     else if (standby->obstacle)
-        add_warning(warnings, "this host does not take the Lease: %s", standby->obstacle);
+        strv_addf(warnings, "this host does not take the Lease: %s", standby->obstacle);
 
     const Cluster *cluster = standby->cluster;
     ARRAY_FOREACH(other, member_of(cluster)->fleet->clusters, member_of(cluster)->fleet->n_clusters)
         if (*other != cluster && cluster->config->namespaces && standby_holder(cluster) && cluster_leads(*other) &&
             streq(standby_holder(*other), standby_holder(cluster)))
-            add_warning(warnings,
-                        "%s holds the same Lease, so nothing is done under this name. Give each its own "
-                        "LeaseNamespace",
-                        (*other)->name);
+            strv_addf(warnings,
+                      "%s holds the same Lease, so nothing is done under this name. Give each its own "
+                      "LeaseNamespace",
+                      (*other)->name);
 }
 
 static void stop(void *state) {

@@ -30,6 +30,7 @@ struct Store {
     char *failure;    /* the cause of the last error */
     bool disk_failed; /* that error was the disk's, not a statement's */
     bool damaged;
+    char *read_error;
 
     JobList jobs, answers;
     size_t n_jobs;

@@ -134,8 +134,7 @@ void store_remember(Store *store, const char *cluster, const char *topic, const 
         };
         set_put(&store->queued_notes, note);
     }
-    json_object_put(note->value);
-    note->value = value;
+    json_replace(&note->value, value);
     /* To the back, so that it follows any store_put_note that was queued before this value. */
     store_unqueue(store, &note->job);
     store_queue(store, &note->job);

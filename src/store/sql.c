@@ -151,8 +151,9 @@ int sql_unreadable(Store *store, const char *format, ...) {
     return -EBADMSG;
 }
 
-char *store_read_error(const Store *store) {
-    return xasprintf("cannot read %s/" DATABASE_NAME ": %s", store->directory, store->failure);
+const char *store_read_error(Store *store) {
+    text_setf(&store->read_error, "cannot read %s/" DATABASE_NAME ": %s", store->directory, store->failure);
+    return store->read_error;
 }
 
 void sql_disconnect(Store *store) {

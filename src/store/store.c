@@ -232,6 +232,7 @@ void store_close(Store *store) {
         close(store->directory_fd);
     free(store->directory);
     free(store->failure);
+    free(store->read_error);
     free(store->trouble);
     free(store);
 }

@@ -22,7 +22,7 @@ void store_close(Store *store); /* tries once more to write what is queued, then
 DEFINE_CLEANUP(Store *, store_close)
 StoreMode store_mode(const Store *store);
 /* Why the last read failed. A row that makes no sense is an error too, and never passes for one that is not there. */
-char *store_read_error(const Store *store);
+const char *store_read_error(Store *store); /* lent */
 
 /* A change that waits for the next commit. Embedded in its owner; all writes happen inside one. */
 typedef struct StoreJob StoreJob;

@@ -115,8 +115,7 @@ Feed *feed_new(KubeClient *client, View *view, const FeedOptions *options) {
     Feed *feed = NEW(Feed);
     *feed = (Feed){ .client = client, .view = view, .options = *options };
     STRV_FOREACH(namespace, options->namespaces)
-        if (!strv_contains(feed->namespaces, *namespace))
-            strv_add(&feed->namespaces, *namespace);
+        strv_add_new(&feed->namespaces, *namespace);
     return feed;
 }
 

@@ -10,8 +10,7 @@ static void read_service(Service *service, const Wire__Service *message) {
 REDUCER(service_reducer, Service, wire__service__descriptor, read_service, FIELDS(FIELD(Service, selector)));
 
 static void add_service(ApiCaller *caller, const char *namespace, const char *name) {
-    CLEANUP_FREE char *service = xasprintf("%s/%s", or_else(namespace, ""), or_else(name, ""));
-    strv_add(&caller->services, service);
+    strv_addf(&caller->services, "%s/%s", or_else(namespace, ""), or_else(name, ""));
 }
 
 static void add_webhook(ApiCaller *caller, const Wire__Webhook *webhook) {

@@ -1,8 +1,10 @@
-"""Each module includes only what docs/dev/architecture.md says that it may use."""
+"""Each module includes only what docs/dev/architecture.md says that it may use, and no files form a ring."""
 
+import graphlib
 import re
+import subprocess
 
-from support.paths import ROOT
+from support.paths import BUILD, ROOT
 
 
 def allowed():
@@ -37,3 +39,22 @@ def test_rules_ask_neither_a_clock_a_disk_nor_a_server():
     sources = sorted((ROOT / "src/rules").glob("*.c"))
     assert sources
     assert [(source.name, call) for source in sources for call in outside.findall(source.read_text())] == []
+
+
+def calls_between_files():
+    """By the linker's symbols, since one header can hide a ring."""
+    objects = {str(BUILD / source.relative_to(ROOT).with_suffix(".o")): source for source in ROOT.glob("src/*/*.c")}
+    listing = subprocess.run(["nm", "-gAP", *objects], check=True, capture_output=True, text=True).stdout
+    symbols = [(objects[path[:-1]], name, kind) for path, name, kind, *_ in map(str.split, listing.splitlines())]
+    homes = {name: source for source, name, kind in symbols if kind != "U"}
+    calls = {source: set() for source in objects.values()}
+    for source, name, kind in symbols:
+        if kind == "U" and name in homes:
+            calls[source].add(homes[name])
+    return calls
+
+
+def test_no_files_depend_on_one_another_in_a_ring():
+    calls = calls_between_files()
+    assert sum(map(len, calls.values())) > len(calls)
+    graphlib.TopologicalSorter(calls).prepare()  # its CycleError names the ring
