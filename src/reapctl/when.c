@@ -14,24 +14,21 @@ static struct tm local_fields(Usec time) {
     return fields;
 }
 
-__attribute__((format(strftime, 1, 0))) static TimeText format_as(const char *format, Usec time) {
-    struct tm fields = local_fields(time);
-    TimeText result = { "" };
-    (void)strftime(result.text, sizeof result.text, format, &fields);
+TimeText format_local(Usec time) {
+    struct tm then = local_fields(time), now = local_fields(clock_wall());
+    TimeText result = { "-" };
+    if (time != 0 && then.tm_year != now.tm_year)
+        (void)strftime(result.text, sizeof result.text, "%Y-%m-%d %H:%M", &then);
+    else if (time != 0)
+        (void)strftime(result.text, sizeof result.text, then.tm_yday != now.tm_yday ? "%b %d %H:%M" : "%H:%M", &then);
     return result;
 }
 
-TimeText format_local(Usec time) {
-    struct tm then = local_fields(time), now = local_fields(clock_wall());
-    if (time == 0)
-        return (TimeText){ "-" };
-    if (then.tm_year != now.tm_year)
-        return format_as("%Y-%m-%d %H:%M", time);
-    return format_as(then.tm_yday != now.tm_yday ? "%b %d %H:%M" : "%H:%M", time);
-}
-
 TimeText format_local_full(Usec time) {
-    return format_as("%Y-%m-%d %H:%M:%S %Z", time);
+    struct tm fields = local_fields(time);
+    TimeText result = { "" };
+    (void)strftime(result.text, sizeof result.text, "%Y-%m-%d %H:%M:%S %Z", &fields);
+    return result;
 }
 
 TimeText format_relative(Usec time) {
