@@ -10,7 +10,7 @@
 
 #include "base/loop.h"
 #include "report/report.h"
-#include "view/survey.h"
+#include "view/fetch.h"
 
 #define MAX_SENDS 6
 /* The server is told to give a write up after 15 s. The rest is for a proxy or an etcd that delays it. */
@@ -27,7 +27,7 @@ typedef struct Step {
     const char *reason;
 
     void (*begin)(Action *action, const Object *object); /* for a verdict, in place of reading at once */
-    void (*read)(const Action *action, Survey *survey);  /* besides the object and the namespaces */
+    void (*read)(const Action *action, Fetch *fetch);    /* besides the object and the namespaces */
     /* Comes before the plan. True if it has ended the action, or has it read again later. */
     bool (*intercept)(Action *action, const View *fresh, const Object *object);
     /* OBJECT is what has that name now, or NULL. Fills in the record and the request, or returns why not. */

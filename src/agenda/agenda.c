@@ -16,19 +16,19 @@ static void check_identity(Agenda *agenda) {
     cluster->wrong_cluster = mismatch;
 }
 
-static void take_census(Agenda *agenda) {
+static void count_nodes(Agenda *agenda) {
     Cluster *cluster = agenda->cluster;
     Usec now = cluster_now(cluster);
     UnhealthyLimit limit = cluster_unhealthy_limit(cluster);
 
     if (cluster_lacks_nodes(cluster))
-        cluster->census = (Census){ 0 };
+        cluster->node_counts = (NodeCounts){ 0 };
     else if (cluster_sees(cluster, KIND_NODE, NULL))
-        cluster->census = tracker_take_census(cluster->tracker, limit, now);
+        cluster->node_counts = tracker_observe_nodes(cluster->tracker, limit, now);
     else
-        cluster->census = tracker_count_nodes(cluster->tracker, cluster->view, limit, now);
+        cluster->node_counts = tracker_count_nodes(cluster->tracker, cluster->view, limit, now);
 
-    agenda->census_changed = false;
+    agenda->node_counts_changed = false;
     agenda->guards_to_review |= guards_woken_by(CHANGE_NODES, 0);
 }
 
@@ -94,8 +94,8 @@ static void end_review(Agenda *agenda) {
 static void prepare(Agenda *agenda) {
     if (agenda->identity_changed || agenda->review_asked)
         check_identity(agenda);
-    if (agenda->census_changed || agenda->review_asked)
-        take_census(agenda);
+    if (agenda->node_counts_changed || agenda->review_asked)
+        count_nodes(agenda);
     if (agenda->review_asked)
         begin_review(agenda);
     if (agenda->guards_to_review)

@@ -45,7 +45,7 @@ static void note_pod(Agenda *agenda, const Pod *before, const Pod *after) {
         return;
 
     add_node_of(agenda, pod);
-    agenda->census_changed |= pod->roles != 0;
+    agenda->node_counts_changed |= pod->roles != 0;
     if (before && after)
         add_workload_of(agenda, &before->object);
 }
@@ -59,7 +59,7 @@ static void note_node(Agenda *agenda, const Node *before, const Node *after) {
         strv_equal(before->addresses, after->addresses))
         return;
 
-    agenda->census_changed = true;
+    agenda->node_counts_changed = true;
     for (const Pod *pod = view_pods_on(agenda->cluster->view, node->object.name); pod;
          pod = LIST_NEXT(pod, neighbours)) {
         if (pod->object.deleted)

@@ -26,7 +26,7 @@ struct Agenda {
 
     bool stopped, woken;
     bool review_asked, reviewing, told_current;
-    bool identity_changed, census_changed;
+    bool identity_changed, node_counts_changed;
     Mask guards_to_review;
     Usec review_began; /* on clock_boot() */
 };

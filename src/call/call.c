@@ -191,12 +191,12 @@ Timer *call_timer(Call *call, void (*fire)(void *userdata), void *userdata) {
     return call_defer(call, release_timer, timer);
 }
 
-static void release_survey(void *survey) {
-    survey_free(survey);
+static void release_fetch(void *fetch) {
+    fetch_free(fetch);
 }
 
-Survey *call_survey(Call *call, const ClusterConfig *config, SurveyDone done, void *userdata) {
-    return call_defer(call, release_survey, survey_new(call_client(call, config), done, userdata));
+Fetch *call_fetch(Call *call, const ClusterConfig *config, FetchDone done, void *userdata) {
+    return call_defer(call, release_fetch, fetch_new(call_client(call, config), done, userdata));
 }
 
 char *no_such_cluster(const Config *config, const char *name) {

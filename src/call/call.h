@@ -5,7 +5,7 @@
 #pragma once
 
 #include "fleet/fleet.h"
-#include "view/survey.h"
+#include "view/fetch.h"
 
 typedef struct Caller {
     const char *user;
@@ -64,7 +64,7 @@ void *call_defer(Call *call, void (*release)(void *pointer), void *pointer); /* 
 json_object *call_keep(Call *call, json_object *value);
 const char *call_copy(Call *call, const char *text);
 Timer *call_timer(Call *call, void (*fire)(void *userdata), void *userdata);
-Survey *call_survey(Call *call, const ClusterConfig *config, SurveyDone done, void *userdata);
+Fetch *call_fetch(Call *call, const ClusterConfig *config, FetchDone done, void *userdata);
 /* One for each cluster. The fleet's own could be ended by a reload at any turn. */
 KubeClient *call_client(Call *call, const ClusterConfig *config);
 

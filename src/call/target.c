@@ -113,7 +113,7 @@ static void close_read(RunningSearch *running) {
     running->search.done(running->call, running->matches, running->unread);
 }
 
-static void on_surveyed(void *userdata, const View *fresh, const char *error) {
+static void on_fetched(void *userdata, const View *fresh, const char *error) {
     ClusterRead *read = userdata;
     RunningSearch *running = read->running;
     const Cluster *cluster = fleet_find(running->call->fleet, read->cluster);
@@ -130,15 +130,15 @@ static void start_read(RunningSearch *running, const Cluster *cluster, Mask kind
     CLEANUP_FREE char *by_name = target.name ? xasprintf("metadata.name=%s", target.name) : NULL;
     ClusterRead *read = CALL_NEW(running->call, ClusterRead);
     *read = (ClusterRead){ running, call_copy(running->call, cluster->name), kinds };
-    Survey *survey = call_survey(running->call, cluster->config, on_surveyed, read);
+    Fetch *fetch = call_fetch(running->call, cluster->config, on_fetched, read);
     running->open++;
 
     KIND_FOREACH(kind, kinds) {
         if (target.namespace || !cluster->config->namespaces || !kind_info(kind)->namespaced)
-            survey_list(survey, kind, target.namespace, NULL, by_name);
+            fetch_list(fetch, kind, target.namespace, NULL, by_name);
         else
             STRV_FOREACH(namespace, cluster->config->namespaces)
-                survey_list(survey, kind, *namespace, NULL, by_name);
+                fetch_list(fetch, kind, *namespace, NULL, by_name);
     }
 }
 

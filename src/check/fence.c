@@ -137,6 +137,6 @@ void check_fence(CheckScope *check, const Cluster *cluster) {
 
     Readings *readings = call_defer(check->call, readings_free, NEW(Readings));
     *readings = (Readings){ check, .deadline = call_timer(check->call, conclude, readings) };
-    survey_list(call_survey(check->call, cluster->config, on_nodes_read, readings), KIND_NODE, NULL, NULL, NULL);
+    fetch_list(call_fetch(check->call, cluster->config, on_nodes_read, readings), KIND_NODE, NULL, NULL, NULL);
     check_hold(check);
 }

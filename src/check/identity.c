@@ -50,8 +50,8 @@ static void on_read(void *userdata, const View *fresh, const char *error) {
 }
 
 void check_identity(CheckScope *check, const Cluster *cluster) {
-    Survey *survey = call_survey(check->call, cluster->config, on_read, check);
+    Fetch *fetch = call_fetch(check->call, cluster->config, on_read, check);
     STRV_FOREACH(name, identity_namespaces(cluster->config->namespaces))
-        survey_get(survey, KIND_NAMESPACE, NULL, *name);
+        fetch_get(fetch, KIND_NAMESPACE, NULL, *name);
     check_hold(check);
 }

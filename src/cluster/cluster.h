@@ -46,9 +46,9 @@ typedef struct Cluster {
     Quotas *quotas;
     Identity *identity;
 
-    Census census;       /* zero while the nodes cannot be read */
-    char *wrong_cluster; /* why the name is refused: it points to another cluster, or is a second one */
-    Usec replay_time;    /* the clock of a cluster that has no client */
+    NodeCounts node_counts; /* zero while the nodes cannot be read */
+    char *wrong_cluster;    /* why the name is refused: it points to another cluster, or is a second one */
+    Usec replay_time;       /* the clock of a cluster that has no client */
     /* Optional: whether this host may act by itself at this instant. Asked before each automatic write. */
     bool (*leads)(const struct Cluster *cluster);
     /* The fleet's clusters, this one too, and then NULL. */

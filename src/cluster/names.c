@@ -32,7 +32,7 @@ static char *paused_under_old_name(const Cluster *cluster, const View *view) {
             continue;
         Identity *old = NULL;
         bool same = identity_new(cluster->store, name, clock_wall(), &old) < 0 ||
-                    (identity_since(old) < identity_since(cluster->identity) && identity_is_in(old, view));
+                    (old->since < cluster->identity->since && identity_is_in(old, view));
         identity_free(old);
         if (same)
             return xasprintf("this cluster has a pause under its earlier name %s. To end that: reapctl resume --all "
@@ -48,7 +48,7 @@ char *name_refusal(const Cluster *cluster, const View *view) {
         if (!names_overlap(cluster, view, other))
             continue;
         /* If two names were configured at the same time, both are refused. */
-        if (identity_since(other->identity) <= identity_since(cluster->identity) ||
+        if (other->identity->since <= cluster->identity->since ||
             (identity_is_blank(cluster->identity) && !identity_is_blank(other->identity)))
             return xasprintf(
                 "%s and %s are two names for one cluster, so %s is refused. Remove one of them, and reload",
@@ -65,8 +65,7 @@ void name_remember(Cluster *cluster) {
     const Cluster *other;
     for (size_t index = 0; identity_is_blank(cluster->identity) && (other = cluster->sibling(cluster, index)); index++)
         if (!identity_is_blank(other->identity) && names_overlap(cluster, cluster->view, other))
-            identity_set_since(cluster->identity,
-                               MAX(identity_since(cluster->identity), identity_since(other->identity)));
+            identity_set_since(cluster->identity, MAX(cluster->identity->since, other->identity->since));
     identity_accept(cluster->identity, cluster->view, cluster->config->namespaces);
 }
 

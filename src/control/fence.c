@@ -50,7 +50,7 @@ static json_object *describe_node(const Call *call, const View *fresh, const cha
     return json;
 }
 
-static void on_surveyed(void *userdata, const View *fresh, const char *error) {
+static void on_fetched(void *userdata, const View *fresh, const char *error) {
     Call *call = userdata;
     if (error) {
         call_fail(call, EXIT_FAILURE, "cannot tell what runs there: %s", error);
@@ -67,12 +67,12 @@ void handle_node_pods(Call *call) {
     if (!cluster)
         return;
 
-    Survey *survey = call_survey(call, cluster->config, on_surveyed, call);
+    Fetch *fetch = call_fetch(call, cluster->config, on_fetched, call);
     json_object *name = NULL;
     JSON_FOREACH(name, json_get_array(call->request, "names")) {
         CLEANUP_FREE char *on_node = xasprintf("spec.nodeName=%s", json_object_get_string(name));
-        survey_get(survey, KIND_NODE, NULL, json_object_get_string(name));
-        survey_list(survey, KIND_POD, NULL, NULL, on_node);
+        fetch_get(fetch, KIND_NODE, NULL, json_object_get_string(name));
+        fetch_list(fetch, KIND_POD, NULL, NULL, on_node);
     }
 }
 

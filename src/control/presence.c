@@ -58,11 +58,11 @@ void answer_if_present(Call *call, Target target) {
     ARRAY_FOREACH(cluster, call->fleet->clusters, call->fleet->n_clusters) {
         if (!covers(&target, *cluster))
             continue;
-        Survey *survey = call_survey(call, (*cluster)->config, on_read, presence);
+        Fetch *fetch = call_fetch(call, (*cluster)->config, on_read, presence);
         if (target.name)
-            survey_get(survey, target.kind, target.namespace, target.name);
+            fetch_get(fetch, target.kind, target.namespace, target.name);
         else
-            survey_get(survey, KIND_NAMESPACE, NULL, target.namespace);
+            fetch_get(fetch, KIND_NAMESPACE, NULL, target.namespace);
         presence->open++;
     }
     timer_start(call_timer(call, answer_with_doubt, presence), presence->open ? LONGEST_WAIT : 0);

@@ -75,7 +75,7 @@ static void use_running_state(Cluster *cluster, const Fleet *running) {
         cluster->client = known->client;
     Share limit = cluster->config->max_unhealthy, old = known->config->max_unhealthy;
     if (running->mode->watches && limit.value == old.value && limit.percent == old.percent)
-        cluster->census = known->census;
+        cluster->node_counts = known->node_counts;
 }
 
 static void describe_cluster(Cluster *cluster, const Fleet *running, Reads *reads, json_object *answer) {

@@ -39,7 +39,9 @@ static void gather_node(const Cluster *cluster, const View *source, Facts *facts
 }
 
 Facts gather_facts(const Cluster *cluster, const View *source, const Object *object) {
-    Facts facts = { .now = cluster_now(cluster), .object = object, .view = cluster->view, .census = cluster->census };
+    Facts facts = {
+        .now = cluster_now(cluster), .object = object, .view = cluster->view, .node_counts = cluster->node_counts
+    };
     facts.cluster = cluster->name;
     if (object->namespace)
         facts.namespace = view_find(source, KIND_NAMESPACE, NULL, object->namespace);
@@ -102,7 +104,8 @@ static void gather_node_guards(const Cluster *cluster, const View *source, Facts
     facts->roles = tracker_node_roles(cluster->tracker, source, node);
     facts->held_data = tracker_node_data(cluster->tracker, node);
     if (source != cluster->view)
-        facts->census = tracker_count_nodes(cluster->tracker, source, cluster_unhealthy_limit(cluster), facts->now);
+        facts->node_counts =
+            tracker_count_nodes(cluster->tracker, source, cluster_unhealthy_limit(cluster), facts->now);
     if (!fence_device(cluster->settings, cluster->name, node->object.name))
         return;
     facts->same_machine = find_same_machine(cluster, source, node, &facts->same_machine_cluster);

@@ -2,7 +2,7 @@
 
 #include "base/loop.h"
 #include "base/text.h"
-#include "view/survey.h"
+#include "view/fetch.h"
 
 #define KEEP_UNUSED (20 * MINUTE)
 
@@ -18,11 +18,11 @@ typedef struct Entry {
     char *namespace, *name;
 
     Lookup answer;
-    Survey *answered; /* has the answer's view */
+    Fetch *answered; /* has the answer's view */
     char *error;
     Usec began, used; /* on clock_boot(); began is the answer's */
 
-    Survey *reading;
+    Fetch *reading;
     Usec reading_began, reading_at;
     Timer start;
     Asker *askers;
@@ -46,8 +46,8 @@ Lookups *lookups_new(const Cluster *cluster, void (*answered)(void *userdata, Ki
 static void entry_free(void *item) {
     Entry *entry = item;
     timer_done(&entry->start);
-    survey_free(entry->reading);
-    survey_free(entry->answered);
+    fetch_free(entry->reading);
+    fetch_free(entry->answered);
     free(entry->askers);
     free(entry->error);
     free(entry->name);
@@ -69,7 +69,7 @@ static void on_read(void *userdata, const View *view, const char *error) {
     text_set(&entry->error, NULL);
     if (error || view_damaged(view, entry->kind))
         entry->error = xasprintf("cannot read %s (%s)", resource, or_else(error, "one could not be decoded"));
-    survey_free(entry->answered);
+    fetch_free(entry->answered);
     entry->answered = MOVE(entry->reading);
     entry->began = entry->reading_began;
     entry->answer = (Lookup){ entry->error ? NULL : view, entry->error, entry->reading_at, entry->answer.lease };
@@ -92,12 +92,12 @@ static void start_read(void *userdata) {
     const Cluster *cluster = entry->lookups->cluster;
     entry->reading_began = clock_boot();
     entry->reading_at = cluster_now(cluster);
-    entry->reading = survey_new(cluster->client, on_read, entry);
+    entry->reading = fetch_new(cluster->client, on_read, entry);
     if (entry->name)
-        survey_get(entry->reading, entry->kind, entry->namespace, entry->name);
+        fetch_get(entry->reading, entry->kind, entry->namespace, entry->name);
     else
-        survey_list(entry->reading, entry->kind, entry->namespace, NULL,
-                    entry->kind == KIND_EVENT ? "reason=Failed" : NULL);
+        fetch_list(entry->reading, entry->kind, entry->namespace, NULL,
+                   entry->kind == KIND_EVENT ? "reason=Failed" : NULL);
 }
 
 static Entry *entry_for(Lookups *lookups, LookupQuery query) {

@@ -12,16 +12,16 @@
 #define LEASE_TIMEOUT (20 * SECOND)
 
 /* All the nodes too: a watch that has stalled would hide a mass failure. */
-static void read_nodes_and_lease(const Action *action, Survey *survey) {
-    survey_list(survey, KIND_NODE, NULL, NULL, NULL);
-    survey_get(survey, KIND_LEASE, NODE_LEASE_NAMESPACE, action->record->name);
+static void read_nodes_and_lease(const Action *action, Fetch *fetch) {
+    fetch_list(fetch, KIND_NODE, NULL, NULL, NULL);
+    fetch_get(fetch, KIND_LEASE, NODE_LEASE_NAMESPACE, action->record->name);
 }
 
 /* Without the daemon, no watch has shown the control plane's static pods. */
-static void read_for_fence(const Action *action, Survey *survey) {
-    read_nodes_and_lease(action, survey);
+static void read_for_fence(const Action *action, Fetch *fetch) {
+    read_nodes_and_lease(action, fetch);
     if (action->ordered && !action->uncertain)
-        survey_list(survey, KIND_POD, "kube-system", NULL, NULL);
+        fetch_list(fetch, KIND_POD, "kube-system", NULL, NULL);
 }
 
 /* If two nodes have one device, the agent may power off one machine while reapd releases the other's volumes. */

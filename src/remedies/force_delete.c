@@ -9,10 +9,10 @@ static void begin(Action *action, const Object *pod) {
         action_plan(action, cluster_of(action)->view, pod);
 }
 
-static void read_pods_node(const Action *action, Survey *survey) {
+static void read_pods_node(const Action *action, Fetch *fetch) {
     const Pod *known = as_pod(action_object(action));
     if (known && pod_is_stateful(known) && known->node && !cluster_lacks_nodes(cluster_of(action)))
-        survey_get(survey, KIND_NODE, NULL, known->node);
+        fetch_get(fetch, KIND_NODE, NULL, known->node);
 }
 
 static bool pod_is_gone(const Action *action, const Object *object) {

@@ -28,7 +28,7 @@ static bool awaits_lookups(const Action *action, const View *fresh) {
 
 static void on_read(void *userdata, const View *fresh, const char *error) {
     Action *action = userdata;
-    Survey *survey = MOVE(remedy_of(action)->survey);
+    Fetch *fetch = MOVE(remedy_of(action)->fetch);
     CLEANUP_FREE char *why =
         error ? xasprintf("cannot read it anew: %s", error) : cluster_mismatch(cluster_of(action), fresh);
 
@@ -42,7 +42,7 @@ static void on_read(void *userdata, const View *fresh, const char *error) {
     else
         action_plan(action, fresh,
                     view_find(fresh, action->record->kind, action->record->namespace, action->record->name));
-    survey_free(survey);
+    fetch_free(fetch);
 }
 
 static void read_cluster(void *userdata) {
@@ -51,16 +51,16 @@ static void read_cluster(void *userdata) {
     char *const *identifying = identity_namespaces(cluster_of(action)->config->namespaces);
 
     remedy_of(action)->query = NULL;
-    remedy_of(action)->survey = survey_new(cluster_of(action)->client, on_read, action);
-    survey_get(remedy_of(action)->survey, record->kind, record->namespace, record->name);
+    remedy_of(action)->fetch = fetch_new(cluster_of(action)->client, on_read, action);
+    fetch_get(remedy_of(action)->fetch, record->kind, record->namespace, record->name);
     /* One namespace is proof enough, and another that is gone or forbidden must not stand in the way. */
     bool identifies = strv_contains(identifying, record->namespace);
     STRV_FOREACH(name, identifies ? NULL : identifying)
-        survey_get(remedy_of(action)->survey, KIND_NAMESPACE, NULL, *name);
+        fetch_get(remedy_of(action)->fetch, KIND_NAMESPACE, NULL, *name);
     if (identifies || (record->namespace && !action->ordered))
-        survey_get(remedy_of(action)->survey, KIND_NAMESPACE, NULL, record->namespace);
+        fetch_get(remedy_of(action)->fetch, KIND_NAMESPACE, NULL, record->namespace);
     if (action->step->read)
-        action->step->read(action, remedy_of(action)->survey);
+        action->step->read(action, remedy_of(action)->fetch);
 }
 
 static void on_policy_read(void *userdata, const KubeReply *reply) {

@@ -81,7 +81,7 @@ static void cancel(Action *action) {
     witness_cancel(MOVE(remedy->query));
     agent_cancel(MOVE(remedy->power.agent));
     kube_cancel(MOVE(remedy->policy_read));
-    survey_free(MOVE(remedy->survey));
+    fetch_free(MOVE(remedy->fetch));
 }
 
 static int take_up(void *remedies, const Record *unknown) {

@@ -80,10 +80,10 @@ void patch_marks(json_object *patch, const Marks *marks) {
     json_set_string(annotations, MARK_REPLICAS_KEY, replicas);
 }
 
-void survey_pods_on(Survey *survey, const Cluster *cluster, const char *node) {
+void fetch_pods_on(Fetch *fetch, const Cluster *cluster, const char *node) {
     CLEANUP_FREE char *on_node = xasprintf("spec.nodeName=%s", node);
     if (!cluster->config->namespaces)
-        survey_list(survey, KIND_POD, NULL, NULL, on_node);
+        fetch_list(fetch, KIND_POD, NULL, NULL, on_node);
     STRV_FOREACH(namespace, cluster->config->namespaces)
-        survey_list(survey, KIND_POD, *namespace, NULL, on_node);
+        fetch_list(fetch, KIND_POD, *namespace, NULL, on_node);
 }

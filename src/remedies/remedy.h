@@ -27,7 +27,7 @@ typedef struct Remedy {
     LogCapture *capture;
     WitnessQuery *query;
     KubeCall *policy_read;
-    Survey *survey;
+    Fetch *fetch;
 } Remedy;
 
 static inline Remedy *remedy_of(const Action *action) {
@@ -56,7 +56,7 @@ char *action_confirm(Action *action, const View *fresh, const Object *object, Ve
 bool action_is_still_due(Action *action); /* by the cluster's own view */
 char *plan_delete(Action *action, const View *fresh, const Object *object);
 void patch_marks(json_object *patch, const Marks *marks); /* NULL takes them off */
-void survey_pods_on(Survey *survey, const Cluster *cluster, const char *node);
+void fetch_pods_on(Fetch *fetch, const Cluster *cluster, const char *node);
 
 void read_anew(Action *action); /* fresh_read.c */
 

@@ -2,18 +2,18 @@
 #include "remedies/remedy.h"
 
 /* All the nodes too: a watch that has stalled would hide a mass failure. */
-static void read_nodes(const Action *action, Survey *survey) {
-    survey_list(survey, KIND_NODE, NULL, NULL, NULL);
-    survey_pods_on(survey, cluster_of(action), action->record->name);
+static void read_nodes(const Action *action, Fetch *fetch) {
+    fetch_list(fetch, KIND_NODE, NULL, NULL, NULL);
+    fetch_pods_on(fetch, cluster_of(action), action->record->name);
 }
 
-/* Counted before the write leaves. The census passes over a node that is still there. */
+/* Counted before the write leaves. A node that is still there is not counted twice. */
 static char *plan_delete_node(Action *action, const View *fresh, const Object *object) {
     Cluster *cluster = cluster_of(action);
     char *why_not = plan_delete(action, fresh, object);
     if (!why_not && !streq(action->record->reason, reap_name(REAP_EMPTY)))
-        census_note_removal(cluster->quotas, object->name,
-                            !tracker_node_roles(cluster->tracker, fresh, as_node(object)), cluster_now(cluster));
+        note_node_removal(cluster->quotas, object->name, !tracker_node_roles(cluster->tracker, fresh, as_node(object)),
+                          cluster_now(cluster));
     return why_not;
 }
 

@@ -18,8 +18,8 @@ static int find_undone(const Action *action, Record **ret) {
     return store_find_record(cluster_of(action)->store, &filter, ret);
 }
 
-static void read_nodes(UNUSED const Action *action, Survey *survey) {
-    survey_list(survey, KIND_NODE, NULL, NULL, NULL);
+static void read_nodes(UNUSED const Action *action, Fetch *fetch) {
+    fetch_list(fetch, KIND_NODE, NULL, NULL, NULL);
 }
 
 static json_object *missing_labels(json_object *saved, Labels present) {

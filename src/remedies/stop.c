@@ -1,16 +1,16 @@
 /* Scaling down and suspending. The count, the annotations and the intent's token change in one request. */
 #include "remedies/remedy.h"
 
-static void read_pods(const Action *action, Survey *survey) {
+static void read_pods(const Action *action, Fetch *fetch) {
     const Record *record = action->record;
     const Workload *known = as_workload(action_object(action));
     /* No write is sent for a workload that the view lacks. To settle an earlier one, its pods are not needed. */
     if (!known)
         return;
 
-    survey_list(survey, KIND_POD, record->namespace, known->selector, NULL);
+    fetch_list(fetch, KIND_POD, record->namespace, known->selector, NULL);
     if (kind_info(record->kind)->via)
-        survey_list(survey, kind_info(record->kind)->via, record->namespace, known->selector, NULL);
+        fetch_list(fetch, kind_info(record->kind)->via, record->namespace, known->selector, NULL);
 }
 
 static char *plan(Action *action, const View *fresh, const Object *object) {

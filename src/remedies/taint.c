@@ -2,8 +2,8 @@
  * beside it tells every host that reapd put it there, and why. */
 #include "remedies/remedy.h"
 
-static void read_lease(const Action *action, Survey *survey) {
-    survey_get(survey, KIND_LEASE, NODE_LEASE_NAMESPACE, action->record->name);
+static void read_lease(const Action *action, Fetch *fetch) {
+    fetch_get(fetch, KIND_LEASE, NODE_LEASE_NAMESPACE, action->record->name);
 }
 
 static char *sign_of_life(const Node *node, const Lease *lease, Usec now) {
@@ -69,9 +69,9 @@ static void taint_succeeded(Action *action) {
     cluster_report(cluster_of(action), statement);
 }
 
-static void read_leftovers(const Action *action, Survey *survey) {
-    survey_pods_on(survey, cluster_of(action), action->record->name);
-    survey_list(survey, KIND_ATTACHMENT, NULL, NULL, NULL);
+static void read_leftovers(const Action *action, Fetch *fetch) {
+    fetch_pods_on(fetch, cluster_of(action), action->record->name);
+    fetch_list(fetch, KIND_ATTACHMENT, NULL, NULL, NULL);
 }
 
 void write_untaint(Action *action, const Node *node) {

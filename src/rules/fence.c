@@ -3,7 +3,7 @@
 
 /* A machine needs time to boot after it was powered on, and to report after a partition has healed. */
 Usec unhealthy_since(const Facts *facts, const char **ret_event) {
-    Usec restarted = MAX(facts->powered_on, facts->census.calm_since);
+    Usec restarted = MAX(facts->powered_on, facts->node_counts.calm_since);
     if (restarted <= facts->node_memory.since)
         *ret_event = "";
     else

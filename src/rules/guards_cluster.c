@@ -8,33 +8,33 @@ char *guard_wrong_cluster(const Facts *facts, UNUSED Usec *recheck) {
 }
 
 char *guard_nodes_down(const Facts *facts, UNUSED Usec *recheck) {
-    const Census *census = &facts->census;
-    if (!census->too_many_down)
+    const NodeCounts *counts = &facts->node_counts;
+    if (!counts->too_many_down)
         return NULL;
 
     CLEANUP_FREE char *removed =
-        census->removed ? xasprintf(", counting %zu that reapd removed within a day", census->removed) : xstrdup("");
-    if (census->unhealthy > census->limit)
+        counts->removed ? xasprintf(", counting %zu that reapd removed within a day", counts->removed) : xstrdup("");
+    if (counts->unhealthy > counts->limit)
         return xasprintf(
             "%zu of %zu nodes are not Ready%s, which may be a network fault. No node is touched until %zu or "
             "fewer are (MaxUnhealthy)",
-            census->unhealthy, census->total, removed, census->limit);
+            counts->unhealthy, counts->total, removed, counts->limit);
     return xasprintf("%zu of %zu workers are not Ready%s. No node is touched while more than half of them are down",
-                     census->workers_down, census->workers, removed);
+                     counts->workers_down, counts->workers, removed);
 }
 
 char *guard_nodes_were_down(const Facts *facts, Usec *recheck) {
-    const Census *census = &facts->census;
-    if (census->quiet_until <= facts->now)
+    const NodeCounts *counts = &facts->node_counts;
+    if (counts->quiet_until <= facts->now)
         return NULL;
-    *recheck = MIN(*recheck, census->quiet_until);
-    if (census->quiet_until == NEVER)
+    *recheck = MIN(*recheck, counts->quiet_until);
+    if (counts->quiet_until == NEVER)
         return xasprintf("%zu of %zu nodes turned not Ready within a day, so the cause may be there. Nothing is scaled "
                          "down until 30m after %zu or fewer are (MaxUnhealthy)",
-                         census->recent, census->total, census->limit);
+                         counts->recent, counts->total, counts->limit);
     return xasprintf("many nodes were down a moment ago, and workloads need time to recover. Nothing is scaled down "
                      "until %s",
-                     format_time(census->quiet_until).text);
+                     format_time(counts->quiet_until).text);
 }
 
 char *guard_stale_view(const Facts *facts, UNUSED Usec *recheck) {

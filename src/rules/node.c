@@ -52,11 +52,6 @@ static void check_pairs(Checklist *list, const char *name, char *const *pairs, L
     check_that(list, true, OUTCOME_IGNORED, name, NULL, "it has none of them");
 }
 
-static void check_filters(Checklist *list, const Facts *facts, const NodesSettings *settings) {
-    check_selector(list, "NodeLabelSelector", settings->node_label_selector, true, facts->object);
-    check_opt_out(list);
-}
-
 static void check_protections(Checklist *list, const Node *node, const NodesSettings *settings) {
     check_pairs(list, "ProtectionAnnotations", settings->protection_annotations, node->annotations);
     check_pairs(list, "ProtectionLabels", settings->protection_labels, node->object.labels);
@@ -65,7 +60,8 @@ static void check_protections(Checklist *list, const Node *node, const NodesSett
 bool nodes_covers(const Policy *policy, const Node *node) {
     const Facts facts = { .object = &node->object, .node = node };
     Checklist list = checklist_begin(&facts, policy, ACTION_NONE, NULL);
-    check_filters(&list, &facts, &policy->nodes);
+    check_selector(&list, "NodeLabelSelector", policy->nodes.node_label_selector, true, &node->object);
+    check_opt_out(&list);
     check_protections(&list, node, &policy->nodes);
     return list.verdict.outcome == OUTCOME_DUE;
 }
@@ -186,7 +182,8 @@ Verdict rule_node(const Facts *facts, const Policy *policy, Checks *checks) {
     const NodesSettings *settings = &policy->nodes;
     Checklist list = checklist_begin(facts, policy, ACTION_DELETE_NODE, checks);
 
-    check_filters(&list, facts, settings);
+    check_selector(&list, "NodeLabelSelector", settings->node_label_selector, true, facts->object);
+    check_opt_out(&list);
     Checklist unprotected = list;
     bool fences = fence_is_in_question(facts, policy);
     /* Protections keep a node from being removed, and someone has already asked to remove one that is deleted. */

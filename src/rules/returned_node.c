@@ -42,11 +42,11 @@ Verdict rule_returned_node(const Facts *facts, Checks *checks) {
     Checklist list = checklist_begin(facts, NULL, ACTION_UNTAINT, checks);
     list.verdict.reason = "ready";
     check_gone(&list, facts, "old pods", old_pod(facts));
-    if (!facts->attachments)
-        return checklist_end(&list, facts->node_memory.since,
-                             "Ready again, with its old pods gone. The taint goes once its old volume attachments are "
-                             "too: kubectl get volumeattachments");
-
-    check_gone(&list, facts, "old attachments", old_attachment(facts));
-    return checklist_end(&list, facts->node_memory.since, "Ready again, with its old pods and attachments gone");
+    if (facts->attachments)
+        check_gone(&list, facts, "old attachments", old_attachment(facts));
+    return checklist_end(
+        &list, facts->node_memory.since, "Ready again, with its old pods %s",
+        facts->attachments
+            ? "and attachments gone"
+            : "gone. The taint goes once its old volume attachments are too: kubectl get volumeattachments");
 }

@@ -69,7 +69,7 @@ typedef struct Facts {
     bool history_unknown; /* what the database has about the node could not be read */
 
     /* About the cluster, for the guards. */
-    Census census;
+    NodeCounts node_counts;
     const char *cluster; /* its name, for the commands in advice: clusters may have nodes of the same name */
     const char *stale, *wrong_cluster;
     const Pause *pause;

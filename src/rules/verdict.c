@@ -19,17 +19,14 @@ void checks_done(Checks *checks) {
     *checks = (Checks){ 0 };
 }
 
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+#define COMPARE(member) ((a->member > b->member) - (a->member < b->member))
 
 /* Negative if A is the stricter, by crashloop-operator's order. */
 static int compare_strictness(const CrashLoopSettings *a, const CrashLoopSettings *b) {
-    if (a->restart_threshold != b->restart_threshold)
-        return COMPARE(a->restart_threshold, b->restart_threshold);
-    if (a->duration_threshold != b->duration_threshold)
-        return COMPARE(a->duration_threshold, b->duration_threshold);
-    if (a->all_replicas_failing != b->all_replicas_failing)
-        return COMPARE(a->all_replicas_failing, b->all_replicas_failing);
-    return COMPARE(a->failure_correlation, b->failure_correlation);
+    int order = COMPARE(restart_threshold);
+    order = order ? order : COMPARE(duration_threshold);
+    order = order ? order : COMPARE(all_replicas_failing);
+    return order ? order : COMPARE(failure_correlation);
 }
 
 bool verdict_outranks(const Verdict *a, const Verdict *b) {

@@ -9,13 +9,6 @@
 #define KEY "identity"
 #define SINCE_KEY "named"
 
-struct Identity {
-    Store *store;
-    const char *cluster;
-    json_object *uids; /* by namespace */
-    Usec since;
-};
-
 void identity_set_since(Identity *identity, Usec since) {
     json_object *note = json_new_object();
     json_set_integer(note, "since", since);
@@ -100,10 +93,6 @@ bool identity_is_in(const Identity *identity, const View *view) {
 
 bool identity_is_blank(const Identity *identity) {
     return json_object_object_length(identity->uids) == 0;
-}
-
-Usec identity_since(const Identity *identity) {
-    return identity->since;
 }
 
 bool identity_same(const Identity *a, const Identity *b) {

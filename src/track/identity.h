@@ -4,7 +4,12 @@
 #include "store/store.h"
 #include "view/view.h"
 
-typedef struct Identity Identity;
+typedef struct Identity {
+    Store *store;
+    const char *cluster;
+    json_object *uids; /* by namespace */
+    Usec since;        /* when the name was given to the cluster that it now stands for */
+} Identity;
 
 /* NOW counts as when the name was first configured, unless it is known already. CLUSTER must outlive it. */
 int identity_new(Store *store, const char *cluster, Usec now, Identity **ret);
@@ -20,6 +25,5 @@ void identity_accept(Identity *identity, const View *view, char *const *watched)
 bool identity_has(const Identity *identity, const Object *namespace);
 bool identity_is_in(const Identity *identity, const View *view); /* VIEW has a namespace that it remembers */
 bool identity_is_blank(const Identity *identity);
-Usec identity_since(const Identity *identity); /* when the name was given to the cluster that it now stands for */
 void identity_set_since(Identity *identity, Usec since);
 bool identity_same(const Identity *a, const Identity *b); /* two names for one cluster */

@@ -62,7 +62,7 @@ typedef struct Members {
 } Members;
 
 /* All the nodes at a glance. One that reapd removed within a day still counts, as unhealthy. */
-typedef struct Census {
+typedef struct NodeCounts {
     size_t total, unhealthy, removed;
     size_t workers, workers_down; /* the same without the control plane */
     size_t recent;                /* the unhealthy ones that turned so within a day */
@@ -70,4 +70,4 @@ typedef struct Census {
     bool too_many_down;           /* by that limit, or because most workers are */
     Usec quiet_until;             /* the end of the wait after a mass failure; NEVER during one */
     Usec calm_since;              /* when too many last ceased to be down, or 0 */
-} Census;
+} NodeCounts;

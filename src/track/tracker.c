@@ -8,7 +8,7 @@ int tracker_new(Store *store, const char *cluster, const View *view, Quotas *quo
     if (r >= 0)
         r = tracker_load_pods(tracker);
     if (r >= 0)
-        r = tracker_load_census(tracker);
+        r = tracker_load_mass_failure(tracker);
     if (r >= 0)
         r = tracker_load_nodes(tracker);
     if (r < 0) {

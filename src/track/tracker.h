@@ -54,8 +54,8 @@ typedef struct UnhealthyLimit {
 } UnhealthyLimit;
 
 /* Needs a current view of the nodes. */
-Census tracker_take_census(Tracker *tracker, UnhealthyLimit limit, Usec now);
+NodeCounts tracker_observe_nodes(Tracker *tracker, UnhealthyLimit limit, Usec now);
 /* The same for nodes that were read anew; remembers nothing. */
-Census tracker_count_nodes(const Tracker *tracker, const View *source, UnhealthyLimit limit, Usec now);
-/* The census counts that node for a day. It is kept among the quotas, which a standby shares. */
-void census_note_removal(Quotas *quotas, const char *node, bool worker, Usec now);
+NodeCounts tracker_count_nodes(const Tracker *tracker, const View *source, UnhealthyLimit limit, Usec now);
+/* That node counts as down for a day. It is kept among the quotas, which a standby shares. */
+void note_node_removal(Quotas *quotas, const char *node, bool worker, Usec now);

@@ -31,7 +31,7 @@ PodMemory tracker_pod(const Tracker *tracker, const Pod *before, const Pod *pod,
 void tracker_note_pod(Tracker *tracker, const Pod *before, const Pod *after, Usec now);
 void tracker_sweep_pods(Tracker *tracker, Usec now);
 
-int tracker_load_census(Tracker *tracker);
+int tracker_load_mass_failure(Tracker *tracker);
 
 int tracker_load_nodes(Tracker *tracker);
 void tracker_note_node(Tracker *tracker, const Object *before, const Object *after, Usec now); /* or its Lease */

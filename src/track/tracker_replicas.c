@@ -9,10 +9,9 @@ typedef struct Search {
     Replicas *replicas;
 } Search;
 
-static void note_cut_off(const Search *search, const Pod *pod, const Node *node) {
-    NodeMemory memory = tracker_node(search->tracker, node, search->now);
-    if (!pod_trouble(pod) && !node_is_off(node, &memory))
-        search->replicas->cut_off = first_by_name(search->replicas->cut_off, pod);
+static bool may_serve_on(const Search *search, const Pod *pod, const Node *unreachable) {
+    NodeMemory memory = tracker_node(search->tracker, unreachable, search->now);
+    return !pod_trouble(pod) && !node_is_off(unreachable, &memory);
 }
 
 static void gather_pods(const Search *search, Uid owner, bool current) {
@@ -30,8 +29,8 @@ static void gather_pods(const Search *search, Uid owner, bool current) {
             replicas->with_ephemeral_data = pod;
         if (!pod_is_active(pod) || (node && node->ready == READY_UNKNOWN)) {
             replicas->left_out++;
-            if (pod_is_active(pod) && current)
-                note_cut_off(search, pod, node);
+            if (pod_is_active(pod) && current && may_serve_on(search, pod, node))
+                replicas->cut_off = first_by_name(replicas->cut_off, pod);
             continue;
         }
         const Pod *known =

@@ -1,8 +1,8 @@
-/* Fills a view from reflectors. A survey is a feed that reads once, into a view of its own. */
+/* Fills a view from reflectors. A fetch is a feed that reads once, into a view of its own. */
 #include "view/feed.h"
 
 #include "base/text.h"
-#include "view/survey.h"
+#include "view/fetch.h"
 
 /* One reflector, and the part of the view that it fills. */
 typedef struct Informer {
@@ -23,9 +23,9 @@ struct Feed {
     size_t n_informers[KIND_COUNT];
 };
 
-struct Survey {
+struct Fetch {
     Feed feed;
-    SurveyDone done;
+    FetchDone done;
     void *userdata;
 };
 
@@ -166,12 +166,12 @@ ReflectorState feed_state(const Feed *feed, Kind kind, const char *namespace) {
     return worst;
 }
 
-static void on_survey_changed(void *userdata) {
-    Survey *survey = userdata;
+static void on_fetch_changed(void *userdata) {
+    Fetch *fetch = userdata;
     CLEANUP_FREE char *error = NULL;
     bool settled = true;
     KIND_FOREACH(kind, ALL_BITS)
-        ARRAY_FOREACH(informer, survey->feed.informers[kind], survey->feed.n_informers[kind]) {
+        ARRAY_FOREACH(informer, fetch->feed.informers[kind], fetch->feed.n_informers[kind]) {
             ReflectorState state = reflector_state((*informer)->reflector);
             settled &= state.settled;
             /* What an abandoned list has left in the view may be gone by now. */
@@ -180,29 +180,29 @@ static void on_survey_changed(void *userdata) {
         }
     if (!settled && !error)
         return;
-    stop_kinds(&survey->feed, ALL_BITS);
-    survey->done(survey->userdata, survey->feed.view, error);
+    stop_kinds(&fetch->feed, ALL_BITS);
+    fetch->done(fetch->userdata, fetch->feed.view, error);
 }
 
-Survey *survey_new(KubeClient *client, SurveyDone done, void *userdata) {
-    Survey *survey = NEW(Survey);
-    const FeedOptions options = { .once = true, .changed = on_survey_changed, .userdata = survey };
-    *survey = (Survey){ { client, view_new(NULL, NULL), options, .overlaps = true }, done, userdata };
-    return survey;
+Fetch *fetch_new(KubeClient *client, FetchDone done, void *userdata) {
+    Fetch *fetch = NEW(Fetch);
+    const FeedOptions options = { .once = true, .changed = on_fetch_changed, .userdata = fetch };
+    *fetch = (Fetch){ { client, view_new(NULL, NULL), options, .overlaps = true }, done, userdata };
+    return fetch;
 }
 
-void survey_free(Survey *survey) {
-    if (!survey)
+void fetch_free(Fetch *fetch) {
+    if (!fetch)
         return;
-    stop_kinds(&survey->feed, ALL_BITS);
-    view_free(survey->feed.view);
-    free(survey);
+    stop_kinds(&fetch->feed, ALL_BITS);
+    view_free(fetch->feed.view);
+    free(fetch);
 }
 
-void survey_get(Survey *survey, Kind kind, const char *namespace, const char *name) {
-    start_informer(&survey->feed, kind, namespace, name, NULL, NULL);
+void fetch_get(Fetch *fetch, Kind kind, const char *namespace, const char *name) {
+    start_informer(&fetch->feed, kind, namespace, name, NULL, NULL);
 }
 
-void survey_list(Survey *survey, Kind kind, const char *namespace, const char *labels, const char *fields) {
-    start_informer(&survey->feed, kind, namespace, NULL, labels, fields);
+void fetch_list(Fetch *fetch, Kind kind, const char *namespace, const char *labels, const char *fields) {
+    start_informer(&fetch->feed, kind, namespace, NULL, labels, fields);
 }

@@ -11,7 +11,7 @@
 typedef struct NodePods {
     Atom name;
     LIST_HEAD(, Pod) pods;
-    int roles[ROLE_COUNT]; /* how many of them have each */
+    Mask roles; /* that any of them has */
 } NodePods;
 
 struct View {
@@ -58,8 +58,7 @@ static Owner *owner_new(Uid uid, const Wire__OwnerReference *reference) {
 }
 
 static void owner_free(Owner *owner) {
-    atom_unref(owner->kind);
-    atom_unref(owner->name);
+    ATOMS_UNREF(owner->kind, owner->name);
     free(owner);
 }
 
@@ -92,12 +91,6 @@ static const char *node_of(const Object *object) {
     return pod_extras(pod)->placement.terms || pod_extras(pod)->placement.node_names ? WAITING : NULL;
 }
 
-static void count_roles(NodePods *entry, const Pod *pod, int change) {
-    for (Role role = 0; role < ROLE_COUNT; role++)
-        if (pod->roles & BIT(role))
-            entry->roles[role] += change;
-}
-
 static void join_node(View *view, Pod *pod) {
     NodePods *entry = set_get(&view->by_node, node_of(&pod->object));
     if (!entry) {
@@ -106,14 +99,16 @@ static void join_node(View *view, Pod *pod) {
         set_put(&view->by_node, entry);
     }
     LIST_INSERT_HEAD(&entry->pods, pod, neighbours);
-    count_roles(entry, pod, 1);
+    entry->roles |= pod->roles;
 }
 
 static void leave_node(View *view, Pod *pod) {
     LIST_REMOVE(pod, neighbours);
 
     NodePods *entry = set_get(&view->by_node, node_of(&pod->object));
-    count_roles(entry, pod, -1);
+    entry->roles &= ~(Mask)pod->roles;
+    for (const Pod *other = LIST_FIRST(&entry->pods); other && pod->roles; other = LIST_NEXT(other, neighbours))
+        entry->roles |= other->roles;
     if (LIST_EMPTY(&entry->pods)) {
         set_remove(&view->by_node, entry->name);
         atom_unref(entry->name);
@@ -256,10 +251,7 @@ const Pod *view_waiting_pods(const View *view) {
 
 Mask view_roles_on(const View *view, const char *node) {
     const NodePods *entry = set_get(&view->by_node, node);
-    Mask roles = 0;
-    for (Role role = 0; entry && role < ROLE_COUNT; role++)
-        roles |= entry->roles[role] ? BIT(role) : 0;
-    return roles;
+    return entry ? entry->roles : 0;
 }
 
 const Volume *view_host_volume(const View *view, const char *namespace, const char *claim) {

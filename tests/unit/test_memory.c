@@ -220,7 +220,7 @@ static void quota_keys_about_a_node_go_once_they_no_longer_count(void **state) {
     assert_int_equal(tracker_new(*state, "prod", view, quotas, &tracker), 0);
     quotas_spend(quotas, "Nodes a", 7 * DAY, at(10));
     quotas_spend(quotas, "Nodes a fences: down", 0, at(10));
-    census_note_removal(quotas, "gone", true, at(10));
+    note_node_removal(quotas, "gone", true, at(10));
 
     assert_keys_after_sweep(*state, tracker, at(9) + DAY, "Nodes a, Nodes a fences: down, removed worker: gone");
     assert_keys_after_sweep(*state, tracker, at(10) + DAY, "Nodes a, Nodes a fences: down");

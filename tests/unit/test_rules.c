@@ -152,9 +152,9 @@ static void a_failure_is_shared_within_fifteen_minutes_with_others_that_were_hea
 
 static void the_waits_after_a_mass_failure_and_a_spent_limit_end_on_time(void **state) {
     Fixture *f = *state;
-    f->bench.facts.census = (Census){ .total = 9, .recent = 4, .limit = 2, .quiet_until = NEVER };
+    f->bench.facts.node_counts = (NodeCounts){ .total = 9, .recent = 4, .limit = 2, .quiet_until = NEVER };
     assert_verdict(after(&f->bench, DAY), "mass-failure: 4 of 9 nodes turned not Ready within a day");
-    f->bench.facts.census.quiet_until = START + HOUR;
+    f->bench.facts.node_counts.quiet_until = START + HOUR;
     assert_due_after(&f->bench, HOUR);
 
     f->bench.facts.rate = (Rate){ 2, 3 * HOUR };

@@ -77,9 +77,9 @@ static void a_dead_node_goes_when_it_is_old_enough_and_reap_lists_its_state(void
 
 static void both_timeouts_start_over_after_a_mass_failure_or_a_power_on(void **state) {
     Fixture *f = *state;
-    f->bench.facts.census = (Census){ .total = 3, .unhealthy = 2, .limit = 1, .too_many_down = true };
+    f->bench.facts.node_counts = (NodeCounts){ .total = 3, .unhealthy = 2, .limit = 1, .too_many_down = true };
     assert_verdict(after(&f->bench, HOUR), "mass-failure: 2 of 3 nodes are not Ready");
-    f->bench.facts.census = (Census){ .total = 3, .unhealthy = 1, .limit = 1, .calm_since = START + HOUR };
+    f->bench.facts.node_counts = (NodeCounts){ .total = 3, .unhealthy = 1, .limit = 1, .calm_since = START + HOUR };
     assert_due_after(&f->bench, HOUR + 15 * MINUTE);
 
     only_fence_after(f, "5m");

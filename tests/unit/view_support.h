@@ -15,6 +15,13 @@
 /* 2026-01-01T00:00:00Z, from which the samples count their minutes. */
 #define SAMPLE_EPOCH 1767225600
 
+DEFINE_CAST(as_autoscaler, Autoscaler, BIT(KIND_AUTOSCALER))
+DEFINE_CAST(as_attachment, Attachment, BIT(KIND_ATTACHMENT))
+DEFINE_CAST(as_service, Service, BIT(KIND_SERVICE))
+DEFINE_CAST(as_claim, Claim, BIT(KIND_CLAIM))
+DEFINE_CAST(as_event, Event, BIT(KIND_EVENT))
+DEFINE_CAST(as_api_caller, ApiCaller, CALLER_KINDS)
+
 typedef struct Capture {
     Kind kind;
     const char *name;

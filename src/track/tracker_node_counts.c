@@ -13,14 +13,14 @@
 static const Field *const fields = FIELDS(FIELD(MassFailure, peak), FIELD(MassFailure, quiet_until),
                                           FIELD(MassFailure, outage_peak), FIELD(MassFailure, outage_end));
 
-int tracker_load_census(Tracker *tracker) {
+int tracker_load_mass_failure(Tracker *tracker) {
     CLEANUP_JSON json_object *json = NULL;
     int r = store_get_note(tracker->store, tracker->cluster, TOPIC, KEY, &json);
     fields_from_json(fields, json, &tracker->mass_failure);
     return r == -ENOENT ? 0 : r;
 }
 
-void census_note_removal(Quotas *quotas, const char *node, bool worker, Usec now) {
+void note_node_removal(Quotas *quotas, const char *node, bool worker, Usec now) {
     CLEANUP_FREE char *key = xasprintf("%s%s", worker ? REMOVED_WORKER : REMOVED_CONTROL_PLANE, node);
     quotas_spend(quotas, key, 0, now);
 }
@@ -34,54 +34,54 @@ static size_t count_removed(const Tracker *tracker, const View *source, const ch
     return count;
 }
 
-Census tracker_count_nodes(const Tracker *tracker, const View *source, UnhealthyLimit limit, Usec now) {
+NodeCounts tracker_count_nodes(const Tracker *tracker, const View *source, UnhealthyLimit limit, Usec now) {
     const MassFailure *last = &tracker->mass_failure;
-    Census census = { 0 };
-    census.workers = census.workers_down = count_removed(tracker, source, REMOVED_WORKER, now);
-    census.removed = census.workers + count_removed(tracker, source, REMOVED_CONTROL_PLANE, now);
-    census.total = census.unhealthy = census.recent = census.removed;
+    NodeCounts counts = { 0 };
+    counts.workers = counts.workers_down = count_removed(tracker, source, REMOVED_WORKER, now);
+    counts.removed = counts.workers + count_removed(tracker, source, REMOVED_CONTROL_PLANE, now);
+    counts.total = counts.unhealthy = counts.recent = counts.removed;
 
     const Node *node;
     SET_FOREACH(node, view_all(source, KIND_NODE)) {
         bool worker = !tracker_node_roles(tracker, source, node);
-        census.total++;
-        census.workers += worker;
+        counts.total++;
+        counts.workers += worker;
         /* One that cannot be read may be down too. */
         if (!node_is_unhealthy(node) && !node->object.damaged)
             continue;
-        census.unhealthy++;
-        census.workers_down += worker;
+        counts.unhealthy++;
+        counts.workers_down += worker;
         if (now - tracker_node(tracker, node, now).since < DAY)
-            census.recent++;
+            counts.recent++;
     }
 
-    census.limit = limit.percent ? (census.total * limit.value + 99) / 100 : limit.value;
+    counts.limit = limit.percent ? (counts.total * limit.value + 99) / 100 : limit.value;
     bool unlimited = limit.percent && limit.value >= 100;
-    census.too_many_down = !unlimited && (census.unhealthy > census.limit || 2 * census.workers_down > census.workers);
+    counts.too_many_down = !unlimited && (counts.unhealthy > counts.limit || 2 * counts.workers_down > counts.workers);
 
-    if (census.recent > census.limit)
-        census.quiet_until = NEVER;
-    else if (last->peak > census.limit)
-        census.quiet_until = last->quiet_until == NEVER ? now + QUIET_PERIOD : last->quiet_until;
+    if (counts.recent > counts.limit)
+        counts.quiet_until = NEVER;
+    else if (last->peak > counts.limit)
+        counts.quiet_until = last->quiet_until == NEVER ? now + QUIET_PERIOD : last->quiet_until;
     /* An outage that was one only by a lower MaxUnhealthy starts nothing over. */
-    if (!unlimited && !census.too_many_down && last->outage_peak > MIN(census.limit, census.workers / 2))
-        census.calm_since = MIN(last->outage_end, now);
-    return census;
+    if (!unlimited && !counts.too_many_down && last->outage_peak > MIN(counts.limit, counts.workers / 2))
+        counts.calm_since = MIN(last->outage_end, now);
+    return counts;
 }
 
-Census tracker_take_census(Tracker *tracker, UnhealthyLimit limit, Usec now) {
-    Census census = tracker_count_nodes(tracker, tracker->view, limit, now);
+NodeCounts tracker_observe_nodes(Tracker *tracker, UnhealthyLimit limit, Usec now) {
+    NodeCounts counts = tracker_count_nodes(tracker, tracker->view, limit, now);
     MassFailure *last = &tracker->mass_failure, before = *last;
 
-    last->peak = census.quiet_until > now ? MAX(last->peak, census.recent) : 0;
-    last->quiet_until = last->peak ? census.quiet_until : 0;
-    if (census.too_many_down) {
-        last->outage_peak = MAX(census.unhealthy, last->outage_end == NEVER ? last->outage_peak : 0);
+    last->peak = counts.quiet_until > now ? MAX(last->peak, counts.recent) : 0;
+    last->quiet_until = last->peak ? counts.quiet_until : 0;
+    if (counts.too_many_down) {
+        last->outage_peak = MAX(counts.unhealthy, last->outage_end == NEVER ? last->outage_peak : 0);
         last->outage_end = NEVER;
     } else if (last->outage_end == NEVER)
         last->outage_end = now;
 
     if (memcmp(last, &before, sizeof before) != 0)
         store_remember(tracker->store, tracker->cluster, TOPIC, KEY, fields_to_json(fields, last));
-    return census;
+    return counts;
 }
