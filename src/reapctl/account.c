@@ -2,18 +2,12 @@
 
 #include "check/rights.h"
 
-#define NAMESPACE_LABEL "reapd/account-namespace"
-
 Account account_from_flags(const Invocation *invocation, Account earlier) {
     const char *namespace = or_else(invocation->namespace, or_else(earlier.namespace, ACCOUNT_NAMESPACE));
     const char *name = or_else(flag_value(invocation, "account"), or_else(earlier.name, ACCOUNT_NAME));
     if (!valid_dns_label(name) || !valid_dns_label(namespace))
         usage_error(invocation, "\"%s\" cannot be the name of an account; use lower-case letters, digits and -", name);
     return (Account){ namespace, name };
-}
-
-const char *account_selector(const Account *account) {
-    return textf(ACCOUNT_LABEL "=%s," NAMESPACE_LABEL "=%s", account->name, account->namespace);
 }
 
 static json_object *manifest_new(const Account *account, const char *api_version, const char *kind,

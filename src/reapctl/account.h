@@ -6,6 +6,7 @@
 #define ACCOUNT_NAME "reapd"
 #define ACCOUNT_NAMESPACE "kube-system"
 #define ACCOUNT_LABEL "reapd/account"
+#define NAMESPACE_LABEL "reapd/account-namespace"
 #define RBAC_VERSION "rbac.authorization.k8s.io/v1"
 
 /* clang-format off */
@@ -25,5 +26,4 @@ Account account_from_flags(const Invocation *invocation, Account earlier);
 json_object *account_manifests(const Account *account, const Config *config, const ClusterConfig *cluster,
                                bool read_only);
 json_object *account_secret(const Account *account);           /* which the cluster fills with a lasting token */
-const char *account_selector(const Account *account);          /* matches all of these objects */
 bool json_contains(json_object *present, json_object *wanted); /* PRESENT may have further members */

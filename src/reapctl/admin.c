@@ -77,13 +77,12 @@ static json_object *manifest_read(KubeClient *admin, json_object *manifest) {
     return answer.result == -ENOENT ? NULL : require(answer, "read", manifest);
 }
 
-bool manifest_is_applied(KubeClient *admin, json_object *manifest) {
-    return json_contains(manifest_read(admin, manifest), manifest);
-}
-
-void manifest_apply(KubeClient *admin, json_object *manifest) {
+bool manifest_apply(KubeClient *admin, json_object *manifest, bool dry_run) {
     const char *path = textf("%s?fieldManager=reapctl&force=true", manifest_path(manifest));
-    require(request_and_wait(admin, "PATCH", path, manifest), "apply", manifest);
+    bool differs = !json_contains(manifest_read(admin, manifest), manifest);
+    if (differs && !dry_run)
+        require(request_and_wait(admin, "PATCH", path, manifest), "apply", manifest);
+    return differs;
 }
 
 const char *manifest_delete(KubeClient *admin, json_object *manifest) {
@@ -92,14 +91,13 @@ const char *manifest_delete(KubeClient *admin, json_object *manifest) {
     return gone ? NULL : textf("cannot delete %s: %s", manifest_title(manifest), answer.error);
 }
 
-/* Adds the account's objects of one kind to FOUND. Without RET_FORBIDDEN, a refusal is an error like any other. */
-static void list_owned(KubeClient *admin, const Account *account, const char *kind, json_object *found,
-                       bool *ret_forbidden) {
+json_object *list_owned(KubeClient *admin, const Account *account, const char *kind, bool *ret_forbidden) {
+    json_object *found = until_exit(json_new_array());
+    const char *selector = textf(ACCOUNT_LABEL "=%s," NAMESPACE_LABEL "=%s", account->name, account->namespace);
     bool secrets = streq(kind, "Secret");
     const char *api_version = secrets ? "v1" : RBAC_VERSION;
     const char *collection = collection_path(api_version, kind, secrets ? account->namespace : NULL);
-    Answer answer = request_and_wait(
-        admin, "GET", textf("%s?labelSelector=%s", collection, escaped(account_selector(account))), NULL);
+    Answer answer = request_and_wait(admin, "GET", textf("%s?labelSelector=%s", collection, escaped(selector)), NULL);
     if (answer.result == -EACCES && ret_forbidden)
         *ret_forbidden = true;
     else if (answer.error)
@@ -114,20 +112,22 @@ static void list_owned(KubeClient *admin, const Account *account, const char *ki
         json_set_string(item, "kind", kind);
         json_append(found, json_object_get(item));
     }
+    return found;
 }
 
 json_object *find_obsolete(KubeClient *admin, const Account *account, json_object *wanted, bool *ret_partial) {
     static const char *const kinds[] = { "ClusterRoleBinding", "RoleBinding", "ClusterRole", "Role" };
-    json_object *found = until_exit(json_new_array()), *obsolete = until_exit(json_new_array()), *each = NULL;
-    ARRAY_FOREACH(kind, kinds, ELEMENTSOF(kinds))
-        list_owned(admin, account, *kind, found, ret_partial);
-
+    json_object *obsolete = until_exit(json_new_array()), *each = NULL;
     CLEANUP_STRV char **titles = NULL;
     JSON_FOREACH(each, wanted)
         strv_add(&titles, manifest_title(each));
-    JSON_FOREACH(each, found)
-        if (!strv_contains(titles, manifest_title(each)))
-            json_append(obsolete, json_object_get(each));
+
+    ARRAY_FOREACH(kind, kinds, ELEMENTSOF(kinds)) {
+        json_object *found = list_owned(admin, account, *kind, ret_partial);
+        JSON_FOREACH(each, found)
+            if (!strv_contains(titles, manifest_title(each)))
+                json_append(obsolete, json_object_get(each));
+    }
     return obsolete;
 }
 
@@ -136,12 +136,6 @@ void check_account_is_free(KubeClient *admin, json_object *service_account) {
     if (present && !json_get_string(json_get_object(json_get_object(present, "metadata"), "labels"), ACCOUNT_LABEL))
         die(EXIT_FAILURE, "%s exists, and enroll did not make it. Choose another name with --account",
             manifest_title(service_account));
-}
-
-json_object *list_secrets(KubeClient *admin, const Account *account) {
-    json_object *secrets = until_exit(json_new_array());
-    list_owned(admin, account, "Secret", secrets, NULL);
-    return secrets;
 }
 
 json_object *create_secret(KubeClient *admin, const Account *account, bool first) {

@@ -36,16 +36,6 @@ static int open_backup(const char *path) {
     return fd;
 }
 
-/* The backup is opened first, since the service user may not be able to. */
-static void restore(const char *directory, const char *path, BackupSummary *summary) {
-    CLEANUP_FREE char *error = NULL;
-    CLEANUP_CLOSE int fd = open_backup(path);
-    become_owner(directory);
-    int r = backup_restore(directory, fd, path, summary, &error);
-    if (r < 0)
-        die(EXIT_FAILURE, "%s%s", error, r == -EBUSY ? ". Stop it first: systemctl stop reapd" : "");
-}
-
 static void print_summary(const Invocation *invocation, const char *path, const BackupSummary *summary) {
     bool restored = flag_given(invocation, "restore");
     if (invocation->json) {
@@ -75,10 +65,14 @@ static int run(const Invocation *invocation) {
     const char *directory = load_daemon_config(invocation)->state_directory;
     CLEANUP_FREE char *path = path_absolute(invocation->words[0]), *error = NULL;
     BackupSummary summary = { 0 };
-    if (flag_given(invocation, "restore"))
-        restore(directory, path, &summary);
-    else if (backup_write(directory, path, &summary, &error) < 0)
-        die(EXIT_FAILURE, "%s", error);
+    /* The backup is opened first, since the service user may not be able to. */
+    CLEANUP_CLOSE int fd = flag_given(invocation, "restore") ? open_backup(path) : -1;
+    if (fd >= 0)
+        become_owner(directory);
+    int r = fd >= 0 ? backup_restore(directory, fd, path, &summary, &error)
+                    : backup_write(directory, path, &summary, &error);
+    if (r < 0)
+        die(EXIT_FAILURE, "%s%s", error, fd >= 0 && r == -EBUSY ? ". Stop it first: systemctl stop reapd" : "");
     print_summary(invocation, path, &summary);
     free(summary.replaced);
     return 0;

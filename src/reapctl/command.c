@@ -109,16 +109,6 @@ static void take_flag(Invocation *invocation, char *const **cursor) {
     json_set(invocation->flags, flag->name, must(json_object_new_string(value ? value : "")));
 }
 
-static void count_words(const Invocation *invocation) {
-    const Command *command = invocation->command;
-    if (!command)
-        usage_error(invocation, "a command is missing; to see how things stand: reapctl status");
-    if (invocation->n_words < command->min_words)
-        usage_error(invocation, "an argument is missing: reapctl %s %s", command->name, command->arguments);
-    if (invocation->n_words > command->max_words)
-        usage_error(invocation, "\"%s\" is one argument too many", invocation->words[command->max_words]);
-}
-
 void invocation_parse(Invocation *invocation, char *const *arguments) {
     bool flags_ended = false, past_command = false;
     take_command(invocation, arguments);
@@ -138,8 +128,15 @@ void invocation_parse(Invocation *invocation, char *const *arguments) {
     invocation->json = flag_given(invocation, "json");
     if (invocation->namespace && !valid_dns_label(invocation->namespace))
         usage_error(invocation, "\"%s\" cannot be the name of a namespace", invocation->namespace);
-    if (!flag_given(invocation, "help") && !flag_given(invocation, "version"))
-        count_words(invocation);
+    if (flag_given(invocation, "help") || flag_given(invocation, "version"))
+        return;
+    const Command *command = invocation->command;
+    if (!command)
+        usage_error(invocation, "a command is missing; to see how things stand: reapctl status");
+    if (invocation->n_words < command->min_words)
+        usage_error(invocation, "an argument is missing: reapctl %s %s", command->name, command->arguments);
+    if (invocation->n_words > command->max_words)
+        usage_error(invocation, "\"%s\" is one argument too many", invocation->words[command->max_words]);
 }
 
 const char *flag_value(const Invocation *invocation, const char *name) {

@@ -2,10 +2,8 @@
  * main.c. Throughout reapctl, a function that returns no status prints its error and ends the process. */
 #pragma once
 
-#include "base/text.h"
 #include "config/config.h"
 #include "reapctl/output.h"
-#include "reapctl/table.h"
 
 typedef struct Flag {
     const char *name;  /* without its dashes; NULL ends a list */

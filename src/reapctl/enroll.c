@@ -149,7 +149,7 @@ static void plan(Enroll *enroll) {
     bool read_only = flag_given(enroll->invocation, "read-only"), partial = false;
     enroll->manifests = account_manifests(&enroll->account, enroll->config, enroll->cluster, read_only);
     check_account_is_free(enroll->admin, json_object_array_get_idx(enroll->manifests, 0));
-    enroll->secrets = list_secrets(enroll->admin, &enroll->account);
+    enroll->secrets = list_owned(enroll->admin, &enroll->account, "Secret", NULL);
     enroll->obsolete = find_obsolete(enroll->admin, &enroll->account, enroll->manifests, &partial);
 
     if (partial)
@@ -164,16 +164,6 @@ static void plan(Enroll *enroll) {
     if (flag_given(enroll->invocation, "rotate"))
         JSON_FOREACH(secret, enroll->secrets)
             json_append(enroll->obsolete, json_object_get(secret));
-}
-
-static void apply_manifests(Enroll *enroll) {
-    json_object *manifest = NULL;
-    JSON_FOREACH(manifest, enroll->manifests) {
-        bool applied = manifest_is_applied(enroll->admin, manifest);
-        if (!applied && !enroll->dry_run)
-            manifest_apply(enroll->admin, manifest);
-        note_object(enroll, "applied", manifest, !applied);
-    }
 }
 
 /* For a failure after the secret was chosen: no token is left behind that nobody has. */
@@ -259,16 +249,6 @@ static const char *write_kubeconfig(Enroll *enroll) {
     return r < 0 ? textf("cannot write %s: %s", path, strerror(-r)) : error;
 }
 
-static void remove_obsolete(Enroll *enroll) {
-    json_object *manifest = NULL;
-    JSON_FOREACH(manifest, enroll->obsolete) {
-        const char *error = enroll->dry_run ? NULL : manifest_delete(enroll->admin, manifest);
-        if (error)
-            die(EXIT_FAILURE, "%s", error);
-        note_object(enroll, "removed", manifest, true);
-    }
-}
-
 /* With the admin's credentials, since a dry run makes no others. */
 static void preview_new_cluster(Enroll *enroll) {
     const char *name = enroll->cluster->name;
@@ -336,18 +316,25 @@ static int run(const Invocation *invocation) {
     connect_as_admin(enroll, ours);
     check_name_is_first(enroll);
     plan(enroll);
-    apply_manifests(enroll);
+    json_object *manifest = NULL;
+    JSON_FOREACH(manifest, enroll->manifests)
+        note_object(enroll, "applied", manifest, manifest_apply(enroll->admin, manifest, enroll->dry_run));
     obtain_token(enroll);
     const char *error = write_kubeconfig(enroll);
     if (error)
         give_up(enroll, error);
-    remove_obsolete(enroll);
+    JSON_FOREACH(manifest, enroll->obsolete) {
+        error = enroll->dry_run ? NULL : manifest_delete(enroll->admin, manifest);
+        if (error)
+            give_up(enroll, error);
+        note_object(enroll, "removed", manifest, true);
+    }
     if (!enroll->earlier)
         preview_new_cluster(enroll);
 
     print_outcome(enroll);
-    print_warnings(json_get_array(enroll->outcome, "warnings"));
-    print_warnings(json_get_array(enroll->outcome, "unread"));
+    print_notes("Warning: ", json_get_array(enroll->outcome, "warnings"));
+    print_notes("Warning: ", json_get_array(enroll->outcome, "unread"));
     kube_client_free(enroll->admin);
     return 0;
 }

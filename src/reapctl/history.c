@@ -34,15 +34,6 @@ static int add_row(void *userdata, const Record *record) {
     return 0;
 }
 
-/* A misspelt cluster must not pass for one where nothing happened. */
-static void explain_emptiness(Store *store, const char *cluster) {
-    CLEANUP(record_freep) Record *any = NULL;
-    if (cluster && store_find_record(store, &(RecordFilter){ .cluster = cluster }, &any) == -ENOENT)
-        print_note("The history has no record at all of a cluster named \"%s\".", cluster);
-    else
-        print_note("No records.");
-}
-
 void print_records(const Invocation *invocation, Store *store, RecordFilter filter, size_t most) {
     Listing listing = { .most = most };
     /* Without a limit SQLite would sort every match before it gives the first. */
@@ -50,12 +41,17 @@ void print_records(const Invocation *invocation, Store *store, RecordFilter filt
         filter.limit = (int64_t)most + 1;
     int r = store_each_record(store, &filter, invocation->json ? print_as_json : add_row, &listing);
     const char *why = r < 0 ? store_read_error(store) : NULL;
+    CLEANUP(record_freep) Record *any = NULL;
     if (invocation->json && (!why || listing.count > 0))
         (void)puts(listing.count == 0 ? "[]" : "\n]");
     else if (listing.count > 0)
         table_print(&listing.table);
+    /* A misspelt cluster must not pass for one where nothing happened. */
+    else if (!why && filter.cluster &&
+             store_find_record(store, &(RecordFilter){ .cluster = filter.cluster }, &any) == -ENOENT)
+        print_note("The history has no record at all of a cluster named \"%s\".", filter.cluster);
     else if (!why)
-        explain_emptiness(store, filter.cluster);
+        print_note("No records.");
     if (why)
         die(EXIT_FAILURE, "%s", why);
     if (r > 0)

@@ -7,8 +7,6 @@
 #include <unistd.h>
 #include <wchar.h>
 
-#include "base/text.h"
-
 #define USUAL_WIDTH 80
 #define LEAST_WIDTH 20
 
@@ -169,10 +167,10 @@ int print_error(int status, const char *format, ...) {
     return status;
 }
 
-void print_warnings(json_object *lines) {
+void print_notes(const char *prefix, json_object *lines) {
     json_object *line = NULL;
     JSON_FOREACH(line, lines)
-        print_note("Warning: %s", json_object_get_string(line));
+        print_note("%s%s", prefix, json_object_get_string(line));
 }
 
 const char *member_text(json_object *object, const char *key) {

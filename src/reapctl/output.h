@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "base/text.h"
 
 /* With JSON set, standard output is kept for print_json, and all other text goes to standard error. */
 void output_setup(bool json, size_t widest);
@@ -26,7 +27,24 @@ void print_json_item(json_object *value, size_t index); /* of a long array, whic
 /* To standard error. print_error returns STATUS. */
 void print_note(const char *format, ...) PRINTF(1, 2);
 int print_error(int status, const char *format, ...) PRINTF(2, 3);
-void print_warnings(json_object *lines);
+void print_notes(const char *prefix, json_object *lines);
+
+/* Columns that fit the terminal, and are never cut when there is none. The last is for prose: it wraps, or moves below
+ * its row, before any other is shortened. Zero is an empty table. The names of the columns are a row like any other. */
+typedef struct Table {
+    const char *heading; /* optional; printed only if there are rows */
+    size_t indent;
+    bool whole; /* the last column gets as many lines as it needs, not just a few */
+    char **cells;
+    size_t n_cells, n_columns;
+} Table;
+
+/* Copies the cells, of which every row has as many as the first. NULL is shown as "-". */
+#define TABLE_ROW(table, ...)                                                                                          \
+    table_add((table), (const char *const[]){ __VA_ARGS__ }, ELEMENTSOF(((const char *const[]){ __VA_ARGS__ })))
+void table_add(Table *table, const char *const *cells, size_t count);
+void table_add_field(Table *table, const char *label, const char *value); /* no row if VALUE is empty */
+void table_print(Table *table);                                           /* and takes its rows out */
 
 const char *member_text(json_object *object, const char *key); /* a string or number; NULL if absent */
 /* A new object from keys and values in turn. A NULL value is left out. */

@@ -11,7 +11,7 @@ static int send_and_print(const Invocation *invocation, json_object *request) {
         print_text(0, "%s", json_object_get_string(sentence));
     if (invocation->json)
         print_json(json_get_object(answer, "record"));
-    print_warnings(json_get_array(answer, "warnings"));
+    print_notes("Warning: ", json_get_array(answer, "warnings"));
     return 0;
 }
 

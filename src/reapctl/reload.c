@@ -20,12 +20,9 @@ static int run(const Invocation *invocation) {
         print_json(answer);
     else
         print_changes(answer, dry_run);
-    print_warnings(json_get_array(answer, "warnings"));
-
-    json_object *unread = json_get_array(answer, "unread"), *error = NULL;
-    JSON_FOREACH(error, unread)
-        print_error(0, "%s", json_object_get_string(error));
-    return json_length(unread) > 0 ? EXIT_FAILURE : 0;
+    print_notes("Warning: ", json_get_array(answer, "warnings"));
+    print_notes("reapctl: ", json_get_array(answer, "unread"));
+    return json_length(json_get_array(answer, "unread")) > 0 ? EXIT_FAILURE : 0;
 }
 
 const Command command_reload = {

@@ -93,11 +93,6 @@ void become_owner(const char *directory) {
         die(EXIT_FAILURE, "cannot become the owner of %s: %s", directory, strerror(errno));
 }
 
-static bool owns(const char *directory) {
-    struct stat file;
-    return geteuid() == 0 || (stat(directory, &file) < 0 ? errno == ENOENT : file.st_uid == geteuid());
-}
-
 /* -EBUSY if another process has the lock; else an exit status. */
 static int open_fleet(const Invocation *invocation, bool writes) {
     const char *directory = session.daemon->daemon.state_directory;
@@ -137,7 +132,9 @@ static int answer_here(const Invocation *invocation, const Handler *handler, jso
     if (handler->needs_daemon)
         die(EXIT_NOT_RUNNING, "reapd is not running: nothing listens at %s. To start it: systemctl start reapd",
             session.daemon->daemon.control_socket);
-    if (!owns(session.daemon->daemon.state_directory))
+    struct stat file;
+    bool owns = stat(session.daemon->daemon.state_directory, &file) < 0 ? errno == ENOENT : file.st_uid == geteuid();
+    if (!owns && geteuid() != 0)
         return print_error(handler->access == ACCESS_ANYONE ? EXIT_NOT_RUNNING : EXIT_FAILURE,
                            "permission denied: reapd is not running%s, and only root and the service user may do this "
                            "without it; try sudo",
@@ -206,9 +203,7 @@ int try_request(const Invocation *invocation, json_object *request, json_object 
     if (*ret_answer)
         return 0;
     print_error(0, "%s", or_else(json_get_string(reply, "error"), "reapd gave no answer"));
-    json_object *hint = NULL;
-    JSON_FOREACH(hint, json_get_array(reply, "hints"))
-        print_note("%s", json_object_get_string(hint));
+    print_notes("", json_get_array(reply, "hints"));
     return (int)MAX(json_get_integer(reply, "status", 0), EXIT_FAILURE);
 }
 

@@ -4,11 +4,6 @@
 
 #include "reapctl/object.h"
 
-static void add_field(Table *table, const char *label, const char *value) {
-    if (!isempty(value))
-        TABLE_ROW(table, label, value);
-}
-
 typedef struct EndSearch {
     const Record *hold;
     Record *end;
@@ -24,8 +19,9 @@ static int note_end(void *userdata, const Record *record) {
     return record->detail.hold == search->hold->id;
 }
 
-static int find_end(Store *store, const Record *hold, Record **ret) {
-    if (hold->held || hold->result != RESULT_DONE || !(action_does(hold->action, STOPS_WORKLOAD)))
+static int find_end(Store *store, EndSearch *search) {
+    const Record *hold = search->hold;
+    if (hold->held || hold->result != RESULT_DONE || !action_does(hold->action, STOPS_WORKLOAD))
         return 0;
     const RecordFilter filter = {
         .cluster = hold->cluster,
@@ -33,10 +29,7 @@ static int find_end(Store *store, const Record *hold, Record **ret) {
         .actions = BIT(ACTION_RESTORE) | BIT(ACTION_RELEASED),
         .results = BIT(RESULT_DONE),
     };
-    EndSearch search = { hold };
-    int r = store_each_record(store, &filter, note_end, &search);
-    *ret = search.end;
-    return r;
+    return store_each_record(store, &filter, note_end, search);
 }
 
 static const char *describe_end(const Record *end) {
@@ -57,23 +50,24 @@ static void print_fields(const Record *record, const Record *end) {
     const char *finding = record->detail.finding;
     json_object *healthy = json_get_object(record->detail.evidence, "last_healthy");
 
-    add_field(&table, "Record:", textf("%" PRId64, record->id));
-    add_field(&table, "Time:", format_both(record->time));
-    add_field(&table, "Cluster:", record->cluster);
-    add_field(&table, "Object:", record->name || record->namespace ? until_exit(record_object(record)) : NULL);
-    add_field(&table, "UID:", record->uid);
-    add_field(&table, "Action:", action_name(record->action));
-    add_field(&table, "Result:", record->held ? "done, and still held" : result_name(record->result));
-    add_field(&table, "By:", record->actor);
-    add_field(&table, "Policy:", record->policy);
-    add_field(&table, "Reason:", record->reason);
-    add_field(&table, "Guard:", guard_name(record->guard));
-    add_field(&table, "Why:", record->message);
-    add_field(&table, "Was due:", streq(finding, record->message) ? NULL : finding);
-    add_field(&table, "Had replicas:", record->previous_replicas >= 0 ? textf("%d", record->previous_replicas) : NULL);
-    add_field(&table, "Hold ended:", end ? describe_end(end) : NULL);
-    add_field(&table, "Images:", json_get_string(record->detail.evidence, "images"));
-    add_field(&table, "Last healthy:", healthy ? describe_healthy(healthy) : NULL);
+    table_add_field(&table, "Record:", textf("%" PRId64, record->id));
+    table_add_field(&table, "Time:", format_both(record->time));
+    table_add_field(&table, "Cluster:", record->cluster);
+    table_add_field(&table, "Object:", record->name || record->namespace ? until_exit(record_object(record)) : NULL);
+    table_add_field(&table, "UID:", record->uid);
+    table_add_field(&table, "Action:", action_name(record->action));
+    table_add_field(&table, "Result:", record->held ? "done, and still held" : result_name(record->result));
+    table_add_field(&table, "By:", record->actor);
+    table_add_field(&table, "Policy:", record->policy);
+    table_add_field(&table, "Reason:", record->reason);
+    table_add_field(&table, "Guard:", guard_name(record->guard));
+    table_add_field(&table, "Why:", record->message);
+    table_add_field(&table, "Was due:", streq(finding, record->message) ? NULL : finding);
+    table_add_field(&table,
+                    "Had replicas:", record->previous_replicas >= 0 ? textf("%d", record->previous_replicas) : NULL);
+    table_add_field(&table, "Hold ended:", end ? describe_end(end) : NULL);
+    table_add_field(&table, "Images:", json_get_string(record->detail.evidence, "images"));
+    table_add_field(&table, "Last healthy:", healthy ? describe_healthy(healthy) : NULL);
     table_print(&table);
 }
 
@@ -150,8 +144,8 @@ static void print_node(json_object *node) {
     }
     JSON_FOREACH(each, json_get_array(node, "podCIDRs"))
         TABLE_ROW(&table, index_each == 0 ? "Pod CIDRs:" : "", json_object_get_string(each));
-    add_field(&table, "Provider ID:", json_get_string(node, "providerID"));
-    add_field(&table, "Created:", json_get_string(node, "created"));
+    table_add_field(&table, "Provider ID:", json_get_string(node, "providerID"));
+    table_add_field(&table, "Created:", json_get_string(node, "created"));
     table_print(&table);
 }
 
@@ -193,12 +187,12 @@ static int run(const Invocation *invocation) {
     int r = store_find_record(store, &filter, &record);
     if (r == -ENOENT)
         die(EXIT_FAILURE, "there is no record %" PRId64 ". To list them: reapctl history", filter.id);
-    CLEANUP(record_freep) Record *end = NULL;
-    if (r < 0 || find_end(store, record, &end) < 0)
+    EndSearch search = { record };
+    if (r < 0 || find_end(store, &search) < 0)
         die(EXIT_FAILURE, "%s", store_read_error(store));
 
     CLEANUP_FREE char *undo = record_undo_command(record);
-    (invocation->json ? print_as_json : print_as_text)(record, end, undo);
+    (invocation->json ? print_as_json : print_as_text)(record, until_exit(search.end), undo);
     return 0;
 }
 

@@ -7,13 +7,6 @@
 #define ROWS 30
 #define CLUSTERS_IN_FULL 3
 
-static const char *describe_connection(json_object *cluster) {
-    if (json_get_bool(cluster, "connected"))
-        return "connected";
-    bool just_started = !json_get_string(cluster, "error") && json_get_integer(cluster, "view_age_seconds", -1) < 0;
-    return just_started ? "connecting" : "NOT CONNECTED";
-}
-
 static const char *describe_view(json_object *cluster) {
     int64_t age = json_get_integer(cluster, "view_age_seconds", -1);
     if (json_get_bool(cluster, "fresh"))
@@ -21,32 +14,28 @@ static const char *describe_view(json_object *cluster) {
     return age < 0 ? "not yet read" : textf("stale for %s", format_duration(age * SECOND).text);
 }
 
-static char *describe_rules(json_object *cluster, bool dry_run) {
+static const char *describe_rules(json_object *cluster, bool dry_run) {
     Buffer text = { 0 };
     json_object *rule = NULL;
     JSON_FOREACH(rule, json_get_array(cluster, "rules"))
         if (json_get_bool(rule, "dry_run") == dry_run)
             buffer_printf(&text, "%s%s %s", text.size ? ", " : "", json_get_string(rule, "type"),
                           json_get_string(rule, "name"));
-    return buffer_take(&text);
+    return until_exit(text.data);
 }
 
 static void print_facts(json_object *cluster) {
     Table table = { .indent = 2, .whole = true };
-    CLEANUP_FREE char *live = describe_rules(cluster, false), *dry = describe_rules(cluster, true);
     json_object *counts = json_get_object(cluster, "counts");
-    CLEANUP_FREE char *sees = xasprintf("nodes %s, workloads %s, pods %s", member_text(counts, "nodes"),
-                                        member_text(counts, "workloads"), member_text(counts, "pods"));
     Usec expiry = json_get_time(cluster, "credential_expiry");
 
-    if (json_get_string(cluster, "error"))
-        TABLE_ROW(&table, "Error:", json_get_string(cluster, "error"));
-    TABLE_ROW(&table, "Live rules:", or_else(live, "none"));
-    if (*dry)
-        TABLE_ROW(&table, "Dry run:", dry);
-    TABLE_ROW(&table, "Watching:", sees);
-    if (expiry)
-        TABLE_ROW(&table, "Credentials end:", format_both(expiry));
+    table_add_field(&table, "Error:", json_get_string(cluster, "error"));
+    table_add_field(&table, "Live rules:", or_else(describe_rules(cluster, false), "none"));
+    table_add_field(&table, "Dry run:", describe_rules(cluster, true));
+    table_add_field(&table, "Watching:",
+                    textf("nodes %s, workloads %s, pods %s", member_text(counts, "nodes"),
+                          member_text(counts, "workloads"), member_text(counts, "pods")));
+    table_add_field(&table, "Credentials end:", expiry ? format_both(expiry) : NULL);
     json_object *warning = NULL;
     JSON_FOREACH(warning, json_get_array(cluster, "warnings"))
         TABLE_ROW(&table, "Warning:", json_object_get_string(warning));
@@ -122,11 +111,14 @@ static void print_pause(size_t indent, json_object *pause) {
 }
 
 static void print_cluster(json_object *cluster) {
+    bool just_started = !json_get_string(cluster, "error") && json_get_integer(cluster, "view_age_seconds", -1) < 0;
+    const char *connection = json_get_bool(cluster, "connected") ? "connected"
+                             : just_started                      ? "connecting"
+                                                                 : "NOT CONNECTED";
     const char *server = json_get_string(cluster, "server");
     const char *role = json_get_bool(cluster, "leader") ? ", leader" : ", standby";
-    print_heading("%s: %s%s%s, view %s%s", member_text(cluster, "name"), describe_connection(cluster),
-                  server ? " to " : "", or_else(server, ""), describe_view(cluster),
-                  json_get_bool(cluster, "leader_elect") ? role : "");
+    print_heading("%s: %s%s%s, view %s%s", member_text(cluster, "name"), connection, server ? " to " : "",
+                  or_else(server, ""), describe_view(cluster), json_get_bool(cluster, "leader_elect") ? role : "");
     if (!json_get_bool(cluster, "leader") && json_get_string(cluster, "holder"))
         print_text(2, "The Lease is held by %s", json_get_string(cluster, "holder"));
     print_facts(cluster);

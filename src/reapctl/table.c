@@ -1,8 +1,6 @@
-#include "reapctl/table.h"
-
+/* Tables: see output.h. */
 #include <assert.h>
 
-#include "base/text.h"
 #include "reapctl/output.h"
 
 #define GAP 2
@@ -17,6 +15,11 @@ void table_add(Table *table, const char *const *cells, size_t count) {
     table->n_columns = count;
     for (size_t i = 0; i < count; i++)
         *APPEND(table->cells, table->n_cells) = text_printable(cells[i] ? cells[i] : "-");
+}
+
+void table_add_field(Table *table, const char *label, const char *value) {
+    if (!isempty(value))
+        TABLE_ROW(table, label, value);
 }
 
 typedef struct Layout {

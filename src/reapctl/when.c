@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <time.h>
 
-#include "base/text.h"
 #include "reapctl/output.h"
 
 static struct tm local_fields(Usec time) {
