@@ -51,7 +51,7 @@ void agenda_free(Agenda *agenda);
 /* The view's change callback. */
 void agenda_note(Agenda *agenda, const Object *before, const Object *after);
 /* Judge everything again: policies, leadership, pauses or the view's state have changed. */
-void agenda_review(void *agenda);
+void agenda_review(void *userdata);
 /* Judge again what is withheld by a guard that CHANGE can lift. */
 void agenda_note_change(Agenda *agenda, Change change);
 void agenda_stop(Agenda *agenda); /* for good, at shutdown */

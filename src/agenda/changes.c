@@ -85,7 +85,7 @@ static void note_namespace(Agenda *agenda, const Object *before, const Object *a
 void agenda_note(Agenda *agenda, const Object *before, const Object *after) {
     const Object *object = after ? after : before;
     tracker_note(agenda->cluster->tracker, before, after, cluster_now(agenda->cluster));
-    if (agenda->review_asked)
+    if (agenda->review_asked || !object)
         return;
 
     /* An opt-out on a workload covers its pods, and so their nodes. */

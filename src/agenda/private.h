@@ -41,7 +41,7 @@ bool case_is_open(const Case *item); /* status has something to say about it */
 void case_free(void *item);
 void report_history(void *cluster, Record *record); /* a HistorySink */
 /* For Remedies. */
-void case_note_ended(void *agenda, const Action *action, Ending ending);
+void case_note_ended(void *userdata, const Action *ended, Ending ending);
 void case_note_outdated(void *agenda, const Action *action);
 
 /* As in terminating-pod-reaper, each evaluation counts, not each pod. */

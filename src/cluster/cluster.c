@@ -23,7 +23,7 @@ bool cluster_leads(const Cluster *cluster) {
 }
 
 bool cluster_dry_run(const Cluster *cluster, const Policy *policy) {
-    return policy ? cluster->read_only || policy->dry_run || cluster->config->dry_run : !cluster_is_live(cluster);
+    return cluster->read_only || policy->dry_run || cluster->config->dry_run;
 }
 
 bool cluster_is_live(const Cluster *cluster) {

@@ -59,8 +59,8 @@ Usec cluster_now(const Cluster *cluster);        /* the API server's time, for t
 Usec cluster_wall(const Cluster *cluster);       /* this host's time, for records and pauses */
 Usec cluster_clock_skew(const Cluster *cluster); /* this host's less the server's; 0 before its first reply */
 bool cluster_leads(const Cluster *cluster);
-bool cluster_dry_run(const Cluster *cluster, const Policy *policy); /* without a POLICY: none is live */
-bool cluster_is_live(const Cluster *cluster);                       /* one of its policies is no dry run */
+bool cluster_dry_run(const Cluster *cluster, const Policy *policy);
+bool cluster_is_live(const Cluster *cluster); /* one of its policies is no dry run */
 bool cluster_has_policy(const Cluster *cluster, PolicyType type);
 bool cluster_fences(const Cluster *cluster); /* one of its policies has FenceAfter */
 bool policy_applies(const Policy *policy, const ClusterConfig *cluster);

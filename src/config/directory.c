@@ -19,7 +19,7 @@ static const char *const ignored[] = {
     "*.@(bak|BAK|backup|old|OLD|orig|rej|new|tmp|sw[a-p]|save|lock|disabled)",
     "*.@(bak[-._0-9]|save.[0-9]|dpkg-|ucf-)*",
     "*.@(rpmnew|rpmsave|rpmorig|pacnew|pacsave)",
-    "*" KUBECONFIG_ENDING "[-._,][0-9][0-9][0-9][0-9]*([-._:@TZ0-9])",
+    ("*" KUBECONFIG_ENDING "[-._,][0-9][0-9][0-9][0-9]*([-._:@TZ0-9])"),
     "@(*:Zone.Identifier|Thumbs.db|desktop.ini)",
     "@(*.crt|*.key|*.pem|*.token|*.md|*.example|README*)",
 };

@@ -149,9 +149,9 @@ static void end_changed_clusters(Fleet *fleet, const Config *config) {
 static int replace_config(Fleet *fleet, const char *actor, char **error) {
     Config *config = NULL;
     int r = fleet_load_config(fleet, &config, error);
-    if (r >= 0 && fleet->endpoint)
+    if (config && fleet->endpoint)
         r = endpoint_listen(fleet->endpoint, config->daemon.metrics_listen, error);
-    if (r < 0) {
+    if (r < 0 || !config) {
         config_freep(&config);
         return r;
     }

@@ -111,8 +111,7 @@ static void describe(const Preview *preview, Reads *reads, json_object *answer) 
     json_object_array_sort(later, compare_entries);
 }
 
-bool preview_is_ready(void *pointer) {
-    const Preview *preview = pointer;
+bool preview_is_ready(Preview *preview) {
     ARRAY_FOREACH(cluster, preview->clusters, preview->n_clusters)
         if (!cluster_settled(*cluster) || !agenda_idle(member_of(*cluster)->agenda))
             return false;

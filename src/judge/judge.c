@@ -78,8 +78,9 @@ static const Policy *policy_of_hold(const Cluster *cluster, const Record *hold) 
 }
 
 static Verdict without_policies(Evaluation *run, Verdict verdict) {
-    verdict.dry_run = cluster_dry_run(run->judge->cluster, verdict.policy) &&
-                      !(verdict.action == ACTION_UNTAINT && untaint_finishes_order(run->judge->cluster, &run->facts));
+    const Cluster *cluster = run->judge->cluster;
+    bool live = verdict.policy ? !cluster_dry_run(cluster, verdict.policy) : cluster_is_live(cluster);
+    verdict.dry_run = !live && !(verdict.action == ACTION_UNTAINT && untaint_finishes_order(cluster, &run->facts));
     explain_guards(run, verdict);
     return verdict;
 }
