@@ -32,7 +32,6 @@ typedef enum Strictness {
     STRICT_NEVER,   /* it does not change which objects are due */
 } Strictness;
 
-/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the order is that of a row in table.c. */
 typedef struct Setting {
     Mask sections; /* of SectionType */
     const char *key;

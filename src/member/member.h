@@ -75,6 +75,6 @@ void fleet_pause(Fleet *fleet, const Pause *pause, ReportSaved saved, void *user
 void fleet_resume(Fleet *fleet, const Pause *pause, const char *actor, ReportSaved saved, void *userdata);
 /* After any other change to fleet->pauses. */
 void fleet_pauses_changed(Fleet *fleet);
-void fleet_expire_pauses(void *fleet);
+void fleet_expire_pauses(void *userdata);
 Record *record_of_scope(ActionType action, const PauseScope *scope, const char *actor);
 Record *record_of_pause(const Pause *pause);

@@ -26,6 +26,7 @@ json_object *account_secret(const Account *account) {
     return secret;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): WANTED is one of reapd's own manifests, so the depth is fixed. */
 bool json_contains(json_object *present, json_object *wanted) {
     if (!json_object_is_type(wanted, json_type_object))
         return json_object_equal(present, wanted);

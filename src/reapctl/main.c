@@ -33,6 +33,7 @@ static const Command *const commands[] = { COMMANDS(ADDRESS) NULL };
 int main(int argc, char **argv) {
     /* A reader that goes away must not end a restore halfway. */
     (void)signal(SIGPIPE, SIG_IGN);
+    end_if_out_of_memory(atexit(loop_free) != 0);
     output_setup(false, SIZE_MAX);
     /* What goes wrong comes back as a command's error, so the daemon's log would only repeat it. */
     log_setup(LOG_CRIT, LOG_FORMAT_TEXT);

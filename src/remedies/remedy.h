@@ -49,7 +49,7 @@ static inline Cluster *cluster_of(const Action *action) {
 /* remedy.c */
 Action *remedy_new(Remedies *remedies, Record *record, const Step *step); /* takes the record over */
 /* Has the operator, and the lock, wait for the next step, which has a record of its own. */
-Action *action_continue(Action *action, const Step *next);
+Action *action_continue(Action *action, const Step *step);
 const Object *action_object(const Action *action); /* in the cluster's view, or NULL */
 /* Runs the rules on what was read. NULL if the action is still due, with the record brought up to date. */
 char *action_confirm(Action *action, const View *fresh, const Object *object, Verdict *ret);

@@ -26,7 +26,7 @@ typedef struct Channel {
 
 /* Starts on what an earlier process left. NOTIFY is lent until the next channel_configure. */
 Channel *channel_new(Store *store, Metrics *metrics, const NotifyConfig *notify);
-void channel_free(void *channel);
+void channel_free(void *item);
 void channel_configure(Channel *channel, const NotifyConfig *notify);
 
 void channel_wake(Channel *channel);                             /* a notice was committed to its outbox */

@@ -19,6 +19,6 @@ typedef struct EventQueue {
 json_object *event_for_record(const Record *record); /* NULL if it gets none */
 
 EventQueue *event_queue_new(const char *cluster, KubeClient *client);
-void event_queue_free(void *queue); /* cancels what is in flight */
+void event_queue_free(void *item); /* cancels what is in flight */
 void event_queue_add(EventQueue *queue, const Record *record);
 bool event_queue_idle(const EventQueue *queue);

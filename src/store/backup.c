@@ -152,7 +152,7 @@ int backup_restore(const char *directory, int fd, const char *name, BackupSummar
     CLEANUP_FREE char *path = xstrdup(directory), *staging = xasprintf("%s/" STAGING, directory), *cause = NULL;
     Store locked = { .mode = STORE_WRITE, .directory = path, .directory_fd = -1 };
     int r = directory_open(&locked, error);
-    CLEANUP_CLOSE int lock = locked.directory_fd;
+    UNUSED CLEANUP_CLOSE int lock = locked.directory_fd;
     if (r < 0)
         return r;
 

@@ -6,7 +6,7 @@
 
 struct Witness {
     NodeUsage usage;
-    void (*heard)(void *userdata);
+    void (*answered)(void *userdata);
     void *userdata;
 };
 
@@ -22,13 +22,13 @@ static inline void witness_hear_model(Witness *witness, const Model *model) {
     witness->usage = answer;
     /* Every answer has all nodes judged again, which would hide a change that the agenda has overlooked. */
     if (differs)
-        witness->heard(witness->userdata);
+        witness->answered(witness->userdata);
 }
 
-Witness *witness_new(UNUSED const Cluster *cluster, UNUSED bool repeats, void (*heard)(void *userdata),
+Witness *witness_new(UNUSED const Cluster *cluster, UNUSED bool repeats, void (*answered)(void *userdata),
                      void *userdata) {
     Witness *witness = NEW(Witness);
-    *witness = (Witness){ .heard = heard, .userdata = userdata };
+    *witness = (Witness){ .heard = answered, .userdata = userdata };
     return witness;
 }
 
