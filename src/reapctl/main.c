@@ -1,6 +1,7 @@
 /* reapctl: the operator's command line. */
 #include <signal.h>
 
+#include "base/loop.h"
 #include "reapctl/command.h"
 
 /* In the order of --help. */

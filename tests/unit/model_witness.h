@@ -28,7 +28,7 @@ static inline void witness_hear_model(Witness *witness, const Model *model) {
 Witness *witness_new(UNUSED const Cluster *cluster, UNUSED bool repeats, void (*answered)(void *userdata),
                      void *userdata) {
     Witness *witness = NEW(Witness);
-    *witness = (Witness){ .heard = answered, .userdata = userdata };
+    *witness = (Witness){ .answered = answered, .userdata = userdata };
     return witness;
 }
 
