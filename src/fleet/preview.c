@@ -111,7 +111,8 @@ static void describe(const Preview *preview, Reads *reads, json_object *answer) 
     json_object_array_sort(later, compare_entries);
 }
 
-bool preview_is_ready(Preview *preview) {
+bool preview_is_ready(void *userdata) {
+    Preview *preview = userdata;
     ARRAY_FOREACH(cluster, preview->clusters, preview->n_clusters)
         if (!cluster_settled(*cluster) || !agenda_idle(member_of(*cluster)->agenda))
             return false;
