@@ -30,7 +30,8 @@ typedef struct Step {
     void (*read)(const Action *action, Fetch *fetch);    /* besides the object and the namespaces */
     /* Comes before the plan. True if it has ended the action, or has it read again later. */
     bool (*intercept)(Action *action, const View *fresh, const Object *object);
-    /* OBJECT is what has that name now, or NULL. Fills in the record and the request, or returns why not. */
+    /* OBJECT is what has that name now, or NULL. Fills in the record and the request, or returns why not.
+     * For a verdict it begins with action_confirm, which judges the object again. */
     char *(*plan)(Action *action, const View *fresh, const Object *object);
     void (*send)(Action *action); /* in place of the request */
     /* Whether a write whose answer was lost took effect. */

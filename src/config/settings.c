@@ -104,7 +104,9 @@ void fields_init(SectionType type, void *fields, const char *name) {
         ((Policy *)fields)->type = (PolicyType)(type - SECTION_CRASH_LOOP);
 
     for (const Setting *setting = NULL; (setting = setting_next(type, setting));)
-        if (setting->preset && setting_parse(setting, fields, setting->preset, NULL) < 0)
+        if (setting->preset_mask)
+            *(Mask *)(void *)((char *)fields + setting->offset) = setting->preset_mask();
+        else if (setting->preset && setting_parse(setting, fields, setting->preset, NULL) < 0)
             abort();
 }
 

@@ -43,6 +43,11 @@ static const char *kind_word(unsigned value) {
 #define FENCE(key, type, field) BIT(SECTION_FENCE), key, VALUE_##type, offsetof(FenceConfig, field)
 #define NOTIFY(key, type, field) BIT(SECTION_NOTIFY), key, VALUE_##type, offsetof(NotifyConfig, field)
 
+/* All but what reapd only observes. */
+static Mask actions_of_reapd(void) {
+    return actions_that(~(Mask)OBSERVES);
+}
+
 static const Setting settings[] = {
     { DAEMON("StateDirectory", PATH, state_directory), "/var/lib/reapd", .not_empty = true },
     { DAEMON("ControlSocket", PATH, control_socket), "/run/reapd/control", .not_empty = true },
@@ -143,10 +148,7 @@ static const Setting settings[] = {
     { NOTIFY("URL", STRING, url), .secret = true, .form = form_url },
     { NOTIFY("URLFile", PATH, url_file) },
     { NOTIFY("Clusters", LIST, clusters), .not_empty = true, .form = form_pattern },
-    { NOTIFY("Actions", MASK, actions),
-      "scale-down suspend force-delete delete-node remove-finalizers fence confirm-off taint untaint power-on restore "
-      "pause resume configure",
-      .name = action_name },
+    { NOTIFY("Actions", MASK, actions), .name = action_name, .preset_mask = actions_of_reapd },
     { NOTIFY("Results", MASK, results), "done dry-run withheld failed unknown", .name = result_name },
     { NOTIFY("Remind", DURATION, remind), "24h" },
 };

@@ -42,6 +42,7 @@ typedef struct Setting {
     int64_t min, max;                    /* counts and durations; a max of 0 is none */
     const char *(*name)(unsigned value); /* choices and masks: NULL for a value that has none */
     Mask choices;                        /* the values that may be chosen; 0 is all that have a name */
+    Mask (*preset_mask)(void);           /* in place of the preset */
     Strictness strictness;
     bool not_empty;
     bool secret;

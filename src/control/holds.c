@@ -5,8 +5,14 @@
 #include "base/text.h"
 #include "control/handlers.h"
 
-#define NODE_UNDOABLE (actions_that(TAKES_NODE_AWAY | DECLARES_OFF) & ~actions_that(FINISHES_DELETION))
-#define UNDOABLE (actions_that(STOPS_WORKLOAD) | NODE_UNDOABLE)
+/* A taint is undone with the confirm-off or fence that it belongs to. */
+static Mask undoable_actions(void) {
+    Mask actions = actions_that(DECLARES_OFF);
+    for (ActionType action = 0; action < ACTION_COUNT; action++)
+        if (action_info(action)->undo == UNDO_BY_RESTORE || action_info(action)->undo == UNDO_WHILE_HELD)
+            actions |= BIT(action);
+    return actions;
+}
 
 json_object *adopted_hold(const Cluster *cluster, const Object *object) {
     const Workload *workload = as_workload(object);
@@ -42,7 +48,8 @@ static void answer_with_one(Call *call, json_object *hold) {
 }
 
 static bool is_undoable(const Record *record) {
-    return ((BIT(record->action) & UNDOABLE) && record->result == RESULT_DONE) || record_may_have_cut_power(record);
+    return ((BIT(record->action) & undoable_actions()) && record->result == RESULT_DONE) ||
+           record_may_have_cut_power(record);
 }
 
 static void find_by_id(Call *call, int64_t id) {
@@ -115,7 +122,7 @@ static void find_by_name(Call *call) {
         .namespace = target.namespace,
         .kind = target.kind,
         .name = target.name,
-        .actions = UNDOABLE,
+        .actions = undoable_actions(),
         .held = target.kind != KIND_NODE,
     };
     json_object *places = call_keep(call, json_new_array());

@@ -13,17 +13,17 @@ typedef enum ActionType {
 
 /* What an action does. Guards choose by these, so a new action is covered before anyone thinks of it. */
 enum {
-    STOPS_WORKLOAD = 1 << 0, /* and so begins a hold */
-    REMOVES_REPLICAS = 1 << 1,
+    STOPS_WORKLOAD = 1 << 0,   /* and so begins a hold */
+    REMOVES_REPLICAS = 1 << 1, /* the workload's pods are deleted */
     DELETES_POD = 1 << 2,
-    TAKES_NODE_AWAY = 1 << 3,
-    DELETES_NODE = 1 << 4,
+    TAKES_NODE_AWAY = 1 << 3,   /* the cluster has one node fewer to run pods on, by whatever means */
+    DELETES_NODE = 1 << 4,      /* the Node object goes too */
     FINISHES_DELETION = 1 << 5, /* that someone else has asked for */
     CUTS_POWER = 1 << 6,
-    DECLARES_OFF = 1 << 7,
-    BRINGS_BACK = 1 << 8,
-    INSTRUCTS_REAPD = 1 << 9,
-    OBSERVES = 1 << 10, /* it is what a workload went through, not what reapd did */
+    DECLARES_OFF = 1 << 7,    /* Kubernetes may then move the node's pods and volumes */
+    BRINGS_BACK = 1 << 8,     /* it undoes another action */
+    INSTRUCTS_REAPD = 1 << 9, /* it changes reapd, and no cluster */
+    OBSERVES = 1 << 10,       /* it is what a workload went through, not what reapd did */
     TAKES_AWAY = STOPS_WORKLOAD | DELETES_POD | TAKES_NODE_AWAY,
 };
 

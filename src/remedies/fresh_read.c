@@ -59,8 +59,13 @@ static void read_cluster(void *userdata) {
         fetch_get(remedy_of(action)->fetch, KIND_NAMESPACE, NULL, *name);
     if (identifies || (record->namespace && !action->ordered))
         fetch_get(remedy_of(action)->fetch, KIND_NAMESPACE, NULL, record->namespace);
-    if (action->step->read)
+    if (action->step->read) {
         action->step->read(action, remedy_of(action)->fetch);
+    } else if (action_does(record->action, TAKES_NODE_AWAY)) {
+        /* The guards count all nodes, and a watch that has stalled would hide a mass failure. */
+        fetch_list(remedy_of(action)->fetch, KIND_NODE, NULL, NULL, NULL);
+        fetch_pods_on(remedy_of(action)->fetch, cluster_of(action), record->name);
+    }
 }
 
 static void on_policy_read(void *userdata, const KubeReply *reply) {

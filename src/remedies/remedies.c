@@ -2,8 +2,8 @@
 #include "cluster/names.h"
 #include "remedies/remedy.h"
 
-/* NULL if it is no record of a write. A record of release 0.1 names no step. */
-static const Step *step_for(const Record *record) {
+/* A record of release 0.1 names no step. */
+const Step *step_for(const Record *record) {
     static const Step *const steps[] = {
 #define STEP(name) &(name),
 #include "remedies/steps.def"

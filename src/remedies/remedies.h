@@ -25,6 +25,7 @@ typedef struct Remedies {
 int remedies_start(Remedies *remedies, bool automatic);
 void remedies_done(Remedies *remedies);
 
+const Step *step_for(const Record *record); /* NULL if it is no record of a write */
 void remedy_verdict(Remedies *remedies, const Object *object, const Verdict *verdict); /* due, and no dry run */
 void remedy_order(Remedies *remedies, const Order *order);                             /* copies it */
 

@@ -1,12 +1,6 @@
 /* Removing a node, and taking finalizers off a node. */
 #include "remedies/remedy.h"
 
-/* All the nodes too: a watch that has stalled would hide a mass failure. */
-static void read_nodes(const Action *action, Fetch *fetch) {
-    fetch_list(fetch, KIND_NODE, NULL, NULL, NULL);
-    fetch_pods_on(fetch, cluster_of(action), action->record->name);
-}
-
 /* Counted before the write leaves. A node that is still there is not counted twice. */
 static char *plan_delete_node(Action *action, const View *fresh, const Object *object) {
     Cluster *cluster = cluster_of(action);
@@ -48,7 +42,7 @@ static bool finalizers_are_gone(const Action *action, const Object *object) {
     return true;
 }
 
-const Step step_delete_node = { "delete-node", BIT(ACTION_DELETE_NODE), .read = read_nodes, .plan = plan_delete_node,
+const Step step_delete_node = { "delete-node", BIT(ACTION_DELETE_NODE), .plan = plan_delete_node,
                                 .landed = node_is_going };
-const Step step_remove_finalizers = { "remove-finalizers", BIT(ACTION_REMOVE_FINALIZERS), .read = read_nodes,
-                                      .plan = plan_finalizers, .landed = finalizers_are_gone };
+const Step step_remove_finalizers = { "remove-finalizers", BIT(ACTION_REMOVE_FINALIZERS), .plan = plan_finalizers,
+                                      .landed = finalizers_are_gone };

@@ -1,5 +1,5 @@
 /* The write state machine on a real store, with the test in the place of the rules and of the API server. */
-#include "act/act.h"
+#include "remedies/remedies.h"
 #include "store_fixture.h"
 
 static Actions actions;
@@ -449,6 +449,12 @@ static void a_delete_names_its_object_and_a_create_its_collection(UNUSED void **
     assert_string_equal(action->path, "/api/v1/namespaces/shop/pods?fieldManager=reapd");
 }
 
+static void every_action_that_changes_something_has_a_step(UNUSED void **unused) {
+    for (ActionType action = 0; action < ACTION_COUNT; action++)
+        if (action_does(action, TAKES_AWAY | BRINGS_BACK) && !step_for(&(Record){ .action = action }))
+            fail_msg("%s has no row in remedies/steps.def", action_name(action));
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void) {
@@ -473,6 +479,7 @@ int main(void) {
         TEST(a_step_that_fails_by_itself_has_a_record_unless_it_is_a_dry_run),
         TEST(an_unrecorded_write_waits_for_the_lead_too),
         TEST(a_delete_names_its_object_and_a_create_its_collection),
+        TEST(every_action_that_changes_something_has_a_step),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
