@@ -72,7 +72,11 @@ def test_a_workload_that_is_already_stopped_is_not_touched(cluster, reapd, reapc
 
 def test_six_waiting_reasons_are_watched_by_default(cluster, reapd, reapctl):
     for reason in [*WATCHED_REASONS, "ContainerCreating", "CreateContainerError"]:
-        cluster.deployment(f"shop/{reason.lower()}").waiting(reason)
+        workload = cluster.deployment(f"shop/{reason.lower()}")
+        if "Pull" in reason:
+            workload.pull_failure(reason=reason)
+        else:
+            workload.waiting(reason)
 
     reapd.once(ini.crash_loop())
 
