@@ -79,7 +79,7 @@ static void on_verified(void *userdata, Power power, const char *error) {
         return;
     /* If the agent failed to switch, its reading is not trusted either. */
     if (power == power_wanted(action) && !action->error) {
-        if (remedy_of(action)->power.was_off)
+        if (power == POWER_OFF && remedy_of(action)->power.was_off)
             text_setf(&action->record->message, "%s; it was off already", action->record->message);
         action_succeed(action);
         return;
