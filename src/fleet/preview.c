@@ -88,7 +88,8 @@ static void describe_cluster(Cluster *cluster, const Fleet *running, Reads *read
     const Cluster own = *cluster;
     if (running)
         use_running_state(cluster, running);
-    CLEANUP_FREE char *mismatch = cluster->wrong_cluster = cluster_mismatch(cluster, cluster->view);
+    CLEANUP_FREE char *mismatch = cluster_mismatch(cluster, cluster->view);
+    cluster->wrong_cluster = mismatch;
     const Object *object;
     KIND_FOREACH(kind, WORKLOAD_KINDS | BIT(KIND_POD) | BIT(KIND_NODE))
         SET_FOREACH(object, view_all(cluster->view, kind))

@@ -142,6 +142,15 @@ bool lookups_idle(const Lookups *lookups) {
     return lookups->busy == 0;
 }
 
+const char *lookups_error(const Lookups *lookups) {
+    const Entry *entry;
+    /* An account that is confined to some namespaces is not expected to read what lies outside them. */
+    SET_FOREACH(entry, &lookups->entries)
+        if (entry->error && (entry->namespace || !lookups->cluster->config->namespaces))
+            return entry->error;
+    return NULL;
+}
+
 void lookups_sweep(Lookups *lookups) {
     const Entry *entry;
     SET_FOREACH(entry, &lookups->entries)

@@ -20,4 +20,5 @@ void lookups_free(Lookups *lookups);
 /* Without READS, it gives the last answer whatever its age, and reads nothing. */
 Lookup lookups_get(Lookups *lookups, LookupQuery query, const Object *asker, Reads *reads);
 bool lookups_idle(const Lookups *lookups);
-void lookups_sweep(Lookups *lookups); /* forgets the answers that nothing uses any more */
+const char *lookups_error(const Lookups *lookups); /* NULL unless the last read of something has failed */
+void lookups_sweep(Lookups *lookups);              /* forgets the answers that nothing uses any more */

@@ -98,7 +98,11 @@ static bool report_health(const Cluster *cluster) {
         log_about(LOG_WARNING, cluster->name, "%s", *warning);
     if (!health.fresh)
         log_about(LOG_ERR, cluster->name, "%s", or_else(health.error, "it was not read to the end"));
-    return health.fresh && !standby_error(cluster) && actions_failed(&member_of(cluster)->remedies.actions) == 0;
+    const char *unread = lookups_error(member_of(cluster)->judge.lookups);
+    if (unread)
+        log_about(LOG_ERR, cluster->name, "%s", unread);
+    return health.fresh && !unread && !standby_error(cluster) &&
+           actions_failed(&member_of(cluster)->remedies.actions) == 0;
 }
 
 static int run_once(Process *process) {

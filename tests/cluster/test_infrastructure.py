@@ -126,7 +126,7 @@ def test_callers_are_read_when_an_action_is_due_and_again_while_they_withhold_it
 def test_what_cannot_be_read_withholds_and_is_named(cluster, make_reapd, resource):
     served(cluster, "dashboard")
     reapd = make_reapd(cluster.account(without=[resource]))
-    reapd.once(ini.crash_loop())
+    reapd.once(ini.crash_loop(), status=1)
     [record] = reapd.ctl.history(result="withheld")
     assert record["guard"] == "infrastructure"
     assert f"cannot read {resource}" in record["message"]

@@ -236,7 +236,7 @@ def test_a_back_off_without_a_cause_is_explained_by_the_kubelets_event(cluster, 
 def test_events_that_cannot_be_read_withhold_the_stop(cluster, make_reapd):
     cluster.deployment("shop/web").pull_failure(cause=None)
     reapd = make_reapd(cluster.account(without=["events"]))
-    reapd.once(ini.crash_loop())
+    reapd.once(ini.crash_loop(), status=1)
     assert cluster.down() == set()
     assert "cannot read events" in reapd.ctl.history(result="withheld")[0]["message"]
 

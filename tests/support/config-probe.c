@@ -18,8 +18,11 @@ static json_object *list_settings(void) {
 
     for (SectionType type = 0; type < SECTION_COUNT; type++) {
         json_object *keys = json_set(sections, section_type_name(type), json_new_object());
-        for (const Setting *setting = NULL; (setting = setting_next(type, setting));)
-            json_set_string(keys, setting->key, or_else(setting->preset, ""));
+        for (const Setting *setting = NULL; (setting = setting_next(type, setting));) {
+            CLEANUP_FREE char *mask =
+                setting->preset_mask ? value_format(setting, &(Mask){ setting->preset_mask() }) : NULL;
+            json_set_string(keys, setting->key, or_else(setting->preset, or_else(mask, "")));
+        }
     }
     for (Guard guard = GUARD_NONE + 1; guard < GUARD_COUNT; guard++)
         json_set_bool(guards, guard_name(guard), guard_liftable(guard));
