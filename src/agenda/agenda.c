@@ -51,7 +51,7 @@ static void begin_review(Agenda *agenda) {
     lookups_sweep(agenda->judge->lookups);
     agenda->review_began = clock_boot();
     witness_configure(agenda->judge->witness);
-    add_open_cases(agenda, ~0U);
+    add_open_cases(agenda, ALL_BITS);
     const Object *object;
     ARRAY_FOREACH(kinds, in_order, ELEMENTSOF(in_order))
         KIND_FOREACH(kind, *kinds)

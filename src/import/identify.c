@@ -37,7 +37,7 @@ static Mask candidates_for(const Source *source) {
 }
 
 static bool is_single(Mask mask) {
-    return __builtin_popcount(mask) == 1;
+    return __builtin_popcountll(mask) == 1;
 }
 
 static Mask identify(const Source *source) {
@@ -90,7 +90,7 @@ int sort_sources(Inputs *inputs, const char *name, char **error) {
                         identify(source) ? "this does not show which program it is for"
                                          : "this mixes several programs' settings");
 
-        Source *target = &inputs->merged[__builtin_ctz(which)];
+        Source *target = &inputs->merged[__builtin_ctzll(which)];
         if (target->is_container && source->is_container)
             return fail(error, -EINVAL, "%s: the same program also runs at %s; import one at a time", source->place,
                         target->place);

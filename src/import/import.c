@@ -190,7 +190,7 @@ static void convert_all(Conversion *conversion, const ImportRequest *request, co
     else if (!present)
         refuse(conversion, NULL, "found no settings to import; for an original's defaults, name it with --from");
     conversion->has_policies = inputs->n_policies > 0;
-    conversion->has_several_originals = __builtin_popcount(present) > 1;
+    conversion->has_several_originals = __builtin_popcountll(present) > 1;
 
     /* Importing often comes before there is any configuration. */
     CLEANUP_FREE char *cause = NULL;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #define NODE_LEASE_NAMESPACE "kube-node-lease"
 
@@ -13,9 +14,9 @@ typedef enum Kind {
 } Kind;
 
 /* A set of an enum's values: kinds, actions, results or guards. */
-typedef unsigned Mask;
-#define BIT(value) (1U << (value))
-#define ALL_BITS (~0U)
+typedef uint64_t Mask;
+#define BIT(value) ((Mask)1 << (value))
+#define ALL_BITS (~(Mask)0)
 
 /* What a kind is. Code chooses by these, so a new kind needs no further case. */
 enum {

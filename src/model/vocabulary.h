@@ -24,6 +24,7 @@ enum {
     BRINGS_BACK = 1 << 8,     /* it undoes another action */
     INSTRUCTS_REAPD = 1 << 9, /* it changes reapd, and no cluster */
     OBSERVES = 1 << 10,       /* it is what a workload went through, not what reapd did */
+    FOLLOWS_UP = 1 << 20,     /* it goes on with what an earlier action has begun */
     TAKES_AWAY = STOPS_WORKLOAD | DELETES_POD | TAKES_NODE_AWAY,
 };
 
@@ -105,7 +106,7 @@ typedef enum Guard {
     GUARD_NONE,
     GUARDS(GUARD_CONSTANT) GUARD_COUNT
 } Guard;
-_Static_assert(GUARD_COUNT <= 8 * sizeof(Mask), "a Mask has one bit for each guard");
+_Static_assert(GUARD_COUNT <= 8 * sizeof(Mask) && ACTION_COUNT <= 8 * sizeof(Mask), "a Mask has one bit for each");
 
 enum {
     ALLOW_NEVER = 0,

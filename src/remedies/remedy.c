@@ -11,7 +11,7 @@ Action *remedy_new(Remedies *remedies, Record *record, const Step *step) {
 
 Action *action_continue(Action *action, const Step *step) {
     const Record *before = action->record;
-    Record *record = record_new((ActionType)__builtin_ctz(step->actions), RESULT_UNKNOWN);
+    Record *record = record_new((ActionType)__builtin_ctzll(step->actions), RESULT_UNKNOWN);
     record->kind = before->kind;
     record->name = xstrdup(before->name);
     record->policy = xstrdup(before->policy);

@@ -167,7 +167,7 @@ static void the_waits_after_a_mass_failure_and_a_spent_limit_end_on_time(void **
 
 static void allow_lifts_only_the_guards_that_may_be_lifted(void **state) {
     Fixture *f = *state;
-    f->bench.policy.allow = ~0U;
+    f->bench.policy.allow = ALL_BITS;
     f->workload.critical = f->workload.keda = true;
     assert_int_equal(after(&f->bench, HOUR).outcome, OUTCOME_DUE);
     f->bench.facts.stale = "it is old";
