@@ -32,6 +32,7 @@ Requires(post): systemd
 Requires(preun): systemd
 Requires(postun): systemd
 Recommends:     ca-certificates
+Recommends:     tzdata
 Suggests:       fence-agents-ipmilan
 
 %description

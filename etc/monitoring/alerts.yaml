@@ -57,7 +57,7 @@ groups:
 
       # The guards left out are either meant, or have an alert of their own.
       - alert: ReapdActionWithheld
-        expr: reapd_withheld_objects{guard!~"paused|finalizer|stale-view|wrong-cluster"} > 0
+        expr: reapd_withheld_objects{guard!~"paused|window|finalizer|stale-view|wrong-cluster"} > 0
         for: 1h
         labels: {severity: warning}
         annotations:

@@ -56,7 +56,7 @@ typedef struct Order {
     int32_t replicas; /* restore: 0 is the previous count */
     Mask allow;       /* fence: the guards to lift */
     bool dry_run;     /* checks everything, writes and records nothing */
-    const char *actor;
+    const char *actor, *reason;
     OrderDone done;
     void *userdata;
 } Order;

@@ -31,7 +31,7 @@ static void begin_order(void *userdata) {
 void action_order(Action *action, const Order *order) {
     action->ordered = true;
     action->order = *order;
-    action->order.namespace = action->order.name = action->order.actor = NULL;
+    action->order.namespace = action->order.name = action->order.actor = action->order.reason = NULL;
     action->timer.fire = begin_order;
     timer_start(&action->timer, 0);
 }

@@ -54,7 +54,10 @@ static void end(Action *action, Ending ending) {
 }
 
 void action_succeed(Action *action) {
-    action->record->result = RESULT_DONE;
+    Record *record = action->record;
+    record->result = RESULT_DONE;
+    if (action->ordered && action_does(record->action, BRINGS_BACK) && record->reason)
+        text_setf(&record->message, "%s: %s", or_else(record->message, "ordered"), record->reason);
     if (action->step->succeeded)
         action->step->succeeded(action);
     end(action, ENDING_DONE);

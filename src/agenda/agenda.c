@@ -46,7 +46,7 @@ static void begin_review(Agenda *agenda) {
     if (cluster_stale(cluster, BIT(KIND_NODE) | BIT(KIND_POD), NULL))
         tracker_note_gap(cluster->tracker);
     tracker_sweep(cluster->tracker, cluster_now(cluster), cluster_sees, report_history, cluster);
-    episodes_sweep(agenda->remedies->episodes, cluster->view, cluster_sees, cluster);
+    episodes_sweep(cluster->episodes, cluster->view, cluster_sees, cluster);
 
     lookups_sweep(agenda->judge->lookups);
     agenda->review_began = clock_boot();

@@ -26,6 +26,7 @@ typedef struct Case {
     ActionType last_action;     /* it is not taken or recorded again before retry_at */
     Usec retry_at;
     unsigned failures;
+    bool told_unreadable; /* an Event has said that an annotation cannot be read */
     unsigned annotations; /* how often they were set right of late */
     Usec annotated_at;
     Atom outdated; /* a resourceVersion that the server has refused: nothing is done while the view shows it */

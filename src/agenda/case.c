@@ -22,7 +22,7 @@ void case_free(void *item) {
 
 bool case_is_open(const Case *item) {
     return item->outcome == OUTCOME_WAITING || item->outcome == OUTCOME_WITHHELD || item->outcome == OUTCOME_DUE ||
-           item->annotations || item->last_action != ACTION_NONE || item->turn_began;
+           item->annotations || item->last_action != ACTION_NONE || item->turn_began || item->told_unreadable;
 }
 
 void report_history(void *cluster, Record *record) {
@@ -95,7 +95,7 @@ static void close_case(const Agenda *agenda, Case *item, bool certain) {
     item->failures = 0;
     item->failing = false;
     if (certain)
-        episodes_end(agenda->remedies->episodes, item->uid);
+        episodes_end(agenda->cluster->episodes, item->uid);
 }
 
 static Usec handle_gone(Agenda *agenda, Case *item) {
@@ -104,6 +104,7 @@ static Usec handle_gone(Agenda *agenda, Case *item) {
         agenda_note_change(agenda, CHANGE_FAILURES);
     tracker_forget_workload(cluster->tracker, item->uid, cluster_sees, report_history, cluster);
     item->annotations = 0;
+    item->told_unreadable = false;
     item->outcome = OUTCOME_IGNORED;
     item->turn_began = 0;
     close_case(agenda, item, cluster_sees(cluster, item->kind, NULL));
@@ -178,6 +179,11 @@ Usec case_handle(Agenda *agenda, Case *item) {
     bool outdated = item->outdated && streq(item->outdated, object_version(object)) && !item->failing;
     if (!agenda->handler)
         return next;
+    /* An approval is for the trouble as the operator saw it. */
+    if (!due && is_in_full_view(cluster, object))
+        episodes_drop_approval(cluster->episodes, item->uid);
+    if (agenda->handler->warn)
+        agenda->handler->warn(agenda, item, object, &verdict);
     if (due && !outdated)
         agenda->handler->carry_out(agenda, item, object, &verdict);
     if (!agenda->handler->annotate || !as_workload(object) || actions_lock(&agenda->remedies->actions, object) ||
@@ -204,6 +210,9 @@ void case_note_ended(void *userdata, const Action *ended, Ending ending) {
         count_failure(agenda->cluster, record);
     if (!record->uid || ended->order.dry_run || ended->continued)
         return;
+
+    if (ending == ENDING_DONE || ended->sends > ended->too_late)
+        episodes_drop_approval(agenda->cluster->episodes, uid_parse(record->uid));
 
     ActionType action = action_due_as(ended);
     Case *item = agenda_add(agenda, record->kind, uid_parse(record->uid));

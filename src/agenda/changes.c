@@ -23,7 +23,7 @@ static void add_node_of(Agenda *agenda, const Pod *pod) {
 static bool same_place(const Pod *before, const Pod *after) {
     return before && after && before->node == after->node && before->finished == after->finished &&
            before->object.owner == after->object.owner && before->object.damaged == after->object.damaged &&
-           before->object.ignored == after->object.ignored && before->roles == after->roles &&
+           same_opt_out(&before->object, &after->object) && before->roles == after->roles &&
            before->csi_controller == after->csi_controller &&
            pod_extras(before)->storage_system == pod_extras(after)->storage_system &&
            pod_extras(before)->foreign.protection == pod_extras(after)->foreign.protection;
@@ -76,7 +76,7 @@ static void note_lease(Agenda *agenda, const Object *lease) {
 
 static void note_namespace(Agenda *agenda, const Object *before, const Object *after) {
     agenda->identity_changed = true;
-    if (before && after && (before->labels != after->labels || before->ignored != after->ignored))
+    if (before && after && !facts_equal(before, after))
         agenda_review(agenda);
     else
         agenda_note_change(agenda, CHANGE_GAPS);
@@ -89,7 +89,7 @@ void agenda_note(Agenda *agenda, const Object *before, const Object *after) {
         return;
 
     /* An opt-out on a workload covers its pods, and so their nodes. */
-    if (before && before->ignored != (after && after->ignored) && (BIT(object->kind) & OWNER_KINDS))
+    if (before && !same_opt_out(before, after ? after : &(const Object){ 0 }) && (BIT(object->kind) & OWNER_KINDS))
         agenda_review(agenda);
 
     if (object->kind == KIND_POD)

@@ -9,7 +9,7 @@ static const char *skip_reason(const Object *pod, const Verdict *verdict) {
     if (streq(verdict->failed_check, "OwnerKinds"))
         return "owner_kind";
     if (streq(verdict->failed_check, "PodExcludeSelector") ||
-        (streq(verdict->failed_check, IGNORE_KEY) && pod->ignored))
+        (streq(verdict->failed_check, IGNORE_KEY) && (pod->ignored || pod->ignored_until)))
         return "pod_label";
     return "namespace";
 }

@@ -9,7 +9,11 @@
 
 static void record_once(const Agenda *agenda, const Object *object, const Verdict *verdict) {
     Result result = verdict->outcome == OUTCOME_WITHHELD ? RESULT_WITHHELD : RESULT_DRY_RUN;
-    if (episodes_first(agenda->remedies->episodes, object, verdict->action, verdict->guard))
+    const Episode *episode = episodes_get(agenda->cluster->episodes, object->uid);
+    /* The denial has its record, and another would ask again. */
+    if (verdict->guard == GUARD_APPROVAL && episode && episode->denied_by)
+        return;
+    if (episodes_first(agenda->cluster->episodes, object, verdict->action, verdict->guard))
         cluster_report(agenda->cluster, record_of_verdict(agenda->cluster, object, verdict, result));
 }
 
@@ -53,4 +57,4 @@ static void simulate(Agenda *agenda, Case *item, const Object *object, const Ver
     }
 }
 
-const CaseHandler handler_act = { act, annotate }, handler_simulate = { simulate };
+const CaseHandler handler_act = { act, annotate, warn_team }, handler_simulate = { simulate };

@@ -11,6 +11,7 @@
 struct CaseHandler {
     void (*carry_out)(Agenda *agenda, Case *item, const Object *object, const Verdict *verdict);
     Usec (*annotate)(Agenda *agenda, Case *item, const Workload *workload); /* optional; returns when to come again */
+    void (*warn)(Agenda *agenda, Case *item, const Object *object, const Verdict *verdict); /* optional; any verdict */
 };
 
 struct Agenda {
@@ -43,6 +44,8 @@ void report_history(void *cluster, Record *record); /* a HistorySink */
 /* For Remedies. */
 void case_note_ended(void *userdata, const Action *ended, Ending ending);
 void case_note_outdated(void *agenda, const Action *action);
+
+void warn_team(Agenda *agenda, Case *item, const Object *object, const Verdict *verdict); /* by an Event */
 
 /* As in terminating-pod-reaper, each evaluation counts, not each pod. */
 void count_verdict(const Cluster *cluster, const Object *object, const Verdict *verdict);

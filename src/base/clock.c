@@ -40,7 +40,7 @@ static int64_t unit_size(const char *name, size_t length) {
         Usec size;
     } units[] = {
         { "us", 1 },     { "\xc2\xb5s", 1 }, { "\xce\xbcs", 1 }, { "ms", MSEC }, { "s", SECOND },
-        { "m", MINUTE }, { "min", MINUTE },  { "h", HOUR },      { "d", DAY },
+        { "m", MINUTE }, { "min", MINUTE },  { "h", HOUR },      { "d", DAY },   { "w", 7 * DAY },
     };
 
     if (length == 2 && startswith(name, "ns"))

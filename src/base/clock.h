@@ -16,7 +16,7 @@ Usec clock_wall(void);
 Usec clock_boot(void);         /* CLOCK_BOOTTIME: steady, and counts suspend */
 Usec usec_add(Usec a, Usec b); /* stops at NEVER */
 
-/* Go's syntax, plus "d" and "min". Not negative. Only 0 may lack a unit. */
+/* Go's syntax, plus "w", "d" and "min". Not negative. Only 0 may lack a unit. */
 int duration_parse(const char *text, Usec *ret, char **error);
 int time_parse(const char *rfc3339, Usec *ret);
 

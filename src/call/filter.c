@@ -5,6 +5,7 @@ void filter_to_json(const RecordFilter *filter, json_object *request) {
     json_set_string(request, "cluster", filter->cluster);
     json_set_string(request, "namespace", filter->namespace);
     json_set_string(request, "policy", filter->policy);
+    json_set_string(request, "actor", filter->actor);
     json_set_integer(request, "since", filter->since);
     json_set_integer(request, "until", filter->until);
     json_set_integer(request, "limit", filter->limit);
@@ -23,6 +24,7 @@ RecordFilter filter_from_json(json_object *request) {
         .cluster = json_get_string(request, "cluster"),
         .namespace = json_get_string(request, "namespace"),
         .policy = json_get_string(request, "policy"),
+        .actor = json_get_string(request, "actor"),
         .since = json_get_integer(request, "since", 0),
         .until = json_get_integer(request, "until", 0),
         .limit = json_get_integer(request, "limit", 0),

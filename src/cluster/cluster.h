@@ -3,6 +3,7 @@
 
 #include "config/crd.h"
 #include "report/report.h"
+#include "track/episodes.h"
 #include "track/identity.h"
 #include "track/pause.h"
 #include "track/quota.h"
@@ -44,6 +45,7 @@ typedef struct Cluster {
     View *view;
     Tracker *tracker;
     Quotas *quotas;
+    Episodes *episodes;
     Identity *identity;
 
     NodeCounts node_counts; /* zero while the nodes cannot be read */

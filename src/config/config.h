@@ -93,7 +93,8 @@ typedef struct NodesSettings {
 typedef struct Policy {
     char *name;
     PolicyType type;
-    bool enabled, dry_run;
+    bool enabled, dry_run, approve;
+    char *window;    /* see window.h */
     char **clusters; /* names or globs; NULL is all */
     Mask allow;      /* of Guard */
     Rate max_actions;
@@ -122,7 +123,8 @@ typedef struct NotifyConfig {
     char *name;
     NotifyType type;
     char *url, *url_file;
-    char **clusters;
+    char **clusters, **namespaces;
+    Selector *namespace_selector;
     Mask actions, results;
     Usec remind; /* 0 is never */
 } NotifyConfig;
@@ -136,7 +138,8 @@ typedef struct Config {
     FenceConfig *fences;
     NotifyConfig *notifies;
     size_t n_clusters, n_policies, n_fences, n_notifies;
-    char **warnings; /* valid, but probably not what was meant */
+    char **warnings;     /* valid, but probably not what was meant */
+    json_object *places; /* by section and key, the FILE:LINE of what is set */
 } Config;
 
 /* FLAG (which may be NULL), else $REAPD_CONFIG, else the installed file. */
@@ -145,7 +148,10 @@ const char *config_path(const char *flag);
 char *config_canonical_path(const char *path);
 /* An error is "FILE:LINE: cause". Kubeconfigs are named here, not read. */
 int config_load(const char *path, Config **ret, char **error);
-/* The same as if ClusterDirectory already had a kubeconfig for the cluster NAME. */
+/* Goes on after an error, and gives all of them. EXTRA, unless NULL, is read as if it were the drop-in NAME; without a
+ * NAME, as the last one. */
+int config_check(const char *path, const char *extra, const char *name, Config **ret, char ***ret_errors);
+/* The same as config_load, as if ClusterDirectory already had a kubeconfig for the cluster NAME. */
 int config_load_with_cluster(const char *path, const char *name, Config **ret, char **error);
 /* Reads only [Daemon] and passes over what is wrong or unreadable elsewhere, so that reapctl still finds the
  * socket and the history while a file is broken. */
@@ -155,6 +161,8 @@ DEFINE_CLEANUP(Config *, config_free)
 
 /* {"CrashLoop web.RestartThreshold": "10", ...}: every effective setting, with a digest in place of a secret. */
 json_object *config_describe(const Config *config);
+/* The same as an array of {section, key, value, secret, file, line}, in which a secret has no value. */
+json_object *config_list(const Config *config);
 
 bool config_names_cluster(char *const *patterns, const char *cluster);
 const ClusterConfig *config_find_cluster(const Config *config, const char *name); /* NULL if there is none */

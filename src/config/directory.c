@@ -82,11 +82,15 @@ int draft_add_clusters(Draft *draft, const char *directory, char **error) {
         }
         if (matches("*" KUBECONFIG_ENDING, name))
             *strrchr(name, '.') = '\0';
-        if (form_cluster_name(name, &cause) < 0)
-            return fail(error, -EINVAL, "%s: a cluster is named after this file, and %s", shown, cause);
         const char *other = json_get_string(file_of, name);
-        if (other)
-            return fail(error, -EEXIST, "%s: %s is also the cluster %s; remove or rename one", shown, other, name);
+        if (form_cluster_name(name, &cause) < 0)
+            r = fail(error, -EINVAL, "%s: a cluster is named after this file, and %s", shown, cause);
+        else if (other)
+            r = fail(error, -EEXIST, "%s: %s is also the cluster %s; remove or rename one", shown, other, name);
+        if (draft_collect(draft, cause || other ? r : 0, error) < 0)
+            return r;
+        if (cause || other)
+            continue;
         json_set_string(file_of, name, *file);
 
         Section *section = draft_section(draft, SECTION_CLUSTER, name, shown);

@@ -2,6 +2,9 @@
 
 #include "base/text.h"
 
+/* A file that is no configuration at all has one on every line. */
+#define ERROR_LIMIT 1000
+
 Section *draft_section(Draft *draft, SectionType type, const char *name, const char *place) {
     CLEANUP_FREE char *title = xasprintf("%s%s%s", section_type_name(type), name ? " " : "", or_else(name, ""));
 
@@ -29,6 +32,13 @@ void draft_warn(Draft *draft, const char *place, const char *format, ...) {
     strv_add(&draft->warnings, warning);
 }
 
+int draft_collect(Draft *draft, int result, char **error) {
+    if (result >= 0 || !draft->collects || strv_length(draft->errors) + 1 >= ERROR_LIMIT)
+        return result;
+    strv_add(&draft->errors, *error);
+    return 0;
+}
+
 static void section_free(void *item) {
     Section *section = item;
     fields_done(section->type, &section->fields);
@@ -42,5 +52,6 @@ void draft_done(Draft *draft) {
     set_done(&draft->by_title, section_free);
     free(draft->sections);
     strv_free(draft->warnings);
+    strv_free(draft->errors);
     *draft = (Draft){ 0 };
 }

@@ -9,6 +9,7 @@ typedef struct Section {
     SectionType type;
     char *place;         /* FILE:LINE of its first header */
     json_object *places; /* the same for the last value of each key */
+    bool faulty;         /* one of its lines was refused */
     Fields fields;
 } Section;
 
@@ -17,6 +18,9 @@ typedef struct Draft {
     Section **sections;
     size_t n_sections;
     char **warnings;
+    bool collects; /* errors, instead of ending at the first */
+    char **errors;
+    const char *extra, *extra_name; /* as for config_check */
 } Draft;
 
 /* Finds or adds it. NAME is NULL for [Daemon]. */
@@ -24,6 +28,8 @@ Section *draft_section(Draft *draft, SectionType type, const char *name, const c
 /* Where KEY was set, or else where the section starts. */
 const char *section_place(const Section *section, const char *key);
 void draft_warn(Draft *draft, const char *place, const char *format, ...) PRINTF(3, 4);
+/* Returns RESULT, or 0 if the draft has collected its error and reading is to go on. */
+int draft_collect(Draft *draft, int result, char **error);
 void draft_done(Draft *draft);
 
 /* read.c: the file at the absolute PATH and its drop-ins. LENIENT is as for config_load_daemon. */

@@ -15,6 +15,7 @@
 typedef struct Reading {
     Draft *draft;
     const char *path;
+    const char *installed; /* where the file is, or will be: paths in it start there */
     bool lenient;
     char **error;
     Section *section;
@@ -94,7 +95,7 @@ static int resolve_path(const Reading *reading, const Setting *setting, char **p
         text_setf(path, "%s/%s", or_else(getenv("CREDENTIALS_DIRECTORY"), DEFAULT_CREDENTIALS), credential);
     } else {
         CLEANUP_FREE char *relative = *path;
-        *path = path_beside(reading->path, relative);
+        *path = path_beside(reading->installed, relative);
     }
     return 0;
 }
@@ -124,6 +125,9 @@ static int set_key(const Reading *reading, const IniEntry *entry, char **error) 
 
     CLEANUP_FREE char *value = xstrdup(entry->value);
     bool is_path = setting->type == VALUE_PATH || (setting->type == VALUE_PROGRAM && strchr(value, '/'));
+    bool adds = setting->repeats && !isempty(before) && *value;
+    if (adds)
+        text_setf(&value, "%s; %s", before, value);
     int r = is_path && *value ? resolve_path(reading, setting, &value, error) : 0;
     if (r == 0)
         r = setting_parse(setting, &section->fields, value, error);
@@ -131,7 +135,7 @@ static int set_key(const Reading *reading, const IniEntry *entry, char **error) 
         return r;
 
     /* Nothing is lost if the two agree, or if the first is empty, as one writes it for systemd. */
-    CLEANUP_FREE char *after = isempty(before) ? NULL : setting_format(setting, &section->fields);
+    CLEANUP_FREE char *after = isempty(before) || adds ? NULL : setting_format(setting, &section->fields);
     if (after && !streq(before, after) && check_repetition(reading, setting, earlier, error) < 0)
         return -EINVAL;
     json_set_string(section->places, setting->key, reading->place);
@@ -147,6 +151,10 @@ static int on_entry(void *userdata, const IniEntry *entry) {
         reading->header_line = entry->line;
     }
 
+    /* The header has been refused, and that is the one error. */
+    if (entry->type == INI_KEY && !reading->section && reading->header_line)
+        return 0;
+
     int r;
     if (entry->type == INI_SECTION)
         r = open_section(reading, entry->name, &cause);
@@ -155,14 +163,18 @@ static int on_entry(void *userdata, const IniEntry *entry) {
     /* Passing over one of these would lead reapctl to another daemon, or another history. */
     bool locates_daemon = reading->section && entry->type == INI_KEY &&
                           (same_word(entry->name, "StateDirectory") || same_word(entry->name, "ControlSocket"));
-    return r < 0 && (!reading->lenient || locates_daemon) ? fail(reading->error, r, "%s: %s", place, cause) : 0;
+    if (r >= 0 || (reading->lenient && !locates_daemon))
+        return 0;
+    if (reading->section)
+        reading->section->faulty = true;
+    return draft_collect(reading->draft, fail(reading->error, r, "%s: %s", place, cause), reading->error);
 }
 
 static int read_file(Reading reading, bool optional) {
     CLEANUP_FREE char *text = NULL;
     int r = file_read_text(reading.path, FILE_LIMIT, &text, optional ? NULL : reading.error);
     if (r < 0)
-        return optional ? 0 : r;
+        return optional ? 0 : draft_collect(reading.draft, r, reading.error);
     return ini_read(text, on_entry, &reading);
 }
 
@@ -170,13 +182,21 @@ int draft_read(Draft *draft, const char *path, bool lenient, char **error) {
     CLEANUP_FREE char *directory = xasprintf("%s.d", path);
     CLEANUP_STRV char **drop_ins = NULL;
 
-    int r = read_file((Reading){ draft, path, lenient, error }, false);
+    int r = read_file((Reading){ draft, path, path, lenient, error }, false);
     if (r == 0 && lenient)
         (void)list_files(directory, "*.conf", &drop_ins, NULL);
     else if (r == 0)
-        r = list_files(directory, "*.conf", &drop_ins, error);
-    STRV_FOREACH(drop_in, drop_ins)
+        r = draft_collect(draft, list_files(directory, "*.conf", &drop_ins, error), error);
+
+    CLEANUP_FREE char *extra = draft->extra ? xasprintf("%s/%s", directory, or_else(draft->extra_name, "")) : NULL;
+    if (extra)
+        strv_add_new(&drop_ins, extra);
+    if (draft->extra_name)
+        strv_sort(drop_ins);
+    STRV_FOREACH(drop_in, drop_ins) {
+        const char *file = streq(*drop_in, extra) ? draft->extra : *drop_in;
         if (r == 0)
-            r = read_file((Reading){ draft, *drop_in, lenient, error }, lenient);
+            r = read_file((Reading){ draft, file, *drop_in, lenient, error }, lenient);
+    }
     return r;
 }

@@ -80,6 +80,8 @@ static bool has_section(const Draft *draft, SectionType type) {
 
 static void review_policy(Draft *draft, const Section *section) {
     const Policy *policy = &section->fields.policy;
+    if (policy->approve && policy->dry_run && policy->enabled)
+        draft_warn(draft, section_place(section, "Approve"), "Approve asks for nothing until the rule has DryRun=no");
 
     switch (policy->type) {
     case POLICY_CRASH_LOOP:
@@ -162,7 +164,7 @@ static int review_section(Draft *draft, const Section *section, char *const *clu
 }
 
 /* A title that differs only in case was most likely meant to change the other section, and would run beside it. */
-static int refuse_case_variants(const Draft *draft, char **error) {
+static int refuse_case_variants(Draft *draft, char **error) {
     CLEANUP_JSON json_object *seen = json_new_object();
 
     ARRAY_FOREACH(section, draft->sections, draft->n_sections) {
@@ -170,11 +172,15 @@ static int refuse_case_variants(const Draft *draft, char **error) {
         for (char *letter = lower; *letter; letter++)
             *letter = (char)tolower((unsigned char)*letter);
         const Section *first = set_get(&draft->by_title, or_else(json_get_string(seen, lower), ""));
-        if (first)
-            return fail(error, -EINVAL,
-                        "%s: [%s] differs only in case from [%s] at %s; spell them alike to make them one section, or "
-                        "choose another name",
-                        (*section)->place, (*section)->title, first->title, first->place);
+        int r =
+            !first
+                ? 0
+                : fail(error, -EINVAL,
+                       "%s: [%s] differs only in case from [%s] at %s; spell them alike to make them one section, or "
+                       "choose another name",
+                       (*section)->place, (*section)->title, first->title, first->place);
+        if (draft_collect(draft, r, error) < 0)
+            return r;
         json_set_string(seen, lower, (*section)->title);
     }
     return 0;
@@ -189,8 +195,9 @@ int draft_review(Draft *draft, char **error) {
         if ((*section)->type == SECTION_CLUSTER)
             strv_add(&clusters, (*section)->fields.cluster.name);
     ARRAY_FOREACH(section, draft->sections, draft->n_sections) {
-        int r = review_section(draft, *section, clusters, error);
-        if (r < 0)
+        /* What a refused line would have set must not be reported as missing too. */
+        int r = (*section)->faulty ? 0 : review_section(draft, *section, clusters, error);
+        if (draft_collect(draft, r, error) < 0)
             return r;
     }
     draft_review_overlaps(draft);

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "config/form.h"
 #include "config/settings.h"
+#include "config/window.h"
 
 #define NAME_OF(value, ...)                                                                                            \
     static const char *const names[] = { __VA_ARGS__ };                                                                \
@@ -81,6 +82,8 @@ static const Setting settings[] = {
     { RULE("Enabled", BOOL, enabled), "yes" },
     { RULE("Clusters", LIST, clusters), .not_empty = true, .form = form_pattern, .strictness = STRICT_NEVER },
     { RULE("DryRun", BOOL, dry_run), "yes" },
+    { RULE("Approve", BOOL, approve), "no", .strictness = STRICT_NEVER },
+    { RULE("Window", STRING, window), .form = form_windows, .repeats = true, .strictness = STRICT_NEVER },
 
     { CRASH_LOOP("WatchReasons", LIST, crash_loop.watch_reasons),
       "CrashLoopBackOff ImagePullBackOff ErrImagePull CreateContainerConfigError InvalidImageName RunContainerError",
@@ -148,6 +151,8 @@ static const Setting settings[] = {
     { NOTIFY("URL", STRING, url), .secret = true, .form = form_url },
     { NOTIFY("URLFile", PATH, url_file) },
     { NOTIFY("Clusters", LIST, clusters), .not_empty = true, .form = form_pattern },
+    { NOTIFY("Namespaces", LIST, namespaces), .not_empty = true, .form = form_namespace },
+    { NOTIFY("NamespaceSelector", SELECTOR, namespace_selector) },
     { NOTIFY("Actions", MASK, actions), .name = action_name, .preset_mask = actions_of_reapd },
     { NOTIFY("Results", MASK, results), "done dry-run withheld failed unknown", .name = result_name },
     { NOTIFY("Remind", DURATION, remind), "24h" },

@@ -46,6 +46,7 @@ typedef struct Setting {
     Strictness strictness;
     bool not_empty;
     bool secret;
+    bool repeats; /* a string that a file may give several times; a semicolon joins them */
 } Setting;
 
 /* Replaces FIELD only on success. An error that starts with the quoted value reads on from "Key=". */

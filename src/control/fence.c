@@ -45,7 +45,7 @@ static json_object *describe_node(const Call *call, const View *fresh, const cha
     json_set_string(json, "device", device ? device->name : NULL);
     json_set_bool(json, "control_plane", node && (declared_roles(node, NULL) || view_roles_on(fresh, name)));
     json_set_bool(json, "cordoned", node && node->cordoned);
-    json_set_bool(json, "ignored", node && node->object.ignored);
+    json_set_bool(json, "ignored", node && object_opts_out(&node->object, clock_wall()));
     json_set(json, "pods", describe_pods(view_pods_on(fresh, name)));
     return json;
 }

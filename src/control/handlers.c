@@ -5,6 +5,9 @@
 
 static const Handler handlers[] = {
     { "status", handle_status, ACCESS_ANYONE, 2 * MINUTE, .needs_daemon = true, .other_config = OTHER_CONFIG_NOTED },
+    { "opt-outs", handle_opt_outs, ACCESS_ANYONE, 2 * MINUTE, .needs_daemon = true,
+      .other_config = OTHER_CONFIG_NOTED },
+    { "config", handle_config, ACCESS_ANYONE, 2 * MINUTE, .other_config = OTHER_CONFIG_USED },
     { "explain", handle_explain, ACCESS_ANYONE, 2 * MINUTE, .other_config = OTHER_CONFIG_USED },
     { "check", handle_check, ACCESS_CREDENTIALS, 5 * MINUTE, .other_config = OTHER_CONFIG_USED },
     { "holds", handle_holds, ACCESS_CREDENTIALS, 2 * MINUTE },
@@ -13,6 +16,10 @@ static const Handler handlers[] = {
     { "reload", handle_reload, ACCESS_WRITE, 2 * MINUTE, .needs_daemon = true },
     { "preview", handle_preview, ACCESS_CREDENTIALS, 5 * MINUTE, .other_config = OTHER_CONFIG_USED },
     { "accept", handle_accept, ACCESS_WRITE, 2 * MINUTE },
+    { "rename", handle_rename, ACCESS_WRITE, 10 * MINUTE },
+    { "forget", handle_forget, ACCESS_WRITE, 10 * MINUTE },
+    { "approve", handle_approval, ACCESS_WRITE, 2 * MINUTE },
+    { "deny", handle_approval, ACCESS_WRITE, 2 * MINUTE },
     { "pause", handle_pause, ACCESS_WRITE, 2 * MINUTE, .other_config = OTHER_CONFIG_NOTED },
     { "resume", handle_resume, ACCESS_WRITE, 2 * MINUTE },
     /* These two wait for several runs of a fence agent. */

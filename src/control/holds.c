@@ -144,7 +144,7 @@ static json_object *describe_adopted(Call *call, const Cluster *cluster, const O
     const RecordFilter filter = filter_from_json(call->request);
     CLEANUP_JSON json_object *hold = adopted_hold(cluster, object);
     Usec time = json_get_time(hold, "time");
-    bool passes = (!filter.actions || (filter.actions & BIT(stop_action(object->kind)))) &&
+    bool passes = !filter.actor && (!filter.actions || (filter.actions & BIT(stop_action(object->kind)))) &&
                   (!filter.results || (filter.results & BIT(RESULT_DONE))) &&
                   (!filter.policy || streq(filter.policy, json_get_string(hold, "policy"))) &&
                   (!filter.since || time >= filter.since) && (!filter.until || (time && time <= filter.until));

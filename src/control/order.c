@@ -45,6 +45,7 @@ void handle_order(Call *call) {
         .replicas = (int32_t)replicas,
         .dry_run = json_get_bool(call->request, "dry_run"),
         .actor = call->actor,
+        .reason = json_get_string(call->request, "reason"),
         .done = on_done,
         .userdata = call_hold(call),
     };

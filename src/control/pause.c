@@ -51,10 +51,12 @@ static void begin_pause(Call *call, Target scope, const char *unread) {
                    unread);
 
     Usec now = clock_wall(), duration = json_get_integer(call->request, "duration", 0);
+    Usec from = json_get_time_or(call->request, "begins", now);
+    scope.from = from > now ? from : 0;
     const Pause pause = {
         .scope = scope,
-        .since = now,
-        .until = duration > 0 ? usec_add(now, duration) : NEVER,
+        .since = MAX(from, now),
+        .until = duration > 0 ? usec_add(from, duration) : NEVER,
         .reason = json_get_string(call->request, "reason"),
         .actor = call->actor,
     };

@@ -45,9 +45,8 @@ void answer_when_shared(Call *call, char *const *failures) {
 }
 
 char *describe_pause(const Pause *pause) {
-    return xasprintf("by %s until %s%s%s", or_else(pause->actor, "an operator"),
-                     pause->until == NEVER ? "resumed" : format_time(pause->until).text,
-                     isempty(pause->reason) ? "" : ": ", or_else(pause->reason, ""));
+    CLEANUP_FREE char *terms = pause_terms(pause);
+    return xasprintf("by %s %s", or_else(pause->actor, "an operator"), terms);
 }
 
 typedef struct Exchange {

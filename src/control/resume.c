@@ -18,7 +18,8 @@ static json_object *list_pauses(Call *call, const Target *scope, bool all, bool 
     json_object *list = call_keep(call, json_new_array());
     for (size_t i = 0; i < pauses_count(call->fleet->pauses); i++) {
         const Pause *pause = pauses_at(call->fleet->pauses, i);
-        if (pause->until > clock_wall() &&
+        bool planned = pause->scope.from > clock_wall();
+        if (pause->until > clock_wall() && planned == json_get_bool(call->request, "planned") &&
             (all ? pause_scope_covers(scope, &pause->scope) : is_named(scope, &pause->scope, as_typed)))
             json_append(list, pause_to_json(pause));
     }
@@ -33,7 +34,17 @@ static json_object *choose_pauses(Call *call, const Target *scope) {
         return chosen;
     if (!json_length(chosen))
         chosen = list_pauses(call, scope, false, false);
-    return !json_length(chosen) || call_single(call, chosen, NULL) ? chosen : NULL;
+
+    /* One thing can have a planned pause beside another. */
+    json_object *places = call_keep(call, json_new_array()), *seen = call_keep(call, json_new_object()), *each = NULL;
+    JSON_FOREACH(each, chosen) {
+        const Target target = target_from_json(each);
+        json_object *place = call_keep(call, target_to_json(&target));
+        if (!json_get_bool(seen, json_text(place)))
+            json_append(places, json_object_get(each));
+        json_set_bool(seen, json_text(place), true);
+    }
+    return !json_length(chosen) || call_single(call, places, NULL) ? chosen : NULL;
 }
 
 static bool overlap(const char *a, const char *b) {
@@ -55,11 +66,12 @@ static void list_remaining(Call *call, const Target *scope) {
                                .cluster = other->of_all ? NULL : (char *)other->cluster,
                                .namespace = (char *)other->namespace,
                                .kind = other->kind,
-                               .name = (char *)other->name };
+                               .name = (char *)other->name,
+                               .detail.planned = other->from > clock_wall() };
         CLEANUP_FREE char *text = target_text(other), *how = describe_pause(pause);
         CLEANUP_FREE char *command = record_undo_command(&about);
-        answer_add(call, within ? "sentences" : "warnings", "%s stays paused in %s, %s. To end that: %s", text,
-                   or_else(other->cluster, "all clusters"), how, command);
+        answer_add(call, within ? "sentences" : "warnings", "%s %s paused in %s, %s. To end that: %s", text,
+                   about.detail.planned ? "will be" : "stays", or_else(other->cluster, "all clusters"), how, command);
     }
 }
 
@@ -81,15 +93,19 @@ static void end_nothing(Call *call, const Target *scope) {
         return;
     if (is_everything(scope)) {
         bool others = json_length(list_pauses(call, scope, true, false));
-        answer_add(call, "sentences", others ? "There is no pause of everything." : "Nothing is paused.");
+        answer_add(call, "sentences",
+                   json_get_bool(call->request, "planned") ? "No pause of everything is planned."
+                   : others                                ? "There is no pause of everything."
+                                                           : "Nothing is paused.");
         list_remaining(call, scope);
         call_answer(call, json_object_get(call->state));
         return;
     }
 
     CLEANUP_FREE char *text = target_text(scope);
-    call_fail(call, EXIT_FAILURE, "%s has no pause of its own",
-              scope->namespace || scope->name ? text : scope->cluster);
+    call_fail(call, EXIT_FAILURE, "%s has no %spause of its own",
+              scope->namespace || scope->name ? text : scope->cluster,
+              json_get_bool(call->request, "planned") ? "planned " : "");
     list_remaining(call, scope);
     json_object *line = NULL;
     JSON_FOREACH(line, json_get_array(call->state, "warnings"))

@@ -1,4 +1,4 @@
-/* reload and accept: changes to what the daemon takes its clusters and rules to be. */
+/* config, reload and accept: what the daemon takes its clusters and rules to be. */
 #include "base/text.h"
 #include "control/handlers.h"
 #include "fleet/preview.h"
@@ -12,6 +12,13 @@ static json_object *describe_reload(json_object *before, const Config *config, b
     json_set(answer, "changes", json_new_strv(changes));
     json_set(answer, "warnings", json_new_strv(config->warnings));
     return answer;
+}
+
+void handle_config(Call *call) {
+    json_object *answer = json_new_object();
+    json_set_bool(answer, "daemon", call->fleet->mode->automatic);
+    json_set(answer, "settings", config_list(call->fleet->config));
+    call_answer(call, answer);
 }
 
 void handle_reload(Call *call) {

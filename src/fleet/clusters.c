@@ -2,12 +2,18 @@
 
 #include "base/text.h"
 #include "cluster/names.h"
+#include "report/audience.h"
 
 void member_configure(Cluster *cluster, const ClusterConfig *config) {
     cluster->settings = member_of(cluster)->fleet->config;
     cluster->config = config;
     member_of(cluster)->remedies.actions.max_turns = (size_t)config->max_concurrent_actions;
     member_update_policies(cluster);
+
+    const Object *namespace;
+    if (notify_needs_labels(cluster->settings))
+        SET_FOREACH(namespace, view_all(cluster->view, KIND_NAMESPACE))
+            notify_remember_namespace(cluster->store, cluster->name, namespace->name, namespace->labels);
 
     reporter_set_events(cluster->reporter, cluster->name,
                         config->events && !cluster->read_only ? cluster->client : NULL);
@@ -25,7 +31,15 @@ void fleet_follow(Cluster *cluster) {
 }
 
 static void on_view_changed(void *userdata, const Object *before, const Object *after) {
-    agenda_note(member_of(userdata)->agenda, before, after);
+    const Cluster *cluster = userdata;
+    const Object *object = after ? after : before;
+    if (object && object->kind == KIND_NAMESPACE && notify_needs_labels(cluster->settings)) {
+        if (!after)
+            notify_forget_namespace(cluster->store, cluster->name, object->name);
+        else if (!before || before->labels != after->labels)
+            notify_remember_namespace(cluster->store, cluster->name, object->name, object->labels);
+    }
+    agenda_note(member_of(cluster)->agenda, before, after);
 }
 
 static void on_feed_changed(void *userdata) {
@@ -70,6 +84,8 @@ static int load_memory(Cluster *cluster, const Fleet *fleet) {
     int r = quotas_new(cluster->store, cluster->name, &cluster->quotas);
     if (r >= 0)
         r = tracker_new(cluster->store, cluster->name, cluster->view, cluster->quotas, &cluster->tracker);
+    if (r >= 0)
+        r = episodes_new(cluster->store, cluster->name, &cluster->episodes);
     if (r >= 0)
         r = identity_new(cluster->store, cluster->name, fleet->configured_at, &cluster->identity);
     return r < 0 ? r : remedies_start(&member_of(cluster)->remedies, fleet->mode->automatic);
@@ -125,7 +141,7 @@ void member_free(Cluster *cluster) {
         kube_client_free(cluster->client);
 
     tracker_free(cluster->tracker);
-    episodes_free(member_of(cluster)->remedies.episodes);
+    episodes_free(cluster->episodes);
     quotas_free(cluster->quotas);
     identity_free(cluster->identity);
     view_free(cluster->view);

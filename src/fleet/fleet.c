@@ -133,14 +133,23 @@ int fleet_load_config(const Fleet *fleet, Config **ret, char **error) {
     return 0;
 }
 
-static void end_changed_clusters(Fleet *fleet, const Config *config) {
-    for (size_t index = fleet->n_clusters; index-- > 0;) {
+void fleet_end_cluster(Fleet *fleet, const char *name) {
+    for (size_t index = 0; index < fleet->n_clusters; index++) {
         Cluster *cluster = fleet->clusters[index];
-        const ClusterConfig *wanted = config_find_cluster(config, cluster->name);
-        if (wanted && member_fits(cluster, wanted))
+        if (!streq(cluster->name, name))
             continue;
         fleet->clusters[index] = fleet->clusters[--fleet->n_clusters];
         member_free(cluster);
+        return;
+    }
+}
+
+static void end_changed_clusters(Fleet *fleet, const Config *config) {
+    for (size_t index = fleet->n_clusters; index-- > 0;) {
+        const Cluster *cluster = fleet->clusters[index];
+        const ClusterConfig *wanted = config_find_cluster(config, cluster->name);
+        if (!wanted || !member_fits(cluster, wanted))
+            fleet_end_cluster(fleet, cluster->name);
     }
     /* A cluster that is made anew reads its memory and its open intents from the database. */
     (void)store_flush(fleet->store);

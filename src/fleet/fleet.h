@@ -27,8 +27,9 @@ int fleet_load_config(const Fleet *fleet, Config **ret, char **error);
 /* The settings that were last in force, as config_describe gives them; and phrases for how CONFIG differs. */
 json_object *fleet_last_settings(const Fleet *fleet);
 char **settings_changes(json_object *before, const Config *config);
-void fleet_stop(Fleet *fleet);       /* begins nothing more */
-bool fleet_idle(const Fleet *fleet); /* nothing is left to judge, write or report */
+void fleet_end_cluster(Fleet *fleet, const char *name); /* if it has one of that name; until the next reload */
+void fleet_stop(Fleet *fleet);                          /* begins nothing more */
+bool fleet_idle(const Fleet *fleet);                    /* nothing is left to judge, write or report */
 
 KubeClient *client_for_cluster(const ClusterConfig *config, bool read_only);
 

@@ -45,7 +45,7 @@ void preview_free(void *pointer) {
 
 static void describe_object(const Cluster *cluster, const Object *object, Reads *reads, json_object *answer) {
     Verdict verdict = judge_object(&member_of(cluster)->judge, object, (JudgeOptions){ .reads = reads, .ahead = true });
-    bool later = verdict.outcome == OUTCOME_WAITING ? verdict.due != NEVER : verdict.guard == GUARD_RATE_LIMIT;
+    bool later = verdict.outcome == OUTCOME_WAITING ? verdict.due != NEVER : BIT(verdict.guard) & GUARDS_THAT_DEFER;
     if (verdict.dry_run || (verdict.outcome != OUTCOME_DUE && !later))
         return;
 
@@ -69,6 +69,7 @@ static void use_running_state(Cluster *cluster, const Fleet *running) {
         return;
     cluster->tracker = known->tracker;
     cluster->quotas = known->quotas;
+    cluster->episodes = known->episodes;
     cluster->identity = known->identity;
     /* A new client's estimate of the server's clock can be a second behind. */
     if (cluster_now(known) > cluster_now(cluster))

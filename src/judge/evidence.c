@@ -1,5 +1,6 @@
 #include "judge/evidence.h"
 
+#include "base/host.h"
 #include "base/text.h"
 #include "judge/allocations.h"
 #include "rules/rules.h"
@@ -110,6 +111,8 @@ Record *record_of_verdict(const Cluster *cluster, const Object *object, const Ve
         record->policy = xstrdup(verdict->policy->name);
     if (verdict->policy && verdict->policy->object_uid)
         text_set(&record->detail.policy_uid, verdict->policy->object_uid);
+    if (verdict->guard == GUARD_APPROVAL && cluster->config->leader_elect)
+        text_set(&record->detail.host, host_name().nodename);
     if (result == RESULT_WITHHELD)
         record_setback(record, result, verdict->guard, verdict->obstacle);
     return record;

@@ -21,3 +21,7 @@ bool untaint_finishes_order(const Cluster *cluster, const Facts *facts);
 /* restored.c */
 void gather_restored(const Cluster *cluster, Facts *facts);
 void note_node_back(Cluster *cluster, const Node *node); /* it is Ready, and no rule has a reason to remove it */
+
+/* consent.c. An action that is UNDER_WAY has passed its window and its approval. */
+void gather_consent(const Cluster *cluster, const Verdict *verdict, bool under_way, Facts *facts);
+int64_t find_approval_request(const Cluster *cluster, Uid uid, ActionType action); /* the record that stands, or 0 */

@@ -22,7 +22,8 @@ static Lookup look_up(void *userdata, LookupQuery query) {
 static void guard(Evaluation *run, Verdict *verdict, Checks *checks) {
     Facts *facts = &run->facts;
     gather_for_guards(run->judge->cluster, run->source, facts);
-    facts->look_up = look_up;
+    gather_consent(run->judge->cluster, verdict, run->options.quota_paid, facts);
+    facts->look_up = run->options.no_lookups ? NULL : look_up;
     facts->look_up_userdata = run;
     facts->usage = witness_usage(run->judge->witness, verdict->policy);
     if (!facts->stale && verdict->policy && verdict->policy->object_uid)
@@ -50,6 +51,8 @@ static Verdict apply_policies(Evaluation *run, PolicyType type,
             continue;
         run->facts.usage = witness_usage(run->judge->witness, *policy);
         Verdict verdict = rule(&run->facts, *policy, run->options.checks);
+        if (type == POLICY_CRASH_LOOP)
+            apply_patience(&run->facts, &verdict, run->options.checks);
         verdict.dry_run = cluster_dry_run(cluster, *policy);
         explain_guards(run, verdict);
         recheck = MIN(recheck, verdict.recheck);
@@ -158,7 +161,8 @@ Kubelet judge_kubelet(const Judge *judge, const Node *node, Reads *reads) {
 }
 
 bool judge_covers(const Cluster *cluster, const Policy *policy, const Object *workload) {
-    const Facts facts = { .object = workload,
+    const Facts facts = { .now = cluster_now(cluster),
+                          .object = workload,
                           .namespace = view_find(cluster->view, KIND_NAMESPACE, NULL, workload->namespace) };
     return crash_loop_covers(&facts, policy);
 }

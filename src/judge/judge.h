@@ -14,10 +14,11 @@ typedef struct Judge {
 
 typedef struct JudgeOptions {
     const View *fresh; /* the object and its pods as they were read anew; NULL is the cluster's view */
-    bool quota_paid;   /* this action has already spent its part of the rate limit */
+    bool quota_paid;   /* this action is under way, and has spent its part of the rate limit */
     Checks *checks;    /* receives every check of every policy */
     Reads *reads;      /* without it, the guards make do with what was last looked up */
     bool ahead;        /* an action that is not due yet is withheld already, if it will be then */
+    bool no_lookups;   /* the guards that would need one pass */
 } JudgeOptions;
 
 /* OBJECT is a workload, pod or node. A verdict that is due has an obstacle if this host cannot act on it. */

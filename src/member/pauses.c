@@ -53,8 +53,9 @@ void fleet_expire_pauses(void *userdata) {
 Record *record_of_pause(const Pause *pause) {
     Record *record = record_of_scope(ACTION_PAUSE, &pause->scope, pause->actor);
     record->reason = xstrdup(pause->reason);
-    record->message = xasprintf("until %s%s%s", pause->until == NEVER ? "resumed" : format_time(pause->until).text,
-                                isempty(pause->reason) ? "" : ": ", or_else(pause->reason, ""));
+    record->message = pause_terms(pause);
+    if (pause->scope.from > record->time)
+        record->detail.planned = true;
     return record;
 }
 

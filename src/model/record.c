@@ -1,17 +1,28 @@
 #include "model/record.h"
 
+#include <inttypes.h>
+
 #include "base/text.h"
 #include "model/fields.h"
 
 static const Field detail_fields[] = {
-    FIELD(RecordDetail, step),       FIELD(RecordDetail, finding),
-    FIELD(RecordDetail, advice),     FIELD(RecordDetail, host),
-    FIELD(RecordDetail, policy_uid), FIELD(RecordDetail, hold),
-    FIELD(RecordDetail, replicas),   FIELD(RecordDetail, stopped_at),
-    FIELD(RecordDetail, elsewhere),  FIELD(RecordDetail, announced),
-    FIELD(RecordDetail, closed),     FIELD(RecordDetail, evidence),
-    FIELD(RecordDetail, node),       FIELD(RecordDetail, finalizers),
-    FIELD(RecordDetail, keys),       { 0 },
+    FIELD(RecordDetail, step),
+    FIELD(RecordDetail, finding),
+    FIELD(RecordDetail, advice),
+    FIELD(RecordDetail, host),
+    FIELD(RecordDetail, policy_uid),
+    FIELD(RecordDetail, hold),
+    FIELD(RecordDetail, replicas),
+    FIELD(RecordDetail, stopped_at),
+    FIELD(RecordDetail, elsewhere),
+    FIELD(RecordDetail, announced),
+    FIELD(RecordDetail, closed),
+    FIELD(RecordDetail, evidence),
+    FIELD(RecordDetail, node),
+    FIELD(RecordDetail, finalizers),
+    FIELD(RecordDetail, keys),
+    FIELD(RecordDetail, planned),
+    { 0 },
 };
 static const Field intent_fields[] = {
     FIELD(Intent, token),
@@ -113,4 +124,10 @@ void record_setback(Record *record, Result result, Guard guard, const char *why)
     record->guard = guard;
     text_set(&record->detail.finding, record->message);
     text_set(&record->message, why);
+}
+
+char *approval_request(int64_t id, const char *host) {
+    return xasprintf("it waits for approval%s%s. To go ahead: reapctl approve %" PRId64
+                     " (to leave it alone: reapctl deny %" PRId64 ")",
+                     host ? " on " : "", or_else(host, ""), id, id);
 }

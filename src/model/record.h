@@ -25,6 +25,7 @@ typedef struct RecordDetail {
     int64_t replicas; /* the count that a restore set */
     Usec stopped_at;  /* the time in the annotations of a stop, on the server's clock */
     bool elsewhere;   /* a pause or resume of another host, which has sent the notice */
+    bool planned;     /* a pause that had not begun when it was given */
     bool announced;   /* it has been reported as unknown */
     bool closed;      /* it stays unknown, because no later read could tell what became of it */
     Intent intent;
@@ -65,7 +66,8 @@ DEFINE_CLEANUP(Record *, record_free)
 
 /* WHY becomes the message, and why it was due is kept as the finding. */
 void record_setback(Record *record, Result result, Guard guard, const char *why);
-json_object *record_to_json(const Record *record); /* the published fields */
-bool record_is_open(const Record *record);         /* it is unknown, and waits to be settled */
+char *approval_request(int64_t id, const char *host); /* the message of the record that asks; HOST may be NULL */
+json_object *record_to_json(const Record *record);    /* the published fields */
+bool record_is_open(const Record *record);            /* it is unknown, and waits to be settled */
 /* It is a fence that got as far as running the agent, whatever its result. */
 bool record_may_have_cut_power(const Record *record);

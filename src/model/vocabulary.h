@@ -99,6 +99,8 @@ typedef enum Result {
     X(GUARD_STALE_VIEW, "stale-view", ALLOW_NEVER)                                                                     \
     X(GUARD_WRONG_CLUSTER, "wrong-cluster", ALLOW_NEVER)                                                               \
     X(GUARD_RATE_LIMIT, "rate-limit", ALLOW_NEVER)                                                                     \
+    X(GUARD_WINDOW, "window", ALLOW_NEVER)                                                                             \
+    X(GUARD_APPROVAL, "approval", ALLOW_NEVER)                                                                         \
     X(GUARD_PAUSED, "paused", ALLOW_NEVER)
 
 #define GUARD_CONSTANT(guard, name, allow) guard,

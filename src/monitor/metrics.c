@@ -113,7 +113,7 @@ char *fleet_metrics(const Fleet *fleet) {
     CLEANUP(metrics_freep) Metrics *scrape = metrics_new();
     ARRAY_FOREACH(cluster, fleet->clusters, fleet->n_clusters)
         add_cluster(scrape, *cluster);
-    metrics_add(scrape, METRIC_PAUSES, NULL, (double)pauses_count(fleet->pauses));
+    metrics_add(scrape, METRIC_PAUSES, NULL, (double)pauses_in_force_count(fleet->pauses, clock_wall()));
     metrics_add(scrape, METRIC_RELOAD_OK, NULL, !fleet->reload_error);
 
     /* A policy's errors go with it, as its gauges do. */

@@ -48,9 +48,9 @@ char *fleet_summary(const Fleet *fleet) {
     if (totals.standing_by)
         buffer_printf(&line, ", standing by in %zu", totals.standing_by);
     buffer_printf(&line, "; %zu held, %zu withheld", totals.held, totals.withheld);
-    if (pauses_count(fleet->pauses))
-        buffer_printf(&line, ", %zu pause%s", pauses_count(fleet->pauses),
-                      plural((int64_t)pauses_count(fleet->pauses)));
+    size_t pauses = pauses_in_force_count(fleet->pauses, clock_wall());
+    if (pauses)
+        buffer_printf(&line, ", %zu pause%s", pauses, plural((int64_t)pauses));
     if (fleet->reload_error)
         buffer_printf(&line, "; the last reload was refused");
     return buffer_take(&line);

@@ -2,10 +2,14 @@
 
 #include "config/spelling.h"
 
+#define REASON_LIMIT 500
+
 const Flag common_flags[] = {
     { "cluster", "NAME", "The cluster, where that is not clear" },
     { "namespace", "NAME", "The namespace, where that is not clear", 'n' },
+    { "all-namespaces", NULL, "Every namespace, as without -n", 'A' },
     { "json", NULL, "Print JSON" },
+    { "output", "FORMAT", "json, or wide for more columns that are never cut", 'o' },
     { "config", "FILE", "Use this configuration, not $REAPD_CONFIG or the installed one" },
     { "help", NULL, "Show this help", 'h' },
     { "version", NULL, "Show the version" },
@@ -125,7 +129,13 @@ void invocation_parse(Invocation *invocation, char *const *arguments) {
     invocation->n_words = strv_length(invocation->words);
     invocation->cluster = flag_value(invocation, "cluster");
     invocation->namespace = flag_value(invocation, "namespace");
-    invocation->json = flag_given(invocation, "json");
+    const char *format = flag_value(invocation, "output");
+    invocation->json = flag_given(invocation, "json") || streq(format, "json");
+    invocation->wide = streq(format, "wide");
+    if (format && !invocation->wide && !streq(format, "json"))
+        usage_error(invocation, "--output takes json or wide, not \"%s\"", format);
+    if (invocation->namespace && flag_given(invocation, "all-namespaces"))
+        usage_error(invocation, "give either -n or -A, not both");
     if (invocation->namespace && !valid_dns_label(invocation->namespace))
         usage_error(invocation, "\"%s\" cannot be the name of a namespace", invocation->namespace);
     if (flag_given(invocation, "help") || flag_given(invocation, "version"))
@@ -145,6 +155,13 @@ const char *flag_value(const Invocation *invocation, const char *name) {
 
 bool flag_given(const Invocation *invocation, const char *name) {
     return flag_value(invocation, name);
+}
+
+const char *flag_reason(const Invocation *invocation) {
+    const char *reason = flag_value(invocation, "reason");
+    if (reason && strlen(reason) > REASON_LIMIT)
+        usage_error(invocation, "--reason may be %d bytes long at most", REASON_LIMIT);
+    return reason;
 }
 
 int32_t flag_integer(const Invocation *invocation, const char *name, int32_t least) {

@@ -23,7 +23,7 @@ typedef struct Invocation {
     size_t n_words;
     json_object *flags;
     const char *cluster, *namespace; /* NULL unless given */
-    bool json;
+    bool json, wide;
 } Invocation;
 
 struct Command {
@@ -46,6 +46,7 @@ const Flag *find_flag(const Invocation *invocation, const char *argument, const 
 
 const char *flag_value(const Invocation *invocation, const char *name); /* NULL unless given */
 bool flag_given(const Invocation *invocation, const char *name);
+const char *flag_reason(const Invocation *invocation); /* --reason, or NULL */
 /* These two give 0 if the flag is not given. */
 int32_t flag_integer(const Invocation *invocation, const char *name, int32_t least);
 Usec flag_duration(const Invocation *invocation, const char *name, Usec least, Usec most);
@@ -54,7 +55,12 @@ void print_answer(const Invocation *invocation, json_object *answer, void (*prin
 _Noreturn void usage_error(const Invocation *invocation, const char *format, ...) PRINTF(2, 3);
 void check_cluster_word(const Invocation *invocation, const char *name); /* --cluster must not name another */
 
-void print_help(const Invocation *invocation);
+typedef struct HelpEntry {
+    const char *heading; /* either of the two; neither ends a list */
+    const Command *command;
+} HelpEntry;
+
+void print_help(const Invocation *invocation, const HelpEntry *contents);
 /* What the shells' scripts ask, as `reapctl __complete WORD... UNFINISHED`. Prints a line for each way to finish the
  * last word, as WORD or WORD:DESCRIPTION, or else the line ":files". No cluster is contacted. */
 void print_completions(Invocation *invocation, char *const *words);

@@ -1,4 +1,5 @@
 /* What the shells offer after Tab. It must not fail, whatever cannot be read. */
+#include <ctype.h>
 #include <inttypes.h>
 
 #include "control/handlers.h"
@@ -116,6 +117,10 @@ static int offer_id(void *line, const Record *record) {
     return 0;
 }
 
+static int offer_request(void *line, const Record *record) {
+    return record->guard == GUARD_APPROVAL ? offer_id(line, record) : 0;
+}
+
 /* Takes WORDS over. */
 static void offer_each(Line *line, char **words) {
     STRV_FOREACH(word, words)
@@ -127,6 +132,20 @@ static void offer_each(Line *line, char **words) {
 static void offer_after(Line *line, const char *word) {
     if (word_in(word, "--cluster accept enroll rbac")) {
         offer_clusters(line);
+    } else if (word_in(word, "rename forget")) {
+        if (line->typed->n_words == 0)
+            offer_fields(line, offsetof(Record, cluster));
+        else
+            offer_clusters(line);
+    } else if (word_in(word, "approve deny")) {
+        each_record(line, (RecordFilter){ .results = BIT(RESULT_WITHHELD), .limit = RECENT_RECORDS }, offer_request);
+    } else if (streq(word, "--output")) {
+        offer_each(line, strv_split("json wide", " "));
+    } else if (streq(word, "--actor")) {
+        offer_fields(line, offsetof(Record, actor));
+    } else if (streq(word, "restore") &&
+               isdigit((unsigned char)*(line->typed->words ? line->typed->words[0] : line->start))) {
+        each_record(line, (RecordFilter){ .held = true }, offer_id);
     } else if (streq(word, "restore")) {
         each_record(line, (RecordFilter){ .held = true }, offer_object);
         offer_listed(line, "adopted");
@@ -138,7 +157,8 @@ static void offer_after(Line *line, const char *word) {
         each_record(line, (RecordFilter){ .kind = KIND_NODE, .limit = RECENT_RECORDS }, offer_field);
         offer_listed(line, "stranded");
     } else if (streq(word, "show")) {
-        each_held_or_recent(line, offer_id);
+        each_held_or_recent(line,
+                            line->typed->n_words || isalpha((unsigned char)*line->start) ? offer_object : offer_id);
     } else if (streq(word, "--namespace")) {
         offer_fields(line, offsetof(Record, namespace));
     } else if (streq(word, "--policy")) {
@@ -149,7 +169,7 @@ static void offer_after(Line *line, const char *word) {
         offer_each(line, names_in(result_name, ALL_BITS));
     } else if (streq(word, "--allow")) {
         offer_each(line, names_in(guard_name, LIFTABLE_GUARDS));
-    } else if (streq(word, "--from")) {
+    } else if (streq(word, "--from") && line->typed->command == find_command(line->typed, "import")) {
         offer_each(line, strv_split("crashloop-operator terminating-pod-reaper nodereaper", " "));
     } else if (word_in(word, "--config --kubeconfig backup record replay import")) {
         print_line(":files");

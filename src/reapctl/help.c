@@ -21,16 +21,17 @@ static void print_details(const char *details) {
             print_heading("%s", *line);
 }
 
-void print_help(const Invocation *invocation) {
+void print_help(const Invocation *invocation, const HelpEntry *contents) {
     const Command *command = invocation->command;
     output_setup(false, HELP_WIDTH);
     if (!command) {
         print_line("Usage: reapctl COMMAND [ARGUMENT...] [OPTION...]");
         print_heading("See what reapd did and why, undo it, or make it wait.");
-        Table table = { "Commands:", .indent = 2, .whole = true };
-        for (const Command *const *each = invocation->commands; *each; each++)
-            TABLE_ROW(&table, (*each)->name, (*each)->summary);
-        table_print(&table);
+        for (const HelpEntry *entry = contents; entry->heading || entry->command; entry++)
+            if (entry->heading)
+                print_heading("%s", entry->heading);
+            else
+                print_line("  %-11s  %s", entry->command->name, entry->command->summary);
         print_flags("Options:", common_flags);
         print_details("For more about a command: reapctl COMMAND --help\n"
                       "Exit status: 0 done, 1 failed, 2 usage, 3 reapd is not running, 78 bad configuration.");

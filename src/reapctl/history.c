@@ -2,15 +2,18 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "reapctl/object.h"
 #include "report/report.h"
 
 #define USUAL_ROWS 100
+#define WATCH_POLL (500 * MSEC)
 
 typedef struct Listing {
     Table table;
     size_t count, most;
+    bool wide;
 } Listing;
 
 static int print_as_json(void *userdata, const Record *record) {
@@ -23,19 +26,27 @@ static int add_row(void *userdata, const Record *record) {
     Listing *listing = userdata;
     if (++listing->count > listing->most)
         return 1;
-    if (listing->count == 1)
-        TABLE_ROW(&listing->table, "ID", "TIME", "CLUSTER", "OBJECT", "ACTION", "RESULT", "WHY");
     CLEANUP_FREE char *id = xasprintf("%" PRId64, record->id), *object = record_object(record);
-    CLEANUP_FREE char *why = !record_actor_to_name(record)
+    CLEANUP_FREE char *why = !record_actor_to_name(record) || listing->wide
                                  ? xstrdup(record->message)
                                  : xasprintf("%s (%s)", or_else(record->message, "-"), record->actor);
-    TABLE_ROW(&listing->table, id, format_local(record->time).text, record->cluster, object,
-              action_name(record->action), result_name(record->result), why);
+    if (listing->count == 1 && listing->wide)
+        TABLE_ROW(&listing->table, "ID", "TIME", "CLUSTER", "OBJECT", "ACTION", "RESULT", "POLICY", "GUARD", "ACTOR",
+                  "WHY");
+    else if (listing->count == 1)
+        TABLE_ROW(&listing->table, "ID", "TIME", "CLUSTER", "OBJECT", "ACTION", "RESULT", "WHY");
+    if (listing->wide)
+        TABLE_ROW(&listing->table, id, format_local_full(record->time).text, record->cluster, object,
+                  action_name(record->action), result_name(record->result), record->policy, guard_name(record->guard),
+                  record->actor, why);
+    else
+        TABLE_ROW(&listing->table, id, format_local(record->time).text, record->cluster, object,
+                  action_name(record->action), result_name(record->result), why);
     return 0;
 }
 
 void print_records(const Invocation *invocation, Store *store, RecordFilter filter, size_t most) {
-    Listing listing = { .most = most };
+    Listing listing = { .most = most, .wide = invocation->wide };
     /* Without a limit SQLite would sort every match before it gives the first. */
     if (!invocation->json && most != SIZE_MAX)
         filter.limit = (int64_t)most + 1;
@@ -58,8 +69,69 @@ void print_records(const Invocation *invocation, Store *store, RecordFilter filt
         print_note("These are the newest %zu. For all of them, add --limit 0", most);
 }
 
+/* One look at the history. A record is saved before its write leaves, so it can end after newer ones. */
+typedef struct Look {
+    int64_t settled; /* no record up to this ID will change its result */
+    json_object *seen_before, *seen;
+    Record **news;
+    size_t count, most;
+} Look;
+
+static int note_settled(void *userdata, const Record *record) {
+    Look *look = userdata;
+    if (!look->settled || (record_is_open(record) && record->id <= look->settled))
+        look->settled = record->id - record_is_open(record);
+    return 0;
+}
+
+static int note_news(void *userdata, const Record *record) {
+    Look *look = userdata;
+    if (record_is_open(record) && !record->detail.announced)
+        return 0;
+    CLEANUP_FREE char *key = xasprintf("%" PRId64 " %s", record->id, result_name(record->result));
+    json_set_bool(look->seen, key, true);
+    if (look->count < look->most && !json_get_bool(look->seen_before, key))
+        *APPEND(look->news, look->count) = record_copy(record);
+    return look->count >= look->most && record->id <= look->settled;
+}
+
+static void take_look(const Invocation *invocation, const RecordFilter *filter, Look *look) {
+    CLEANUP(store_closep) Store *store = open_history(invocation);
+    if (store_each_record(store, &(RecordFilter){ .limit = 1 }, note_settled, look) < 0 ||
+        store_each_record(store, &(RecordFilter){ .results = BIT(RESULT_UNKNOWN) }, note_settled, look) < 0 ||
+        store_each_record(store, filter, note_news, look) < 0)
+        die(EXIT_FAILURE, "%s", store_read_error(store));
+}
+
+/* Oldest first, until it is interrupted or nobody reads on. */
+static int watch(const Invocation *invocation, RecordFilter filter) {
+    Listing listing = { .most = SIZE_MAX, .wide = invocation->wide };
+    size_t first = filter.limit ? (size_t)filter.limit : flag_given(invocation, "limit") ? SIZE_MAX : USUAL_ROWS;
+    CLEANUP_JSON json_object *seen = NULL;
+    for (filter.limit = 0; fflush(stdout) == 0 && !ferror(stdout); usleep(WATCH_POLL)) {
+        Look look = { .seen_before = seen, .seen = json_new_object(), .most = seen ? SIZE_MAX : first };
+        take_look(invocation, &filter, &look);
+        while (look.count > 0) {
+            CLEANUP(record_freep) Record *record = look.news[--look.count];
+            CLEANUP_JSON json_object *json = record_to_json(record);
+            if (invocation->json)
+                print_json_line(json);
+            else
+                add_row(&listing, record);
+        }
+        table_print(&listing.table);
+        (void)fflush(stdout);
+        free(look.news);
+        json_replace(&seen, look.seen);
+        filter.after = look.settled;
+    }
+    return 0;
+}
+
 static int run(const Invocation *invocation) {
     RecordFilter filter = parse_filter(invocation);
+    if (flag_given(invocation, "watch"))
+        return watch(invocation, filter);
     CLEANUP(store_closep) Store *store = open_history(invocation);
     print_records(invocation, store, filter, flag_given(invocation, "limit") || filter.held ? SIZE_MAX : USUAL_ROWS);
     return 0;
@@ -70,7 +142,7 @@ const Command command_history = {
     .arguments = "[OBJECT]",
     .summary = "List what reapd did or withheld, newest first",
     .details = OBJECT_HELP "\nThe table has the newest 100 records unless --limit or --held is given; --json has all.",
-    .flags = FLAGS(FILTER_FLAGS),
+    .flags = FLAGS(FILTER_FLAGS, { "watch", NULL, "List oldest first, and go on with new records", 'w' }),
     .max_words = 2,
     .run = run,
 };

@@ -4,32 +4,47 @@
 #include "base/loop.h"
 #include "reapctl/command.h"
 
-/* In the order of --help. */
-#define COMMANDS(ROW)                                                                                                  \
+/* In the order of --help. A GROUP is the heading of the commands that follow it. */
+#define COMMANDS(GROUP, ROW)                                                                                           \
+    GROUP("See how things stand:")                                                                                     \
     ROW(status)                                                                                                        \
     ROW(history)                                                                                                       \
     ROW(show)                                                                                                          \
     ROW(explain)                                                                                                       \
+    GROUP("Decide, undo or wait:")                                                                                     \
+    ROW(approve)                                                                                                       \
+    ROW(deny)                                                                                                          \
     ROW(restore)                                                                                                       \
     ROW(pause)                                                                                                         \
     ROW(resume)                                                                                                        \
+    GROUP("Deal with dead nodes:")                                                                                     \
     ROW(fence)                                                                                                         \
     ROW(confirm_off)                                                                                                   \
+    GROUP("Try out and change the configuration:")                                                                     \
+    ROW(config)                                                                                                        \
+    ROW(check)                                                                                                         \
+    ROW(reload)                                                                                                        \
     ROW(record)                                                                                                        \
     ROW(replay)                                                                                                        \
-    ROW(check)                                                                                                         \
+    ROW(import)                                                                                                        \
+    GROUP("Look after clusters and their history:")                                                                    \
     ROW(enroll)                                                                                                        \
     ROW(rbac)                                                                                                          \
-    ROW(reload)                                                                                                        \
     ROW(accept)                                                                                                        \
-    ROW(backup)                                                                                                        \
-    ROW(import)
+    ROW(rename)                                                                                                        \
+    ROW(forget)                                                                                                        \
+    ROW(backup)
 
+#define NOTHING(name)
 #define DECLARE(name) extern const Command command_##name;
-COMMANDS(DECLARE)
+COMMANDS(NOTHING, DECLARE)
 
 #define ADDRESS(name) &command_##name,
-static const Command *const commands[] = { COMMANDS(ADDRESS) NULL };
+static const Command *const commands[] = { COMMANDS(NOTHING, ADDRESS) NULL };
+
+#define HEADING(text) { .heading = (text) },
+#define ENTRY(name) { .command = &command_##name },
+static const HelpEntry contents[] = { COMMANDS(HEADING, ENTRY){ 0 } };
 
 int main(int argc, char **argv) {
     /* A reader that goes away must not end a restore halfway. */
@@ -47,11 +62,13 @@ int main(int argc, char **argv) {
 
     invocation_parse(&invocation, argv + (argc > 0));
     if (flag_given(&invocation, "help")) {
-        print_help(&invocation);
+        print_help(&invocation, contents);
     } else if (flag_given(&invocation, "version")) {
         print_line("reapctl %s", PACKAGE_VERSION);
     } else {
         output_setup(invocation.json, SIZE_MAX);
+        if (invocation.wide)
+            output_widen();
         quit(invocation.command->run(&invocation));
     }
     quit(0);

@@ -101,6 +101,7 @@ RecordFilter parse_filter(const Invocation *invocation) {
         .kind = target.kind,
         .name = target.name,
         .policy = flag_value(invocation, "policy"),
+        .actor = flag_value(invocation, "actor"),
         .held = flag_given(invocation, "held"),
         .actions = parse_mask(invocation, "action", names_in(action_name, ALL_BITS)),
         .results = parse_mask(invocation, "result", names_in(result_name, ALL_BITS)),

@@ -15,6 +15,7 @@
     { "action", "ACTION", "Only these actions, such as scale-down,suspend" },         \
     { "result", "RESULT", "Only these: done, dry-run, withheld, failed, unknown" },   \
     { "policy", "NAME", "Only this policy's" },                                       \
+    { "actor", "NAME", "Only what this user, or reapd, did" },                        \
     { "held", NULL, "Only what is still held" },                                      \
     { "limit", "N", "At most this many, the newest; 0 is all" }
 /* clang-format on */

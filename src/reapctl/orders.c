@@ -50,6 +50,7 @@ int run_orders(const Invocation *invocation, ActionType action, json_object *tar
     json_object *order = request_new(invocation, "order");
     json_set_string(order, "action", action_name(action));
     json_set_integer(order, "replicas", replicas);
+    json_set_string(order, "reason", flag_reason(invocation));
     json_set_bool(order, "dry_run", flag_given(invocation, "dry-run"));
 
     json_object *each = NULL;

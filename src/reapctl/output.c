@@ -26,6 +26,10 @@ void output_setup(bool json, size_t widest) {
     line_width = isatty(fileno(sink)) ? MIN((size_t)MAX(columns, LEAST_WIDTH), widest) : widest;
 }
 
+void output_widen(void) {
+    line_width = SIZE_MAX;
+}
+
 size_t output_width(void) {
     return line_width;
 }
@@ -148,6 +152,11 @@ static void put_json(json_object *value, int style) {
 
 void print_json(json_object *value) {
     put_json(value, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED);
+    (void)putchar('\n');
+}
+
+void print_json_line(json_object *value) {
+    put_json(value, JSON_C_TO_STRING_SPACED);
     (void)putchar('\n');
 }
 

@@ -6,6 +6,7 @@
 
 /* With JSON set, standard output is kept for print_json, and all other text goes to standard error. */
 void output_setup(bool json, size_t widest);
+void output_widen(void);   /* nothing is cut or wrapped, even at a terminal */
 size_t output_width(void); /* of the terminal; SIZE_MAX if there is none */
 
 /* These end the process: with STATUS, or with a failure if not all could be written. die prints an error first. */
@@ -22,6 +23,7 @@ void print_line(const char *format, ...) PRINTF(1, 2);
 void print_text(size_t indent, const char *format, ...) PRINTF(2, 3);
 void print_heading(const char *format, ...) PRINTF(1, 2); /* after an empty line, unless it is the first */
 void print_json(json_object *value);
+void print_json_line(json_object *value);
 void print_json_item(json_object *value, size_t index); /* of a long array, which the caller closes */
 
 /* To standard error. print_error returns STATUS. */
@@ -59,6 +61,7 @@ const char *format_both(Usec time);    /* 2026-12-24 03:20:07 CET (2h ago) */
 
 /* A duration before NOW, RFC 3339, a date with or without a time, the last such time of day, today or yesterday. */
 int when_parse(const char *text, Usec now, Usec *ret);
+int when_parse_ahead(const char *text, Usec now, Usec *ret); /* a duration after NOW, and the next such time of day */
 
 /* For text that is printable already. */
 size_t text_width(const char *text);

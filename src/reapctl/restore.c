@@ -1,4 +1,6 @@
 /* reapctl restore */
+#include <inttypes.h>
+
 #include "reapctl/orders.h"
 
 static const Flag only_with_all[] = { FILTER_FLAGS, { "adopted" }, { 0 } };
@@ -15,6 +17,10 @@ static void describe_all(const Invocation *invocation, json_object *request) {
     json_set_bool(request, "adopted", flag_given(invocation, "adopted"));
 }
 
+static bool names_ids(const Invocation *invocation) {
+    return invocation->n_words > 0 && consists_of(invocation->words[0], DIGITS);
+}
+
 static void describe_one(const Invocation *invocation, json_object *request) {
     if (invocation->n_words == 0)
         usage_error(invocation, "say what to restore: an object, a record's ID, or --all. To list what is "
@@ -23,10 +29,26 @@ static void describe_one(const Invocation *invocation, json_object *request) {
         if (flag_given(invocation, flag->name))
             usage_error(invocation, "--%s goes with --all", flag->name);
 
-    bool by_id = invocation->n_words == 1 && consists_of(invocation->words[0], DIGITS);
-    Target target = by_id ? (Target){ invocation->cluster, invocation->namespace } : parse_target(invocation);
-    json_set_integer(request, "id", by_id ? parse_record_id(invocation, invocation->words[0]) : 0);
+    Target target =
+        names_ids(invocation) ? (Target){ invocation->cluster, invocation->namespace } : parse_target(invocation);
     json_set_target(request, &target);
+}
+
+/* All are looked up before the first is restored, so that a mistyped one changes nothing. */
+static json_object *find_by_ids(const Invocation *invocation, json_object *request) {
+    CLEANUP_STRV char **ids = NULL;
+    STRV_FOREACH(word, invocation->words)
+        strv_add_new(&ids, textf("%" PRId64, parse_record_id(invocation, *word)));
+    if (strv_length(ids) > 1 && flag_given(invocation, "replicas"))
+        usage_error(invocation, "--replicas is for one workload");
+
+    json_object *found = until_exit(json_new_object()), *holds = json_set(found, "targets", json_new_array());
+    STRV_FOREACH(id, ids) {
+        json_set_integer(request, "id", parse_record_id(invocation, *id));
+        json_object *one = json_get_array(send_request(invocation, request), "targets");
+        json_append(holds, json_object_get(json_object_array_get_idx(one, 0)));
+    }
+    return found;
 }
 
 static void list_and_confirm(const Invocation *invocation, json_object *holds) {
@@ -54,7 +76,9 @@ static int run(const Invocation *invocation) {
     int32_t replicas = flag_integer(invocation, "replicas", 1);
     (all ? describe_all : describe_one)(invocation, request);
 
-    json_object *found = send_request(invocation, request), *holds = json_get_array(found, "targets");
+    (void)flag_reason(invocation);
+    json_object *found = (names_ids(invocation) ? find_by_ids : send_request)(invocation, request);
+    json_object *holds = json_get_array(found, "targets");
     const char *unread = json_get_string(found, "unread");
     if (unread)
         print_error(0, "the list may be incomplete: %s", unread);
@@ -69,14 +93,15 @@ static int run(const Invocation *invocation) {
 
 const Command command_restore = {
     .name = "restore",
-    .arguments = "OBJECT|ID|--all",
+    .arguments = "OBJECT|ID...|--all",
     .summary = "Undo a scale-down, suspension, node removal or fence",
     .details = "It never overwrites a replica count that someone has set since, nor touches a new object of the same "
                "name. A workload that still fails is scaled down again; to prevent that, pause it.\n" OBJECT_HELP
                "\n--all lists what is held and asks first. It takes the filters of history.",
-    .flags = FLAGS({ "replicas", "N", "This many replicas, not as many as it had" }, ORDER_FLAGS,
-                   { "all", NULL, "Everything that is held" },
-                   { "adopted", NULL, "Also holds known only from annotations" }, FILTER_FLAGS),
-    .max_words = 2,
+    .flags =
+        FLAGS({ "replicas", "N", "This many replicas, not as many as it had" },
+              { "reason", "TEXT", "Why, for the history" }, ORDER_FLAGS, { "all", NULL, "Everything that is held" },
+              { "adopted", NULL, "Also holds known only from annotations" }, FILTER_FLAGS),
+    .max_words = SIZE_MAX,
     .run = run,
 };

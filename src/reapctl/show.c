@@ -181,12 +181,15 @@ static void print_as_json(const Record *record, const Record *end, const char *u
 }
 
 static int run(const Invocation *invocation) {
-    RecordFilter filter = { .id = parse_record_id(invocation, invocation->words[0]) };
+    bool by_id = invocation->n_words == 1 && !strchr(invocation->words[0], '/');
+    RecordFilter filter =
+        by_id ? (RecordFilter){ .id = parse_record_id(invocation, invocation->words[0]) } : parse_filter(invocation);
     CLEANUP(store_closep) Store *store = open_history(invocation);
     CLEANUP(record_freep) Record *record = NULL;
     int r = store_find_record(store, &filter, &record);
     if (r == -ENOENT)
-        die(EXIT_FAILURE, "there is no record %" PRId64 ". To list them: reapctl history", filter.id);
+        die(EXIT_FAILURE, "there is no record %s%s. To list them: reapctl history", by_id ? "" : "of ",
+            (char *)until_exit(strv_join(invocation->words, "/")));
     EndSearch search = { record };
     if (r < 0 || find_end(store, &search) < 0)
         die(EXIT_FAILURE, "%s", store_read_error(store));
@@ -198,10 +201,11 @@ static int run(const Invocation *invocation) {
 
 const Command command_show = {
     .name = "show",
-    .arguments = "ID",
+    .arguments = "ID|OBJECT",
     .summary = "Show one record, its evidence and how to undo it",
-    .details = "The ID is in the first column of history. Captured logs are shown only to root and the service user.",
+    .details = "The ID is in the first column of history. For an OBJECT, its newest record is shown. Captured logs are "
+               "shown only to root and the service user.",
     .min_words = 1,
-    .max_words = 1,
+    .max_words = 2,
     .run = run,
 };

@@ -104,10 +104,12 @@ static void advise_on_stranded(json_object *cluster) {
 static void print_pause(size_t indent, json_object *pause) {
     const char *reason = json_get_string(pause, "reason");
     Usec until = json_get_time(pause, "until");
-    print_text(indent, "Paused: %s%s, by %s since %s, until %s%s%s", object_text(pause),
+    bool planned = json_get_time(pause, "from") > clock_wall();
+    print_text(indent, "%s: %s%s, by %s %s %s, until %s%s%s", planned ? "Planned pause" : "Paused", object_text(pause),
                json_get_string(pause, "cluster") ? "" : " in all clusters",
-               or_else(json_get_string(pause, "actor"), "-"), format_local(json_get_time(pause, "since")).text,
-               until ? format_local(until).text : "resumed", reason ? ": " : "", or_else(reason, ""));
+               or_else(json_get_string(pause, "actor"), "-"), planned ? "from" : "since",
+               format_local(json_get_time(pause, "since")).text, until ? format_local(until).text : "resumed",
+               reason ? ": " : "", or_else(reason, ""));
 }
 
 static void print_cluster(json_object *cluster) {
@@ -152,7 +154,7 @@ static const char *first_trouble(json_object *cluster) {
         return json_object_get_string(json_object_array_get_idx(warnings, 0));
     JSON_FOREACH(pause, json_get_array(cluster, "pauses"))
         if (json_get_string(pause, "cluster"))
-            return "it has a pause";
+            return json_get_time(pause, "from") > clock_wall() ? "a pause is planned" : "it has a pause";
     return json_get_bool(cluster, "leader") ? "" : "standby";
 }
 
@@ -175,25 +177,44 @@ static void print_overview(json_object *clusters) {
     print_heading("For more about one: reapctl status --cluster NAME");
 }
 
-static void print_fleet(json_object *answer) {
+static void print_fleet(json_object *answer, bool wide) {
     json_object *each = NULL;
     JSON_FOREACH(each, json_get_array(answer, "warnings"))
         print_text(0, "Warning: %s", json_object_get_string(each));
     JSON_FOREACH(each, json_get_array(answer, "pauses"))
         print_pause(0, each);
     json_object *clusters = json_get_array(answer, "clusters");
-    if (json_length(clusters) > CLUSTERS_IN_FULL)
+    if (json_length(clusters) > CLUSTERS_IN_FULL && !wide)
         print_overview(clusters);
     else
         JSON_FOREACH(each, clusters)
             print_cluster(each);
 }
 
+static void print_opt_outs(json_object *answer) {
+    Table table = { .whole = true };
+    json_object *list = json_get_array(answer, "ignored"), *each = NULL;
+    if (json_length(list) == 0)
+        print_note("Nothing has opted out.");
+    else
+        TABLE_ROW(&table, "CLUSTER", "OBJECT", "OPT-OUT", "VALUE");
+    JSON_FOREACH(each, list)
+        TABLE_ROW(&table, member_text(each, "cluster"), object_text(each), member_text(each, "key"),
+                  or_else(member_text(each, "value"), "cannot be read, and so protects"));
+    table_print(&table);
+}
+
 static int run(const Invocation *invocation) {
-    json_object *request = request_new(invocation, "status");
-    if (!invocation->json)
+    bool ignored = flag_given(invocation, "ignored");
+    json_object *request = request_new(invocation, ignored ? "opt-outs" : "status");
+    if (!invocation->json && !invocation->wide)
         json_set_integer(request, "limit", invocation->cluster ? ROWS : ROWS_IN_FLEET);
-    print_answer(invocation, send_request(invocation, request), print_fleet);
+    json_object *answer = send_request(invocation, request);
+    if (invocation->json || ignored)
+        print_answer(invocation, answer, print_opt_outs);
+    else
+        print_fleet(answer, invocation->wide);
+    print_notes("Warning: ", json_get_array(answer, "unread"));
     return 0;
 }
 
@@ -203,5 +224,6 @@ const Command command_status = {
     .details = "For each cluster: the connection, which rules are live, and what is paused, held, withheld or due. "
                "-n limits the lists to one namespace. With more than three clusters, each gets one line unless "
                "--cluster names it.",
+    .flags = FLAGS({ "ignored", NULL, "List every opt-out instead" }),
     .run = run,
 };

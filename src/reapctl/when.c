@@ -1,4 +1,5 @@
 /* Times as an operator reads and types them. */
+#include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 #include <time.h>
@@ -57,7 +58,8 @@ static bool parse_time_of_day(const char *text, struct tm *fields) {
     return text && !*text;
 }
 
-static int parse_local(const char *text, Usec now, Usec *ret) {
+/* A bare time of day is the last such time, or the next if AHEAD. */
+static int parse_local(const char *text, Usec now, bool ahead, Usec *ret) {
     struct tm day = local_fields(now), date = { 0 };
     day.tm_hour = day.tm_min = day.tm_sec = 0;
 
@@ -69,24 +71,37 @@ static int parse_local(const char *text, Usec now, Usec *ret) {
             !parse_time_of_day(rest + (*rest == 'T' || *rest == ' '), &date))
             return -EINVAL;
         day = date;
-    } else if (streq(text, "yesterday")) {
-        day.tm_mday--;
-    } else if (!streq(text, "today")) {
-        if (!parse_time_of_day(text, &day))
+    } else if (isalpha((unsigned char)*text)) {
+        CLEANUP_FREE char *word = xstrndup(text, strcspn(text, " "));
+        rest = text + strlen(word);
+        if (!word_in(word, "yesterday today tomorrow") || !parse_time_of_day(rest + (*rest == ' '), &day))
             return -EINVAL;
-        day.tm_mday -= local_time(day) > now;
+        day.tm_mday += streq(word, "tomorrow") - streq(word, "yesterday");
+    } else if (!parse_time_of_day(text, &day)) {
+        return -EINVAL;
+    } else {
+        /* The minute that has just begun is today's. */
+        day.tm_mday += ahead ? local_time(day) + MINUTE <= now : -(local_time(day) > now);
     }
     *ret = local_time(day);
     return 0;
 }
 
-int when_parse(const char *text, Usec now, Usec *ret) {
+static int parse_time(const char *text, Usec now, bool ahead, Usec *ret) {
     Usec value = 0;
-    if (streq(text, "now") || duration_parse(text + (*text == '-'), &value, NULL) >= 0)
-        value = now - value;
-    else if (time_parse(text, &value) < 0 && parse_local(text, now, &value) < 0)
+    if (streq(text, "now") || duration_parse(text + (*text == '-' && !ahead), &value, NULL) >= 0)
+        value = ahead ? now + value : now - value;
+    else if (time_parse(text, &value) < 0 && parse_local(text, now, ahead, &value) < 0)
         return -EINVAL;
     /* 0 would mean that no time was given. */
     *ret = MAX(value, 1);
     return 0;
+}
+
+int when_parse(const char *text, Usec now, Usec *ret) {
+    return parse_time(text, now, false, ret);
+}
+
+int when_parse_ahead(const char *text, Usec now, Usec *ret) {
+    return parse_time(text, now, true, ret);
 }

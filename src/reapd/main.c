@@ -5,25 +5,39 @@
 #include "base/text.h"
 #include "reapd/run.h"
 
-static const char usage[] = "Usage: reapd [--config FILE] [--check-config] [--once] [--dry-run]\n"
-                            "\n"
-                            "Scales down workloads that will never start, force-deletes pods stuck in Terminating,\n"
-                            "and removes dead nodes. reapctl explains and undoes what it did.\n"
-                            "\n"
-                            "  --config FILE    read FILE and FILE.d/*.conf (default: $REAPD_CONFIG, or else\n"
-                            "                   " SYSCONFDIR "/reapd/reapd.conf)\n"
-                            "  --check-config   check the configuration, and exit\n"
-                            "  --once           read every cluster, act on what is due, and exit\n"
-                            "  --dry-run        send no write to any cluster\n"
-                            "  --help           print this\n"
-                            "  --version        print the version\n"
-                            "\n"
-                            "See reapd(8), reapd.conf(5) and reapctl(1).\n";
+static const char usage[] =
+    "Usage: reapd [--config FILE] [--check-config [--with FILE [--as NAME]]] [--once] [--dry-run]\n"
+    "\n"
+    "Scales down workloads that will never start, force-deletes pods stuck in Terminating,\n"
+    "and removes dead nodes. reapctl explains and undoes what it did.\n"
+    "\n"
+    "  --config FILE    read FILE and FILE.d/*.conf (default: $REAPD_CONFIG, or else\n"
+    "                   " SYSCONFDIR "/reapd/reapd.conf)\n"
+    "  --check-config   check the configuration, print every error, and exit\n"
+    "  --with FILE      check it as if FILE were among its drop-ins\n"
+    "  --as NAME        the name that FILE will have there, such as 50-live.conf\n"
+    "  --once           read every cluster, act on what is due, and exit\n"
+    "  --dry-run        send no write to any cluster\n"
+    "  --help           print this\n"
+    "  --version        print the version\n"
+    "\n"
+    "See reapd(8), reapd.conf(5) and reapctl(1).\n";
 
-static int print_verdict(const Config *config) {
+static int check_config(const char *given, const char *extra, const char *name) {
+    CLEANUP(config_freep) Config *config = NULL;
+    CLEANUP_STRV char **errors = NULL;
+    if (!name && endswith(extra, ".conf"))
+        name = basename(extra);
+    if (config_check(given, extra, name, &config, &errors) < 0) {
+        STRV_FOREACH(error, errors)
+            log_error("%s", *error);
+        return EXIT_BAD_CONFIG;
+    }
+
     STRV_FOREACH(warning, config->warnings)
         log_warning("%s", *warning);
-    CLEANUP_FREE char *path = text_printable(config->path);
+    CLEANUP_FREE char *files = xasprintf("%s%s%s", config->path, extra ? " with " : "", or_else(extra, ""));
+    CLEANUP_FREE char *path = text_printable(files);
     printf("%s is valid: %zu cluster%s, %zu rule%s\n", path, config->n_clusters, plural((int64_t)config->n_clusters),
            config->n_policies, plural((int64_t)config->n_policies));
     return EXIT_SUCCESS;
@@ -38,6 +52,8 @@ int main(int argc, char **argv) {
     static const struct option flags[] = {
         { "config", required_argument, NULL, 'c' },
         { "check-config", no_argument, NULL, 'k' },
+        { "with", required_argument, NULL, 'w' },
+        { "as", required_argument, NULL, 'a' },
         { "once", no_argument, NULL, 'o' },
         { "dry-run", no_argument, NULL, 'd' },
         { "help", no_argument, NULL, 'h' },
@@ -45,8 +61,9 @@ int main(int argc, char **argv) {
         { 0 },
     };
     FleetOptions options = { .mode = &mode_daemon };
-    const char *path = NULL;
+    const char *path = NULL, *extra = NULL, *name = NULL;
     bool check_only = false;
+    unsigned n_extras = 0;
 
     for (int flag; (flag = getopt_long(argc, argv, "h", flags, NULL)) != -1;)
         switch (flag) {
@@ -55,6 +72,13 @@ int main(int argc, char **argv) {
             break;
         case 'k':
             check_only = true;
+            break;
+        case 'w':
+            n_extras++;
+            extra = optarg;
+            break;
+        case 'a':
+            name = optarg;
             break;
         case 'o':
             options.mode = &mode_once;
@@ -83,14 +107,19 @@ int main(int argc, char **argv) {
         return usage_error();
     }
 
+    if (n_extras > check_only || streq(extra, "") || (name && !(extra && endswith(name, ".conf")))) {
+        log_error("write --check-config --with FILE for one drop-in, and --as NAME.conf if it will get another name");
+        return usage_error();
+    }
+    if (check_only)
+        return check_config(config_path(path), extra, name ? basename(name) : NULL);
+
     CLEANUP_FREE char *error = NULL;
     CLEANUP(config_freep) Config *config = NULL;
     if (config_load(config_path(path), &config, &error) < 0) {
         log_error("%s", error);
         return EXIT_BAD_CONFIG;
     }
-    if (check_only)
-        return print_verdict(config);
     log_setup(config->daemon.log_level, config->daemon.log_format);
     return run(MOVE(config), options);
 }

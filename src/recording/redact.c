@@ -82,8 +82,19 @@ static json_object *write_message(json_object *json, const void *message) {
 
 static bool is_read(const Wire__Pair *annotation, char *const *further) {
     static const char *const keys[] = {
-        IGNORE_KEY,  INTENT_KEY,  OFF_KEY,           OFF_AT_KEY, MARK_REASON_KEY,
-        MARK_AT_KEY, MARK_BY_KEY, MARK_REPLICAS_KEY, MIRROR_KEY, KEDA_KEY,
+        IGNORE_KEY,
+        INTENT_KEY,
+        OFF_KEY,
+        OFF_AT_KEY,
+        MARK_REASON_KEY,
+        MARK_AT_KEY,
+        MARK_BY_KEY,
+        MARK_REPLICAS_KEY,
+        MIRROR_KEY,
+        KEDA_KEY,
+        IGNORE_UNTIL_KEY,
+        RESTART_THRESHOLD_KEY,
+        DURATION_THRESHOLD_KEY,
     };
 
     ARRAY_FOREACH(key, keys, ELEMENTSOF(keys))

@@ -19,7 +19,9 @@ bool annotations_are_paused(const Cluster *cluster, const Object *object) {
 /* Those of crashloop-operator are reapd's business only where one of its rules has taken over. */
 static bool may_change(const Cluster *cluster, const Object *object, const Marks *marks) {
     const Object *namespace = view_find(cluster->view, KIND_NAMESPACE, NULL, object->namespace);
-    if (object->ignored || object->deleted || !namespace || namespace->ignored || !cluster_leads(cluster))
+    Usec now = cluster_now(cluster);
+    if (object_opts_out(object, now) || object->deleted || !namespace || object_opts_out(namespace, now) ||
+        !cluster_leads(cluster))
         return false;
     ARRAY_FOREACH(policy, cluster->policies, cluster->n_policies)
         if ((*policy)->type == POLICY_CRASH_LOOP && !cluster_dry_run(cluster, *policy) &&

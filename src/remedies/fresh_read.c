@@ -7,7 +7,7 @@
 static void withhold_unread(Action *action, Guard guard, const char *why) {
     Cluster *cluster = cluster_of(action);
     const Object *object = action_object(action);
-    if (!object || !episodes_first(remedies_of(action)->episodes, object, action->record->action, guard))
+    if (!object || !episodes_first(cluster->episodes, object, action->record->action, guard))
         return;
 
     Record *record = record_copy(action->record);

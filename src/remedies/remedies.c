@@ -21,6 +21,9 @@ const Step *step_for(const Record *record) {
 
 void remedy_verdict(Remedies *remedies, const Object *object, const Verdict *verdict) {
     Record *record = record_of_verdict(remedies->cluster, object, verdict, RESULT_UNKNOWN);
+    const Episode *episode = episodes_get(remedies->cluster->episodes, object->uid);
+    if (episode_asks(episode, verdict->action) && episode->approved_by)
+        text_set(&record->actor, episode->approved_by);
     Action *action = remedy_new(remedies, record, step_for(record));
     action_lock(action);
     remedy_of(action)->quota_use = limit_spend(remedies->cluster, object, verdict);
@@ -36,7 +39,7 @@ void remedy_order(Remedies *remedies, const Order *order) {
     record->kind = order->kind;
     record->namespace = xstrdup(order->namespace);
     record->name = xstrdup(order->name);
-    record->reason = xstrdup(confirms ? "confirmed" : NULL);
+    record->reason = xstrdup(confirms ? "confirmed" : order->reason);
     text_set(&record->actor, order->actor);
 
     action_order(remedy_new(remedies, record, step_for(record)), order);
@@ -102,8 +105,7 @@ int remedies_start(Remedies *remedies, bool automatic) {
     actions_init(&remedies->actions);
 
     const RecordFilter unknown = { .cluster = cluster->name, .results = BIT(RESULT_UNKNOWN) };
-    int r = episodes_new(cluster->store, cluster->name, &remedies->episodes);
-    return r < 0 ? r : store_each_record(cluster->store, &unknown, take_up, remedies);
+    return store_each_record(cluster->store, &unknown, take_up, remedies);
 }
 
 void remedies_done(Remedies *remedies) {

@@ -3,14 +3,12 @@
 
 #include "act/act.h"
 #include "judge/judge.h"
-#include "track/episodes.h"
 
 /* The owner fills in cluster and judge. */
 typedef struct Remedies {
     Actions actions;
     Cluster *cluster;
     const Judge *judge;
-    Episodes *episodes;
     /* With cluster->leads: whether the cluster has confirmed that since SINCE, on clock_boot(), and knows of the quota
      * spent until then. If not, it is asked to, and actions_wake follows. */
     bool (*confirms_lead)(Cluster *cluster, Usec since);

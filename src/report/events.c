@@ -45,11 +45,7 @@ static json_object *involved_object(const Record *record) {
     return object;
 }
 
-json_object *event_for_record(const Record *record) {
-    const char *reason = event_reason(record);
-    if (!reason || record->kind == KIND_NONE || isempty(record->name))
-        return NULL;
-
+json_object *event_new(const Record *record, const char *reason, const char *message) {
     json_object *event = json_new_object();
     json_set_string(event, "apiVersion", "v1");
     json_set_string(event, "kind", "Event");
@@ -59,7 +55,6 @@ json_object *event_for_record(const Record *record) {
     json_set_string(metadata, "name", name);
     json_set_string(metadata, "namespace", or_else(json_get_string(object, "namespace"), "default"));
 
-    CLEANUP_FREE char *message = event_message(record);
     CLEANUP_FREE char *printable = text_printable(message);
     CLEANUP_FREE char *bounded = text_utf8(printable, strlen(printable), MESSAGE_LIMIT);
     json_set_string(event, "message", bounded);
@@ -72,6 +67,14 @@ json_object *event_for_record(const Record *record) {
     json_set_time(event, "lastTimestamp", record->time);
     json_set_integer(event, "count", 1);
     return event;
+}
+
+json_object *event_for_record(const Record *record) {
+    const char *reason = event_reason(record);
+    if (!reason || record->kind == KIND_NONE || isempty(record->name))
+        return NULL;
+    CLEANUP_FREE char *message = event_message(record);
+    return event_new(record, reason, message);
 }
 
 static void send_waiting(EventQueue *queue);
@@ -120,8 +123,7 @@ void event_queue_free(void *item) {
     free(queue);
 }
 
-void event_queue_add(EventQueue *queue, const Record *record) {
-    json_object *event = event_for_record(record);
+void event_queue_add(EventQueue *queue, json_object *event) {
     if (!event)
         return;
     if (json_length(queue->waiting) >= QUEUE_LIMIT)

@@ -16,9 +16,10 @@ typedef struct EventQueue {
     bool failing;
 } EventQueue;
 
-json_object *event_for_record(const Record *record); /* NULL if it gets none */
+json_object *event_new(const Record *record, const char *reason, const char *message); /* on its object */
+json_object *event_for_record(const Record *record);                                   /* NULL if it gets none */
 
 EventQueue *event_queue_new(const char *cluster, KubeClient *client);
-void event_queue_free(void *item); /* cancels what is in flight */
-void event_queue_add(EventQueue *queue, const Record *record);
+void event_queue_free(void *item);                           /* cancels what is in flight */
+void event_queue_add(EventQueue *queue, json_object *event); /* takes it over, and takes NULL */
 bool event_queue_idle(const EventQueue *queue);

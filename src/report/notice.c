@@ -4,6 +4,7 @@
 
 #include "base/host.h"
 #include "base/text.h"
+#include "report/audience.h"
 #include "report/report.h"
 #include "store/notes.h"
 
@@ -42,16 +43,8 @@ json_object *notice_for_record(const Record *record) {
     return notice;
 }
 
-bool notify_wants_cluster(const NotifyConfig *notify, const char *cluster) {
-    return isempty(cluster) || config_names_cluster(notify->clusters, cluster);
-}
-
-bool notify_wants_record(const NotifyConfig *notify, const Record *record) {
-    return notify_wants_cluster(notify, record->cluster) && (notify->actions & BIT(record->action)) &&
-           (notify->results & BIT(record->result)) && !record->detail.elsewhere;
-}
-
 typedef struct Reminder {
+    Store *store;
     const Config *config;
     const NotifyConfig *notify;
     Usec now;
@@ -60,14 +53,14 @@ typedef struct Reminder {
 } Reminder;
 
 /* Nobody could end a hold in a cluster that is no longer configured. */
-static bool reminds_of_cluster(const Reminder *reminder, const char *cluster) {
-    return isempty(cluster) ||
-           (config_find_cluster(reminder->config, cluster) && notify_wants_cluster(reminder->notify, cluster));
+static bool reminds_of(const Reminder *reminder, const char *cluster, const char *namespace) {
+    return (isempty(cluster) || config_find_cluster(reminder->config, cluster)) &&
+           notify_wants_place(reminder->store, reminder->config, reminder->notify, cluster, namespace);
 }
 
 static int remind_of_hold(void *userdata, const Record *record) {
     Reminder *reminder = userdata;
-    if (!reminds_of_cluster(reminder, record->cluster))
+    if (!reminds_of(reminder, record->cluster, record->namespace))
         return 0;
     reminder->held++;
     if (json_length(reminder->lines) >= REMINDER_LINES)
@@ -85,7 +78,7 @@ static void remind_of_pause(void *userdata, UNUSED const char *key, json_object 
     Reminder *reminder = userdata;
     Usec age = reminder->now - json_get_time_or(pause, "since", reminder->now);
     if (age < reminder->notify->remind || json_get_time_or(pause, "until", NEVER) <= reminder->now ||
-        !reminds_of_cluster(reminder, json_get_string(pause, "cluster")))
+        !reminds_of(reminder, json_get_string(pause, "cluster"), json_get_string(pause, "namespace")))
         return;
     reminder->paused++;
     if (json_length(reminder->lines) >= REMINDER_LINES)
@@ -105,7 +98,7 @@ static void remind_of_pause(void *userdata, UNUSED const char *key, json_object 
 
 json_object *notice_for_reminder(Store *store, const Config *config, const NotifyConfig *notify, Usec now) {
     CLEANUP_JSON json_object *lines = json_new_array();
-    Reminder reminder = { .config = config, .notify = notify, .now = now, .lines = lines };
+    Reminder reminder = { .store = store, .config = config, .notify = notify, .now = now, .lines = lines };
     int r = store_each_note(store, "", "pause", remind_of_pause, &reminder);
     RecordFilter held = {
         .held = true, .actions = notify->actions, .results = BIT(RESULT_DONE), .until = now - notify->remind

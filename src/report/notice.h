@@ -9,9 +9,6 @@ json_object *notice_for_record(const Record *record);
 /* What has been held or paused for longer than the channel's Remind; NULL if nothing has. */
 json_object *notice_for_reminder(Store *store, const Config *config, const NotifyConfig *notify, Usec now);
 
-bool notify_wants_cluster(const NotifyConfig *notify, const char *cluster);
-bool notify_wants_record(const NotifyConfig *notify, const Record *record);
-
 /* One request for the first *ret_used of NOTICES: as many as fit, and at least one. */
 json_object *notices_to_body(NotifyType type, json_object *notices, size_t *ret_used);
 char *slack_text(json_object *notices, size_t *ret_used);

@@ -5,6 +5,7 @@
 #include "base/loop.h"
 #include "base/set.h"
 #include "base/text.h"
+#include "report/audience.h"
 #include "report/channel.h"
 #include "report/notice.h"
 #include "store/notes.h"
@@ -38,7 +39,7 @@ int notifier_write_record(Notifier *notifier, const Record *record) {
     CLEANUP_JSON json_object *notice = NULL;
     Channel *channel = NULL;
     SET_FOREACH(channel, &notifier->channels) {
-        if (!notify_wants_record(channel->notify, record))
+        if (!notify_wants_record(notifier->store, notifier->config, channel->notify, record))
             continue;
         if (!notice)
             notice = notice_for_record(record);
@@ -52,7 +53,7 @@ int notifier_write_record(Notifier *notifier, const Record *record) {
 void notifier_record_saved(Notifier *notifier, const Record *record) {
     Channel *channel = NULL;
     SET_FOREACH(channel, &notifier->channels)
-        if (notify_wants_record(channel->notify, record))
+        if (notify_wants_record(notifier->store, notifier->config, channel->notify, record))
             channel_wake(channel);
 }
 
@@ -92,7 +93,7 @@ void notifier_alert(Notifier *notifier, const char *alert, const char *cluster, 
     json_set_string(notice, "alert", alert);
     Channel *channel = NULL;
     SET_FOREACH(channel, &notifier->channels)
-        if (notify_wants_cluster(channel->notify, cluster))
+        if (notify_wants_place(notifier->store, notifier->config, channel->notify, cluster, NULL))
             save_notice(notifier, channel, notice);
 }
 

@@ -47,7 +47,13 @@ static void announce(Reporter *reporter, const Record *record) {
     metrics_count_record(reporter->counters, record);
     EventQueue *events = record->cluster ? set_get(&reporter->events, record->cluster) : NULL;
     if (events)
-        event_queue_add(events, record);
+        event_queue_add(events, event_for_record(record));
+}
+
+void report_event(Reporter *reporter, const Record *about, const char *reason, const char *message) {
+    EventQueue *events = set_get(&reporter->events, about->cluster);
+    if (events)
+        event_queue_add(events, event_new(about, reason, message));
 }
 
 static void report_free(Report *item) {
@@ -63,7 +69,13 @@ static int write_report(Store *store, StoreJob *job) {
         return r;
     Record numbered = *item->record;
     numbered.id = item->id;
-    return notifier_write_record(item->reporter->notifier, &numbered);
+    /* The message names the record's own ID, which has only now been given. */
+    if (numbered.guard == GUARD_APPROVAL) {
+        free(item->record->message);
+        numbered.message = item->record->message = approval_request(item->id, numbered.detail.host);
+        r = store_save_record(store, &numbered, NULL);
+    }
+    return r < 0 ? r : notifier_write_record(item->reporter->notifier, &numbered);
 }
 
 static void log_unsaved(const Record *record, int error) {

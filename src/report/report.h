@@ -25,6 +25,9 @@ void reporter_collect(const Reporter *reporter, Metrics *scrape);
 typedef void (*ReportSaved)(void *userdata, const Record *record, int result);
 void report(Reporter *reporter, Record *record, ReportSaved saved, void *userdata);
 
+/* An Event that is no record, on the object that ABOUT names. */
+void report_event(Reporter *reporter, const Record *about, const char *reason, const char *message);
+
 /* "prod: scaled Deployment shop/web from 3 replicas to 0: WHY. To restore it: reapctl restore 41" */
 const char *record_actor_to_name(const Record *record); /* NULL if that would tell nothing new */
 char *record_sentence(const Record *record);

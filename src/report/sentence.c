@@ -54,7 +54,7 @@ static void add_verb(Buffer *text, const Record *record, const ActionInfo *info)
         buffer_printf(text, "may have %s ", info->verb.did);
         break;
     default:
-        buffer_printf(text, "%s ", info->verb.did);
+        buffer_printf(text, "%s ", record->detail.planned ? "planned a pause of" : info->verb.did);
     }
 }
 
@@ -88,13 +88,16 @@ char *record_undo_command(const Record *record) {
         return restore_command(record, record->id);
     if (undo == UNDO_ITS_HOLD && record->detail.hold)
         return restore_command(record, record->detail.hold);
-    return undo == UNDO_BY_RESUME ? command_for("resume", record) : NULL;
+    return undo == UNDO_BY_RESUME ? command_for(record->detail.planned ? "resume --planned" : "resume", record) : NULL;
 }
 
 char *record_undo_lead(const Record *record) {
     const char *host = record->detail.host;
-    return xasprintf("To %s%s%s: ", record->action == ACTION_PAUSE ? "resume" : "restore it", host ? ", on " : "",
-                     or_else(host, ""));
+    return xasprintf("To %s%s%s: ",
+                     record->detail.planned           ? "cancel it"
+                     : record->action == ACTION_PAUSE ? "resume"
+                                                      : "restore it",
+                     host ? ", on " : "", or_else(host, ""));
 }
 
 const char *record_actor_to_name(const Record *record) {

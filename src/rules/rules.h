@@ -76,6 +76,11 @@ typedef struct Facts {
     const Pod *paused_pod; /* if the pause covers only a pod that the action would take away */
     Rate rate;             /* of the verdict's policy and action */
     Quota quota;
+    Usec wall;               /* this host's time at `now` */
+    const Policy *beginning; /* the verdict's policy, unless the action goes on with what has begun, or is a retry */
+    bool needs_approval;
+    const char *denied_by;
+    int64_t asking; /* the record that asks for approval, or 0 */
     Lookup (*look_up)(void *userdata, LookupQuery query);
     void *look_up_userdata;
 } Facts;
@@ -96,6 +101,12 @@ Verdict rule_node(const Facts *facts, const Policy *policy, Checks *checks);
 bool nodes_covers(const Policy *policy, const Node *node);
 /* For a node that reapd marked as off and that is Ready again. It needs no policy. */
 Verdict rule_returned_node(const Facts *facts, Checks *checks);
+
+/* Puts a [CrashLoop] verdict off for as long as the workload or its namespace asks. */
+void apply_patience(const Facts *facts, Verdict *verdict, Checks *checks);
+
+/* These let an action go ahead in the end, with no change to its object. */
+#define GUARDS_THAT_DEFER (BIT(GUARD_RATE_LIMIT) | BIT(GUARD_WINDOW) | BIT(GUARD_APPROVAL))
 
 /* Withholds a verdict that is due, if a guard applies. */
 void apply_guards(const Facts *facts, Verdict *verdict, Checks *checks);

@@ -22,6 +22,8 @@ typedef struct Verdict {
     const char *reason;       /* lent by the facts */
     const char *failed_check; /* the name of the check that decided, if one did */
     bool dry_run;
+    bool continues;  /* it is a later step of what has begun, which waits for no window and no approval */
+    bool unreadable; /* an annotation that cannot be read protects the object */
     Guard guard;
     Usec due;           /* when the action is, or was, due; NEVER if time alone will not make it so */
     Usec recheck;       /* when time alone could change the verdict */

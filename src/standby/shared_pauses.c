@@ -10,6 +10,7 @@ static Usec clock_offset(const Cluster *cluster) {
 }
 
 static Pause shifted(Pause pause, Usec offset) {
+    pause.scope.from += pause.scope.from ? offset : 0;
     pause.since += pause.since ? offset : 0;
     pause.until += pause.until == NEVER ? 0 : offset;
     return pause;
@@ -18,8 +19,8 @@ static Pause shifted(Pause pause, Usec offset) {
 /* An index is a JSON object of the pauses in force, by scope. */
 static void index_add(json_object *index, Pause pause, Usec now) {
     CLEANUP_FREE char *key =
-        xasprintf("%s/%s/%s/%d", or_else(pause.scope.namespace, ""), or_else(kind_info(pause.scope.kind)->label, ""),
-                  or_else(pause.scope.name, ""), pause.scope.of_all);
+        xasprintf("%s/%s/%s/%d/%s", or_else(pause.scope.namespace, ""), or_else(kind_info(pause.scope.kind)->label, ""),
+                  or_else(pause.scope.name, ""), pause.scope.of_all, format_time(pause.scope.from).text);
     json_object *other = json_get_object(index, key);
     if (pause.until > (other ? pause_from_json(other).until : now))
         json_object_object_del(json_set(index, key, pause_to_json(&pause)), "cluster");

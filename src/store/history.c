@@ -168,6 +168,7 @@ static char *filter_query(const RecordFilter *filter) {
         { filter->namespace, "namespace = ?5" },
         { filter->name, "name = ?6" },
         { filter->uid, "uid = ?7" },
+        { filter->actor, "actor = ?14" },
         { by_class || index, "class IN (SELECT id FROM classes WHERE (?8 IS NULL OR cluster = ?8)"
                              " AND (?9 IS NULL OR kind = ?9) AND (?10 IS NULL OR policy = ?10)"
                              " AND (?11 IS NULL OR instr(?11, ' ' || action || ' '))"
@@ -201,10 +202,10 @@ int store_each_record(Store *store, const RecordFilter *filter, int (*visit)(voi
     CLEANUP_FREE char *results = filter->results ? word_list(names_in(result_name, filter->results)) : NULL;
     Walk walk = { store, visit, userdata, 0 };
     r = sql_each(store, sql,
-                 VALUES(INTEGER(first), INTEGER(last), INTEGER(filter->since), INTEGER(filter->until),
-                        TEXT(filter->namespace), TEXT(filter->name), TEXT(filter->uid), TEXT(filter->cluster),
-                        TEXT(kind_info(filter->kind)->name), TEXT(filter->policy), TEXT(actions), TEXT(results),
-                        INTEGER(filter->limit > 0 ? filter->limit : -1)),
+                 VALUES(INTEGER(MAX(first, filter->after + 1)), INTEGER(last), INTEGER(filter->since),
+                        INTEGER(filter->until), TEXT(filter->namespace), TEXT(filter->name), TEXT(filter->uid),
+                        TEXT(filter->cluster), TEXT(kind_info(filter->kind)->name), TEXT(filter->policy), TEXT(actions),
+                        TEXT(results), INTEGER(filter->limit > 0 ? filter->limit : -1), TEXT(filter->actor)),
                  visit_id, &walk);
     return walk.damaged ? sql_unreadable(store, "record %" PRId64 " is damaged", walk.damaged) : r;
 }

@@ -7,12 +7,13 @@
 /* Zero matches everything. */
 typedef struct RecordFilter {
     int64_t id;
-    const char *cluster, *namespace, *name, *uid, *policy;
+    const char *cluster, *namespace, *name, *uid, *policy, *actor;
     Kind kind;
     Mask actions, results;
     Usec since, until;
     bool held;
     int64_t limit;
+    int64_t after; /* only higher IDs */
 } RecordFilter;
 
 /* Newest first. The record is lent, without logs. A non-zero result from VISIT ends the walk and is returned.

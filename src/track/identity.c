@@ -39,6 +39,12 @@ void identity_free(Identity *identity) {
     free(identity);
 }
 
+bool identity_is_kept(Store *store, const char *cluster) {
+    CLEANUP_JSON json_object *note = NULL;
+    return store_get_note(store, cluster, TOPIC, KEY, &note) >= 0 ||
+           store_get_note(store, cluster, TOPIC, SINCE_KEY, &note) >= 0;
+}
+
 char *const *identity_namespaces(char *const *watched) {
     static char kube_system[] = "kube-system";
     static char *const whole_cluster[] = { kube_system, NULL };

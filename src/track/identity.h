@@ -14,6 +14,7 @@ typedef struct Identity {
 /* NOW counts as when the name was first configured, unless it is known already. CLUSTER must outlive it. */
 int identity_new(Store *store, const char *cluster, Usec now, Identity **ret);
 void identity_free(Identity *identity);
+bool identity_is_kept(Store *store, const char *cluster); /* reapd has run with that name */
 
 /* The namespaces that identify a cluster: WATCHED (the Namespaces setting) if set, else kube-system. */
 char *const *identity_namespaces(char *const *watched);

@@ -24,6 +24,8 @@ json_object *pause_to_json(const Pause *pause) {
     json_set_string(json, "name", pause->scope.name);
     if (pause->scope.of_all)
         json_set_bool(json, "of_all", true);
+    if (pause->scope.from)
+        json_set_time(json, "from", pause->scope.from);
     json_set_time(json, "since", pause->since);
     /* Rounded up, so that a pause never ends early. */
     json_set_time(json, "until", usec_add(pause->until, SECOND - 1));
@@ -39,6 +41,7 @@ Pause pause_from_json(json_object *json) {
         .scope.kind = kind_parse(json_get_string(json, "kind")),
         .scope.name = json_get_string(json, "name"),
         .scope.of_all = json_get_bool(json, "of_all"),
+        .scope.from = json_get_time(json, "from"),
         .since = json_get_time_or(json, "since", 0),
         .until = json_get_time_or(json, "until", NEVER),
         .reason = json_get_string(json, "reason"),
@@ -46,9 +49,20 @@ Pause pause_from_json(json_object *json) {
     };
 }
 
+char *pause_terms(const Pause *pause) {
+    Buffer text = { 0 };
+    if (pause->scope.from)
+        buffer_printf(&text, "from %s ", format_time(pause->scope.from).text);
+    buffer_printf(&text, "until %s", pause->until == NEVER ? "resumed" : format_time(pause->until).text);
+    if (!isempty(pause->reason))
+        buffer_printf(&text, ": %s", pause->reason);
+    return buffer_take(&text);
+}
+
 static char *scope_key(const PauseScope *scope) {
-    return xasprintf("%s/%s/%s/%s%s", or_else(scope->cluster, ""), or_else(scope->namespace, ""),
-                     or_else(kind_info(scope->kind)->name, ""), or_else(scope->name, ""), scope->of_all ? "/all" : "");
+    return xasprintf("%s/%s/%s/%s%s%s%s", or_else(scope->cluster, ""), or_else(scope->namespace, ""),
+                     or_else(kind_info(scope->kind)->name, ""), or_else(scope->name, ""), scope->of_all ? "/all" : "",
+                     scope->from ? "/" : "", scope->from ? format_time(scope->from).text : "");
 }
 
 bool pause_scope_covers(const PauseScope *scope, const PauseScope *target) {
@@ -108,6 +122,13 @@ size_t pauses_count(const Pauses *pauses) {
     return pauses->count;
 }
 
+size_t pauses_in_force_count(const Pauses *pauses, Usec now) {
+    size_t count = 0;
+    ARRAY_FOREACH(entry, pauses->entries, pauses->count)
+        count += entry->pause.scope.from <= now && now < entry->pause.until;
+    return count;
+}
+
 const Pause *pauses_at(const Pauses *pauses, size_t index) {
     return &pauses->entries[index].pause;
 }
@@ -115,7 +136,7 @@ const Pause *pauses_at(const Pauses *pauses, size_t index) {
 const Pause *pauses_get(const Pauses *pauses, const PauseScope *scope) {
     ARRAY_FOREACH(entry, pauses->entries, pauses->count)
         if (pause_scope_covers(&entry->pause.scope, scope) && pause_scope_covers(scope, &entry->pause.scope) &&
-            entry->pause.scope.of_all == scope->of_all)
+            entry->pause.scope.of_all == scope->of_all && entry->pause.scope.from == scope->from)
             return &entry->pause;
     return NULL;
 }
@@ -123,7 +144,8 @@ const Pause *pauses_get(const Pauses *pauses, const PauseScope *scope) {
 const Pause *pauses_find(const Pauses *pauses, const PauseScope *target, Usec now) {
     const Pause *longest = NULL;
     ARRAY_FOREACH(entry, pauses->entries, pauses->count)
-        if (entry->pause.until > (longest ? longest->until : now) && pause_scope_covers(&entry->pause.scope, target))
+        if (entry->pause.scope.from <= now && entry->pause.until > (longest ? longest->until : now) &&
+            pause_scope_covers(&entry->pause.scope, target))
             longest = &entry->pause;
     return longest;
 }

@@ -11,6 +11,7 @@ typedef struct PauseScope {
     Kind kind;
     const char *name;
     bool of_all; /* the part for CLUSTER of a pause of all clusters, which hosts share cluster by cluster */
+    Usec from;   /* when a planned pause begins, or 0. It is kept beside other pauses of the same thing */
 } PauseScope;
 
 typedef struct Pause {
@@ -30,11 +31,13 @@ bool pauses_remove(Pauses *pauses, const PauseScope *scope);
 
 /* Those that have run out are still listed until they are removed. */
 size_t pauses_count(const Pauses *pauses);
+size_t pauses_in_force_count(const Pauses *pauses, Usec now);
 const Pause *pauses_at(const Pauses *pauses, size_t index);
 /* Of those in force that cover TARGET, the one that lasts longest; or NULL. */
 const Pause *pauses_find(const Pauses *pauses, const PauseScope *target, Usec now);
 const Pause *pauses_get(const Pauses *pauses, const PauseScope *scope); /* of just that scope, or NULL */
 bool pause_scope_covers(const PauseScope *scope, const PauseScope *target);
 
-json_object *pause_to_json(const Pause *pause); /* cluster, namespace, kind, name, since, until, reason, actor */
+char *pause_terms(const Pause *pause);          /* "from TIME until TIME: REASON" */
+json_object *pause_to_json(const Pause *pause); /* cluster, namespace, kind, name, from, since, until, reason, actor */
 Pause pause_from_json(json_object *json);       /* borrows its strings */

@@ -12,6 +12,9 @@
 #include "model/kind.h"
 
 #define IGNORE_KEY "reapd/ignore"
+#define IGNORE_UNTIL_KEY "reapd/ignore-until"
+#define RESTART_THRESHOLD_KEY "reapd/restart-threshold"
+#define DURATION_THRESHOLD_KEY "reapd/duration-threshold"
 #define INTENT_KEY "reapd/intent"
 #define OFF_KEY "reapd/off"       /* on a node that reapd tainted: "confirmed" or "fenced" */
 #define OFF_AT_KEY "reapd/off-at" /* RFC 3339 */
@@ -26,6 +29,7 @@
 
 /* Unix time, small enough to keep several for each pod. */
 typedef uint32_t Seconds;
+#define UNREADABLE_TIME UINT32_MAX
 
 static inline Usec usec_of(Seconds seconds) {
     return seconds * SECOND;
@@ -48,6 +52,7 @@ struct Object {
     Owner *owner;
     LIST_ENTRY(Object) siblings;
     Seconds created, deleted; /* deleted is deletionTimestamp */
+    Seconds ignored_until;    /* reapd/ignore-until, or UNREADABLE_TIME */
     uint8_t kind;             /* Kind */
     uint8_t sweep;            /* the view's own */
     bool ignored;             /* reapd/ignore, as label or annotation */
@@ -61,10 +66,31 @@ static inline const char *object_version(const Object *object) {
     return *version ? version : NULL;
 }
 
+static inline bool object_opts_out(const Object *object, Usec now) {
+    return object->ignored || now < usec_of(object->ignored_until);
+}
+
+static inline bool same_opt_out(const Object *a, const Object *b) {
+    return a->ignored == b->ignored && a->ignored_until == b->ignored_until;
+}
+
 /* Whether an update has left all that is kept of it as it was. It may miss that for facts that hold a list. */
 bool facts_equal(const Object *a, const Object *b);
 
-/* Each struct below starts with its Object. A Namespace or ReplicaSet is a bare Object. */
+/* Each struct below starts with its Object. A ReplicaSet is a bare Object. */
+
+/* The thresholds that a workload or namespace asks for. Each is 0 if it is absent, and -1 if it cannot be read. */
+typedef struct Patience {
+    int64_t restarts;
+    Usec duration;
+} Patience;
+
+typedef struct Namespace {
+    Object object;
+    Patience patience;
+} Namespace;
+
+Patience object_patience(const Object *object); /* takes NULL, and any kind */
 
 /* What other tools have written on an object, in words for a message. */
 typedef struct ForeignMarks {
@@ -192,6 +218,7 @@ typedef struct Workload {
     Atom replicas_manager; /* the field manager that last set replicas, or suspend */
     Marks *marks;          /* NULL unless it has a reason annotation */
     ForeignMarks foreign;
+    Patience patience;
     int32_t replicas;      /* 1 if unset, and for a CronJob */
     bool stopped;          /* no replicas, or suspended */
     bool stopped_by_reapd; /* "reapd" is among the managers of that field */

@@ -2,7 +2,7 @@
 #include "view/reduce.h"
 
 static const Reducer metadata_reducer = { &wire__head__descriptor, sizeof(Object) };
-static const Reducer namespace_reducer = { &wire__head__descriptor, sizeof(Object), .labelled = true };
+static const Reducer namespace_reducer = { &wire__head__descriptor, sizeof(Namespace), .labelled = true };
 
 #define KIND(constant, reducer, ...) extern const Reducer reducer;
 #include "model/kinds.def"
@@ -15,10 +15,6 @@ static const Reducer *const reducers[KIND_COUNT] = {
 
 const ProtobufCMessageDescriptor *message_type_of(Kind kind) {
     return reducers[kind]->message;
-}
-
-static bool opts_out(const ProtobufCBinaryData *value) {
-    return value && (!means_no(text_in(value)) || strlen(text_in(value)) < value->len);
 }
 
 /* The zeroed struct of KIND with its Object filled in, in one allocation with its name and version. */
@@ -39,7 +35,7 @@ static Object *object_new(Kind kind, const Wire__Meta *meta, bool labelled) {
     object->deleted = seconds_of(meta->deletion_timestamp);
     if (labelled)
         object->labels = labels_of(meta->labels, meta->n_labels);
-    object->ignored = opts_out(label_of(meta, IGNORE_KEY)) || opts_out(annotation_of(meta, IGNORE_KEY));
+    read_opt_outs(object, meta);
     return object;
 }
 
@@ -81,7 +77,7 @@ Object *reduce(const Source *source, const Wire__OwnerReference **ret_owner) {
 }
 
 bool facts_equal(const Object *a, const Object *b) {
-    return a && b && a->labels == b->labels && a->deleted == b->deleted && a->ignored == b->ignored &&
+    return a && b && a->labels == b->labels && a->deleted == b->deleted && same_opt_out(a, b) &&
            a->damaged == b->damaged && memcmp(a + 1, b + 1, reducers[a->kind]->size - sizeof *a) == 0;
 }
 

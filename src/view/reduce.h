@@ -82,6 +82,8 @@ bool has_owner_of_kind(const Wire__Meta *meta, const char *kind);
 void add_labels(Buffer *text, Wire__Pair *const *pairs, size_t count);
 bool add_requirements(Buffer *text, Wire__Requirement *const *requirements, size_t count);
 
+void read_opt_outs(Object *object, const Wire__Meta *meta);
+
 static inline const ProtobufCBinaryData *label_of(const Wire__Meta *meta, const char *key) {
     return pairs_get(meta->labels, meta->n_labels, key);
 }

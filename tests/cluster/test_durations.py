@@ -23,7 +23,7 @@ DAMAGE = [
     ",",
     "H",
     "hr",
-    "w",
+    "y",
     "0x1",
     "9223372036854775808",
     "\N{FULLWIDTH DIGIT ONE}",
@@ -49,7 +49,7 @@ TRIALS = "/apis/lab.example/v1/trials"
 
 
 def duration(generator):
-    """Half of them are damaged, in one place. None is negative or has reapd's own units, d and min."""
+    """Half of them are damaged, in one place. None is negative or has reapd's own units, w, d and min."""
     words = [generator.choice(each) for _ in range(generator.randint(1, 3)) for each in (NUMBERS, UNITS)]
     if generator.random() < 0.5:
         at = generator.randint(0, len(words))

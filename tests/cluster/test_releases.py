@@ -33,7 +33,17 @@ def query(reapd, statement, *values):
 def test_its_configurations_mean_what_they_did(release):
     old = json.loads((release / "settings.json").read_text())
 
-    assert within(old, settings_of(release)) == old
+    new = settings_of(release)
+    # By default a channel also hears of the actions that have been added since.
+    known = {
+        action for each in old.values() for key in each if key.endswith(".Actions") for action in each[key].split()
+    }
+    for settings in new.values():
+        for key in settings:
+            if key.endswith(".Actions"):
+                settings[key] = " ".join(action for action in settings[key].split() if action in known)
+
+    assert within(old, new) == old
 
 
 @every_release

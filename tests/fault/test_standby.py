@@ -242,6 +242,19 @@ def test_a_pause_or_resume_on_any_host_holds_for_all_even_with_its_daemon_stoppe
     assert kept["namespace"] == "blog" and blog.exists()
 
 
+def test_a_planned_pause_is_shared_beside_a_pause_of_the_same_thing(cluster, first, second):
+    start_both(first, second, ini.stuck_pods())
+    second.ctl.run("pause", "-n", "shop", "--from", "1h", "--for", "4h")
+    second.ctl.run("pause", "-n", "shop")
+    wait_until(lambda: paused(first) == ["prod/shop", "prod/shop"])
+
+    first.ctl.run("resume", "-n", "shop")
+    pod = cluster.stuck_pod("shop/api")
+    wait_until(lambda: not pod.exists() and ["from" in each for each in second.ctl.status()["pauses"]] == [True])
+    first.ctl.run("resume", "-n", "shop", "--planned")
+    wait_until(lambda: not second.ctl.status()["pauses"])
+
+
 def test_a_resume_in_one_cluster_leaves_a_pause_of_everything_in_force_for_the_others(cluster, first, second):
     first.start(ELECT, ini.cluster("lab", Kubeconfig=first.directory / "absent"), ini.stuck_pods(), fresh=False)
     first.ctl.run("pause")

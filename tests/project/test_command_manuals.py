@@ -23,7 +23,7 @@ def tags(text):
 
 
 def flags(text):
-    return set(re.findall(r"(?<![\w-])--?[a-z][a-z-]*", tags(text)))
+    return set(re.findall(r"(?<![\w-])--?[A-Za-z][a-z-]*", tags(text)))
 
 
 def test_every_flag_of_reapd_is_in_its_manual():

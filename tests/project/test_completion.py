@@ -60,7 +60,7 @@ def test_tab_finishes_commands_flags_files_clusters_and_what_is_held(shell, clus
     (reapd.directory / "my day.jsonl").touch()
     endings = {
         "reapctl hist": "ory",
-        "reapctl --json -n shop conf": "irm-off",
+        "reapctl --json -n shop confir": "m-off",
         "reapctl restore --rep": "licas",
         "reapctl status --cluster p": "rod",
         "reapctl status --cluster=": "prod",
