@@ -60,7 +60,7 @@ void warn_team(Agenda *agenda, Case *item, const Object *object, const Verdict *
     item->told_unreadable = verdict->unreadable;
 
     bool comes = verdict->outcome == OUTCOME_WAITING ? verdict->due != NEVER : BIT(verdict->guard) & GUARDS_THAT_DEFER;
-    const WorkloadMemory *memory = tracker_workload(cluster->tracker, object->uid);
-    if (comes && action_does(verdict->action, STOPS_WORKLOAD) && !verdict->dry_run && memory && !memory->hold)
+    if (comes && action_does(verdict->action, STOPS_WORKLOAD) && !action_does(verdict->action, FOLLOWS_UP) &&
+        !verdict->dry_run)
         warn_of_stop(agenda, object, verdict);
 }

@@ -45,8 +45,9 @@ void gather_consent(const Cluster *cluster, const Verdict *verdict, bool under_w
     const char *denied_by = episode ? episode->denied_by : NULL;
     facts->wall = cluster_wall(cluster) + MAX(facts->now - cluster_now(cluster), 0);
 
-    bool begins = policy && (policy->approve || policy->window || denied_by) && !under_way && !verdict->continues &&
-                  !(facts->memory && facts->memory->hold) && !finishes_own_work(cluster, facts, verdict->action);
+    bool begins = policy && (policy->approve || policy->window || denied_by) && !under_way &&
+                  verdict->phase == PHASE_BEGINS && !(facts->memory && facts->memory->hold) &&
+                  !finishes_own_work(cluster, facts, verdict->action);
     bool approved = episode_asks(episode, verdict->action) && episode->approved_by;
     facts->beginning = begins ? policy : NULL;
     facts->denied_by = begins ? denied_by : NULL;

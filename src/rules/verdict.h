@@ -15,6 +15,12 @@ typedef enum Outcome {
 
 const char *outcome_name(Outcome outcome);
 
+/* An action's place in a remedy of several steps. */
+typedef enum Phase {
+    PHASE_BEGINS,
+    PHASE_CONTINUES, /* it waits for no window and no approval */
+} Phase;
+
 typedef struct Verdict {
     Outcome outcome;
     const Policy *policy;     /* NULL if none applies */
@@ -22,7 +28,7 @@ typedef struct Verdict {
     const char *reason;       /* lent by the facts */
     const char *failed_check; /* the name of the check that decided, if one did */
     bool dry_run;
-    bool continues;  /* it is a later step of what has begun, which waits for no window and no approval */
+    Phase phase;
     bool unreadable; /* an annotation that cannot be read protects the object */
     Guard guard;
     Usec due;           /* when the action is, or was, due; NEVER if time alone will not make it so */
