@@ -7,6 +7,7 @@
 #include "base/loop.h"
 #include "base/secret.h"
 #include "base/text.h"
+#include "power/ipmitool.h"
 #include "power/scrub.h"
 
 #define STATUS_ON 0
@@ -16,7 +17,8 @@ struct Agent {
     char *title; /* "fence_ipmilan action=off" */
     bool reads;
     char **secrets;
-    char *doubt; /* about the password */
+    char **environment; /* only for an agent that runs ipmitool */
+    char *doubt;        /* about the password */
     Child *child;
     char *refusal; /* why it was not started */
     Timer timer;
@@ -43,6 +45,8 @@ static int add_option(Agent *agent, Buffer *input, const char *key, const char *
         return fail(&agent->refusal, -EINVAL, "the %s has more than one line", key);
     if (is_secret(key) && *value)
         strv_add(&agent->secrets, value);
+    if (agent->environment && ipmitool_take_option(&agent->environment, key, value))
+        return 0;
 
     /* The agents take blanks, and then one pair of quotes, off the ends of a value. */
     size_t length = strlen(value);
@@ -65,6 +69,9 @@ static int compose(Agent *agent, Buffer *input, const FenceConfig *device, const
     if (!valid_dns_subdomain(node))
         return fail(&agent->refusal, -EINVAL, "that cannot be the name of a node");
 
+    CLEANUP_FREE char *diversion = ipmitool_divert(device, &agent->environment);
+    if (diversion)
+        buffer_printf(input, "%s\n", diversion);
     STRV_FOREACH(option, device->options) {
         size_t length = strcspn(*option, "=");
         CLEANUP_FREE char *key = xstrndup(*option, length);
@@ -155,6 +162,7 @@ static Agent *agent_start(const FenceConfig *device, const char *node, const cha
     CLEANUP_FREE char *program = locate(device->agent);
     const ChildRequest request = {
         .argv = (char *[]){ program, NULL },
+        .environment = agent->environment,
         .input = input.data,
         .timeout = device->timeout,
         .without_proxy = true, /* it would get the BMC's password, and could answer for the BMC */
@@ -179,6 +187,7 @@ void agent_cancel(Agent *agent) {
     child_cancel(agent->child);
     timer_done(&agent->timer);
     strv_free(agent->secrets);
+    strv_free(agent->environment);
     free(agent->doubt);
     free(agent->refusal);
     free(agent->title);

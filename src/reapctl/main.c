@@ -2,6 +2,7 @@
 #include <signal.h>
 
 #include "base/loop.h"
+#include "power/ipmitool.h"
 #include "reapctl/command.h"
 
 /* In the order of --help. A GROUP is the heading of the commands that follow it. */
@@ -47,6 +48,7 @@ static const Command *const commands[] = { COMMANDS(NOTHING, ADDRESS) NULL };
 static const HelpEntry contents[] = { COMMANDS(HEADING, ENTRY){ 0 } };
 
 int main(int argc, char **argv) {
+    ipmitool_run_if_asked(argv);
     /* A reader that goes away must not end a restore halfway. */
     (void)signal(SIGPIPE, SIG_IGN);
     end_if_out_of_memory(atexit(loop_free) != 0);

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "power/ipmitool.h"
 #include "reapd/run.h"
 
 static const char usage[] =
@@ -65,6 +66,7 @@ int main(int argc, char **argv) {
     bool check_only = false;
     unsigned n_extras = 0;
 
+    ipmitool_run_if_asked(argv);
     for (int flag; (flag = getopt_long(argc, argv, "h", flags, NULL)) != -1;)
         switch (flag) {
         case 'c':

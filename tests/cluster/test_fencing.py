@@ -1,6 +1,7 @@
 """Powering dead nodes off: with the real fence_ipmilan against a BMC, and with scripted agents for the rest."""
 
 import contextlib
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -23,6 +24,53 @@ def assert_no_password(reapd, *texts):
     stored = b"".join(path.read_bytes() for path in reapd.state.iterdir() if path.is_file())
     for text in (stored.decode(errors="replace"), reapd.log(), *texts):
         assert not any(piece in text for piece in ("Zq7'", "$HOME", "9wK"))
+
+
+@contextlib.contextmanager
+def command_lines_with(word):
+    """Collects from /proc, as any user of the host could."""
+    seen, done = set(), threading.Event()
+
+    def watch():
+        while not done.wait(0.005):
+            for path in Path("/proc").glob("[0-9]*/cmdline"):
+                with contextlib.suppress(OSError):
+                    if word in (line := path.read_bytes().decode(errors="replace").replace("\0", " ")):
+                        seen.add(line)
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(watch)
+        try:
+            yield seen
+        finally:
+            done.set()
+
+
+def test_no_secret_of_a_bmc_is_on_a_command_line(cluster, reapd, reapctl, tmp_path):
+    # ipmitool overwrites its arguments once it has read them. This one keeps them in /proc for a while first.
+    ipmitool, password, script = tmp_path / "ipmitool", tmp_path / "password", tmp_path / "script"
+    ipmitool.write_text(f'#!/bin/sh\nprintf %s "$IPMI_KGKEY" >{tmp_path}/key\nsleep 0.3\nexec ipmitool "$@"\n')
+    script.write_text(f"#!/bin/sh\ncat {password}\n")
+    ipmitool.chmod(0o755)
+    script.chmod(0o755)
+    password.write_text(PASSWORD + "\n")
+    cluster.node("metal-1")
+
+    with contextlib.closing(Bmc(PASSWORD, {"status": "true"})) as bmc:
+        options = f"{bmc.options} ipmitool_path={ipmitool}"
+        for agent, more, keys in (
+            ("fence_ipmilan", "", {"PasswordFile": password}),
+            ("/usr/sbin/fence_idrac", f"password_script={script}", {}),
+            ("fence_ilo5", "hexadecimal_kg=4b6579ff00", {"PasswordFile": password}),
+        ):
+            reapd.configure(fencing(), ini.section("Fence metal-*", Agent=agent, Options=f"{options} {more}", **keys))
+            with command_lines_with(str(ipmitool)) as seen:
+                [finding] = findings(reapctl, None)
+            # This BMC has no key.
+            assert finding == "ok: node metal-1 is on" or "kg" in more
+            assert any("chassis power status" in line for line in seen)
+            assert [line for line in seen if "Zq7" in line or "4b6579" in line] == []
+    assert (tmp_path / "key").read_bytes() == b"Key\xff"
 
 
 def test_fence_ipmilan_powers_a_dead_node_off_and_restore_powers_it_on(cluster, reapd, reapctl, tmp_path):
