@@ -142,9 +142,9 @@ static int connect_for_writing(Store *store) {
     if (r >= 0)
         r = switch_to_wal(store);
     if (r >= 0)
-        r = schema_migrate(store);
-    if (r >= 0)
         r = logs_unpack(store);
+    if (r >= 0)
+        r = schema_migrate(store);
     store->writable = r >= 0;
     return r;
 }

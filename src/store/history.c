@@ -42,7 +42,7 @@ static int find_class(Store *store, const Record *record, int64_t *ret) {
     return r;
 }
 
-static int write_row(Store *store, const Record *record, int64_t *ret_id) {
+static int write_row(Store *store, const Record *record, json_object *detail, int64_t *ret_id) {
     int64_t class = 0;
     *ret_id = record->id;
     int r = find_class(store, record, &class);
@@ -52,7 +52,6 @@ static int write_row(Store *store, const Record *record, int64_t *ret_id) {
         return r;
 
     const SqlValue null = { SQL_NULL };
-    CLEANUP_JSON json_object *detail = detail_to_json(&record->detail);
     SqlValues row = VALUES(
         INTEGER(*ret_id), INTEGER(record->time), TEXT(record->cluster), TEXT(kind_info(record->kind)->name),
         TEXT(record->namespace), TEXT(record->name), TEXT(record->uid), TEXT(action_name(record->action)),
@@ -68,7 +67,8 @@ static int write_row(Store *store, const Record *record, int64_t *ret_id) {
 
 int store_save_record(Store *store, const Record *record, int64_t *ret_id) {
     int64_t id = 0;
-    int r = write_row(store, record, &id);
+    CLEANUP_JSON json_object *detail = detail_to_json(&record->detail), *logs = messages_take(detail, record->logs);
+    int r = write_row(store, record, detail, &id);
     if (r >= 0)
         r = sql_run(store,
                     "INSERT INTO hours VALUES (?1, ?2, ?2) ON CONFLICT (hour) DO UPDATE"
@@ -80,9 +80,9 @@ int store_save_record(Store *store, const Record *record, int64_t *ret_id) {
                     VALUES(TEXT(record->uid), TEXT(record->cluster), INTEGER(id)));
     if (r >= 0 && record->renews)
         r = sql_run(store, "UPDATE records SET held = 1 WHERE id = ?", VALUES(INTEGER(record->renews)));
-    if (r >= 0 && record->logs) {
+    if (r >= 0 && logs) {
         r = sql_run(store, "UPDATE records SET has_logs = 1 WHERE id = ?", VALUES(INTEGER(id)));
-        logs_stage(store, id, record->logs);
+        logs_stage(store, id, logs);
     }
     if (r >= 0 && ret_id)
         *ret_id = id;
@@ -227,8 +227,8 @@ int store_find_record(Store *store, const RecordFilter *filter, Record **ret) {
     r = sql_integer(store, "SELECT has_logs FROM records WHERE id = ?", VALUES(INTEGER(record->id)), &has_logs);
     if (r < 0)
         return r;
-    if (has_logs)
-        record->logs = logs_read(store, record->id);
+    CLEANUP_JSON json_object *kept = has_logs ? logs_read(store, record->id) : NULL;
+    record->logs = messages_put_back(record->detail.evidence, kept);
     *ret = MOVE(record);
     return 0;
 }

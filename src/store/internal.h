@@ -113,8 +113,14 @@ int history_last_id_until(Store *store, Usec until, int64_t *ret);
 void logs_stage(Store *store, int64_t id, json_object *logs);
 void logs_unstage(Store *store, size_t keep); /* all but the first KEEP */
 void logs_write_staged(Store *store);
+int logs_write(const Store *store, const PendingLogs *pending);
 json_object *logs_read(const Store *store, int64_t id);
 void logs_remove(const Store *store, int64_t id);
 /* Into a table of COPY, which is a backup of STORE; and out of that table, if STORE has it, into files again. */
 int logs_pack(const Store *store, Store *copy);
 int logs_unpack(Store *store);
+
+/* messages.c: termination messages. Takes them out of DETAIL, and gives what the record's file is to hold, or NULL. */
+json_object *messages_take(json_object *detail, json_object *logs);
+json_object *messages_put_back(json_object *evidence, json_object *kept); /* gives the logs, or NULL */
+int messages_move_out(Store *store); /* of a database of format 1. It can be repeated */

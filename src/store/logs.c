@@ -26,7 +26,7 @@ void logs_unstage(Store *store, size_t keep) {
         free(MOVE(store->pending_logs));
 }
 
-static int logs_write(const Store *store, const PendingLogs *pending) {
+int logs_write(const Store *store, const PendingLogs *pending) {
     int r = directory_create_subdirectory(store, LOGS_DIRECTORY, 0700);
     if (r < 0)
         return r;

@@ -38,9 +38,14 @@ static const char *const migrations[] = {
     "CREATE TABLE outbox ("
     "  id INTEGER PRIMARY KEY AUTOINCREMENT, channel TEXT NOT NULL, time INTEGER NOT NULL, notice TEXT NOT NULL);"
     "CREATE INDEX by_channel ON outbox (channel);",
+
+    /* Termination messages have left the records. */
+    "",
 };
 
 #define SCHEMA_VERSION ((int64_t)ELEMENTSOF(migrations))
+/* Raise this with a step that changes a table which readers use. */
+#define OLDEST_READABLE 1
 
 int schema_check(Store *store, bool *ret_empty, char **error) {
     int64_t application = 0, version = 0, tables = 0;
@@ -63,7 +68,7 @@ int schema_check(Store *store, bool *ret_empty, char **error) {
                     "it is from a newer release of reapd (schema %" PRId64 ", and this release knows %" PRId64
                     "). It was left as it is; install that release again, or move the file away",
                     version, SCHEMA_VERSION);
-    if (version < SCHEMA_VERSION)
+    if (version < OLDEST_READABLE)
         return fail(error, -ESTALE, "it is from an older release. Start reapd once to upgrade it");
     return 0;
 }
@@ -71,6 +76,8 @@ int schema_check(Store *store, bool *ret_empty, char **error) {
 int schema_migrate(Store *store) {
     int64_t version = 0;
     int r = sql_integer(store, "PRAGMA user_version", NO_VALUES, &version);
+    if (r >= 0 && version == 1)
+        r = messages_move_out(store);
     for (; r >= 0 && version < SCHEMA_VERSION; version++) {
         CLEANUP_FREE char *script =
             xasprintf("BEGIN IMMEDIATE; %s PRAGMA application_id = %d; PRAGMA user_version = %" PRId64 "; COMMIT",

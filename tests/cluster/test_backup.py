@@ -87,7 +87,7 @@ def test_captured_logs_come_back_and_stay_out_of_the_database(released, make_rea
         new.ctl.run("backup", "--restore", backup)
 
     assert shown(new) == shown(released)
-    assert files(new.state / "logs").keys() == files(released.state / "logs").keys()
+    assert files(new.state / "logs").keys() >= files(released.state / "logs").keys()
     assert {name.parts[0] for name, content in files(new.state).items() if LOG_TEXT.encode() in content} == {"logs"}
     modes = [stat.S_IMODE((new.state / name).stat().st_mode) for name in ("reapd.db", "logs")]
     assert modes == [0o640, 0o700]

@@ -89,7 +89,8 @@ def test_its_work_is_carried_on_and_can_be_undone(other_cluster, make_reapd, rel
     news = {(each["action"], each["name"]) for each in reapctl.history() if each["id"] > run.records[0]["id"]}
     assert news == {("configure", None), ("failing", "late"), ("scale-down", "late")}
     # That release left its annotations on a workload that someone had scaled up.
-    [write] = wait_until(cluster.writes)
+    # A slow answer makes reapd send the same patch again, and only one of them can land.
+    [write] = wait_until(lambda: [each for each in cluster.writes() if each.code != 409])
     assert (str(write), "spec" in write.body) == ("patch statefulsets shop/cache", False)
     pauses = [each for each in run.pauses if not each["until"] or parse_time(each["until"]) > time.time()]
     assert within(pauses, reapctl.status()["pauses"]) == pauses
@@ -114,6 +115,26 @@ def test_it_still_knows_which_cluster_its_history_came_from(other_cluster, make_
     reapd.start(run.rules, fresh=False)
 
     reapd.ctl.wait_verdict(pod, "withheld", "wrong-cluster")
+
+
+def test_termination_messages_leave_a_database_of_format_1_without_a_trace(make_reapd):
+    reapd = make_reapd()
+    run = Run(RELEASES / "0.1.0", reapd)
+    message = "back-off 5m0s restarting failed container"
+    with_message = [each for each in run.records if message in json.dumps(each)]
+    assert {bool(each["evidence"]["logs"]) for each in with_message} == {True, False}
+    # As a pruned record stays in the unused pages, unless SQLite was built to clear them.
+    with contextlib.closing(sqlite3.connect(reapd.database())) as database:
+        database.executescript(
+            "PRAGMA secure_delete = OFF; CREATE TABLE gone AS SELECT detail FROM records, classes; DROP TABLE gone"
+        )
+
+    reapd.start(ini.daemon(HistoryRetention=0))
+
+    files = [path for path in reapd.state.rglob("*") if path.is_file() and message.encode() in path.read_bytes()]
+    assert sorted(path.name for path in files) == sorted(f"{each['id']}.json" for each in with_message)
+    assert {path.stat().st_mode & 0o777 for path in files} == {0o600}
+    assert within(with_message, [reapd.ctl.json("show", each["id"]) for each in with_message]) == with_message
 
 
 def test_the_earliest_database_opens_whole(make_reapd):
