@@ -76,6 +76,7 @@ static void on_version(void *userdata, const KubeReply *reply, json_object *json
     check_identity(check, cluster);
     check_view(check, cluster);
     check_permissions(check, cluster);
+    check_confinement(check, cluster);
     check_fence(check, cluster);
 }
 

@@ -40,4 +40,5 @@ void check_prometheus(CheckScope *check, const Cluster *cluster);
 void check_servers(CheckScope *check, const Cluster *cluster);
 void check_identity(CheckScope *check, const Cluster *cluster);
 void check_permissions(CheckScope *check, const Cluster *cluster);
+void check_confinement(CheckScope *check, const Cluster *cluster);
 void check_fence(CheckScope *check, const Cluster *cluster);

@@ -5,6 +5,13 @@
 #include "rules/guards.h"
 
 #define READ "get list watch"
+#define HOLD_ANNOTATIONS                                                                                               \
+    "annotation:reapd/* annotation:" MARK_REASON_KEY " annotation:" MARK_AT_KEY " annotation:" MARK_BY_KEY             \
+    " annotation:" MARK_REPLICAS_KEY
+/* A restore overwrites nothing. */
+#define WHAT_A_NODE_HAD                                                                                                \
+    "annotation:reapd/* +label:* +annotation:* +taint:* +spec.providerID +spec.podCIDR +spec.podCIDRs "                \
+    "+spec.unschedulable"
 
 typedef struct Builder {
     Rights rights;
@@ -38,6 +45,18 @@ static void add(Builder *builder, Right right) {
         }
 }
 
+static void allow(Builder *builder, const char *operation, const char *resource, const char *changes) {
+    CLEANUP_FREE char *key = xasprintf("%s %s", operation, resource);
+    CLEANUP_STRV char **list = strv_split(changes, " ");
+    CLEANUP_STRV char **all = NULL;
+    json_object *known = NULL;
+    JSON_FOREACH(known, json_get_array(builder->rights.changes, key))
+        strv_add(&all, json_object_get_string(known));
+    STRV_FOREACH(change, list)
+        strv_add_new(&all, *change);
+    json_set(builder->rights.changes, key, json_new_strv(all));
+}
+
 static void add_where_watched(Builder *builder, Right right) {
     if (!builder->cluster->namespaces)
         add(builder, right);
@@ -51,11 +70,15 @@ static Right on_kind(Kind kind, const char *verbs, Need need, const char *purpos
     return (Right){ kind_info(kind)->group, kind_info(kind)->resource, verbs, .purpose = purpose, .need = need };
 }
 
-/* Each action names its own verb, so a new one is granted with those that share its traits. */
+/* Each action names its own verb and changes, so a new one is granted with those that share its traits. */
 static void add_actions(Builder *builder, Mask actions, Kind kind, Need need, const char *purpose) {
-    for (ActionType action = 0; action < ACTION_COUNT; action++)
-        if ((actions & BIT(action)) && action_info(action)->permission)
-            add_where_watched(builder, on_kind(kind, action_info(action)->permission, need, purpose));
+    for (ActionType action = 0; action < ACTION_COUNT; action++) {
+        const ActionInfo *info = action_info(action);
+        if ((actions & BIT(action)) && info->permission)
+            add_where_watched(builder, on_kind(kind, info->permission, need, purpose));
+        if ((actions & BIT(action)) && info->changes && kind == KIND_NODE)
+            allow(builder, "UPDATE", "nodes", info->changes);
+    }
 }
 
 static void add_node_leases(Builder *builder, const char *verbs, Need need, const char *purpose) {
@@ -93,8 +116,11 @@ static void add_lookups(Builder *builder, const Policy *policy) {
 }
 
 static void add_workloads(Builder *builder, Mask targets, Need need, bool capture_logs) {
-    KIND_FOREACH(kind, targets)
+    KIND_FOREACH(kind, targets) {
+        CLEANUP_FREE char *changes = xasprintf("spec.%s " HOLD_ANNOTATIONS, kind_info(kind)->stop_key);
         add_actions(builder, actions_that(STOPS_WORKLOAD | BRINGS_BACK), kind, need, "stop and restore workloads");
+        allow(builder, "UPDATE", kind_info(kind)->resource, changes);
+    }
     if (capture_logs)
         add_where_watched(builder, (Right){ "", "pods/log", "get", .purpose = "capture logs", .need = NEED_SOMETIMES });
 }
@@ -111,9 +137,16 @@ static void add_nodes(Builder *builder, const NodesSettings *settings, Need need
         Mask removals = actions_that(TAKES_NODE_AWAY) & ~actions_that(CUTS_POWER | FINISHES_DELETION);
         add_actions(builder, removals, KIND_NODE, need, "remove nodes");
         add(builder, on_kind(KIND_NODE, "create patch", NEED_SOMETIMES, "restore a node"));
+        allow(builder, "UPDATE", "nodes", WHAT_A_NODE_HAD);
+        /* The server fills these in. With an address, a Node would make the API server call it as a kubelet. */
+        allow(builder, "CREATE", "nodes", WHAT_A_NODE_HAD " status.daemonEndpoints status.nodeInfo status.phase");
     }
     if (settings->enable_finalizer_cleanup && settings->removable_finalizers)
         add_actions(builder, actions_that(FINISHES_DELETION), KIND_NODE, need, "remove finalizers");
+    STRV_FOREACH(finalizer, settings->enable_finalizer_cleanup ? settings->removable_finalizers : NULL) {
+        CLEANUP_FREE char *change = xasprintf("-finalizer:%s", *finalizer);
+        allow(builder, "UPDATE", "nodes", change);
+    }
     if (settings->fence_after != NEVER)
         add_tainting(builder, need, "fence nodes");
 }
@@ -145,21 +178,25 @@ static void add_policy_objects(Builder *builder, const Config *config) {
 static void add_events(Builder *builder) {
     Right right = { "", "events", "create", .purpose = "post Events", .need = NEED_SOMETIMES };
     add_where_watched(builder, right);
+    allow(builder, "CREATE", "events",
+          "involvedObject message reason type action count source reporting* *Timestamp eventTime");
     /* Where the Events of a CrashLoopPolicy go, since it has no namespace. */
     right.namespace = "default";
     if (builder->cluster->namespaces && builder->cluster->crash_loop_policies)
         add(builder, right);
 }
 
-/* RBAC cannot limit a create to one name. */
-static void add_election(Builder *builder, const char *group, const char *resource) {
+/* RBAC cannot limit a create to one name, so the admission policy does. */
+static void add_election(Builder *builder, const char *group, const char *resource, const char *changes) {
     const char *namespace = builder->cluster->lease_namespace, *purpose = "take turns with a standby";
     add(builder, (Right){ group, resource, "get update", namespace, "reapd", purpose, NEED_NOW });
     add(builder, (Right){ group, resource, "create", namespace, NULL, purpose, NEED_NOW });
+    allow(builder, "CREATE", resource, changes);
+    allow(builder, "UPDATE", resource, changes);
 }
 
 Rights rights_needed(const Config *config, const ClusterConfig *cluster) {
-    Builder builder = { .cluster = cluster };
+    Builder builder = { .rights.changes = json_new_object(), .cluster = cluster };
     Cluster outline = { .config = cluster };
     ARRAY_FOREACH(policy, config->policies, config->n_policies)
         if (policy_applies(policy, cluster))
@@ -176,8 +213,8 @@ Rights rights_needed(const Config *config, const ClusterConfig *cluster) {
     if (cluster->events && (outline.n_policies > 0 || cluster->crash_loop_policies))
         add_events(&builder);
     if (cluster->leader_elect) {
-        add_election(&builder, kind_info(KIND_LEASE)->group, kind_info(KIND_LEASE)->resource);
-        add_election(&builder, "", "configmaps");
+        add_election(&builder, kind_info(KIND_LEASE)->group, kind_info(KIND_LEASE)->resource, "spec.*");
+        add_election(&builder, "", "configmaps", "data.*");
     } else if ((outline.n_policies > 0 || cluster->crash_loop_policies || config->n_fences > 0) &&
                (!cluster->namespaces || strv_contains(cluster->namespaces, cluster->lease_namespace)))
         add(&builder,
@@ -189,4 +226,5 @@ Rights rights_needed(const Config *config, const ClusterConfig *cluster) {
 
 void rights_done(Rights *rights) {
     free(rights->items);
+    json_object_put(rights->changes);
 }

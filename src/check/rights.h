@@ -24,6 +24,10 @@ typedef struct Right {
 typedef struct Rights {
     Right *items; /* no two alike */
     size_t count;
+    /* {"UPDATE nodes": [CHANGE, ...], "CREATE events": ...}: all that its writes may do. A change is a glob for one of
+     * FIELD, metadata.FIELD, spec.FIELD, status.FIELD, data.KEY, label:KEY, annotation:KEY, taint:KEY and
+     * finalizer:NAME. With + before it, that may only be added, and with - only removed. */
+    json_object *changes;
 } Rights;
 
 Rights rights_needed(const Config *config, const ClusterConfig *cluster);

@@ -7,7 +7,7 @@
 
 /* Annotations, labels and taints that their owner sets again by itself. The first pattern that matches decides, and
  * "!" marks one that is the operator's to set. */
-static const char *const annotations_of_others[] = {
+const char *const annotations_of_others[] = {
     "reapd/off",
     "reapd/off-at",
     "reapd/intent",

@@ -49,6 +49,7 @@ typedef struct ActionInfo {
     } event;                /* the reasons of its Kubernetes Events */
     const char *icon;       /* Slack's name for it */
     const char *permission; /* the RBAC verb that it needs on its object */
+    const char *changes;    /* what it changes on a node, in the words of check/rights.h */
     Undo undo;
     bool routine; /* logged at the level info */
 } ActionInfo;

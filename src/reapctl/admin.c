@@ -14,7 +14,11 @@
 static void on_reply(void *userdata, const KubeReply *reply) {
     Answer *answer = userdata;
     if (reply->error)
-        *answer = (Answer){ reply->gone ? -ENOENT : reply->status == 403 ? -EACCES : -EIO, textf("%s", reply->error) };
+        *answer = (Answer){ reply->gone            ? -ENOENT
+                            : reply->status == 403 ? -EACCES
+                            : reply->status == 404 ? -ENOTSUP
+                                                   : -EIO,
+                            textf("%s", reply->error) };
     else if (json_parse(reply->body, reply->size, &answer->json, NULL) < 0 ||
              !json_get_string(until_exit(answer->json), "kind"))
         *answer = (Answer){ -EBADMSG, "the answer did not come from an API server" };
@@ -30,7 +34,7 @@ Answer request_and_wait(KubeClient *client, const char *method, const char *path
     const KubeRequest request = {
         .method = method,
         .path = path,
-        .content_type = streq(method, "PATCH") ? "application/apply-patch+yaml" : NULL,
+        .content_type = streq(method, "PATCH") && json_get_string(body, "kind") ? "application/apply-patch+yaml" : NULL,
         .body = body,
         .timeout = MINUTE,
         .done = on_reply,
@@ -46,7 +50,8 @@ static const char *escaped(const char *text) {
 }
 
 static const char *collection_path(const char *api_version, const char *kind, const char *namespace) {
-    char *resource = until_exit(xasprintf("%ss", kind));
+    char *resource =
+        until_exit(endswith(kind, "y") ? xasprintf("%.*sies", (int)strlen(kind) - 1, kind) : xasprintf("%ss", kind));
     for (char *letter = resource; *letter; letter++)
         *letter = (char)tolower((unsigned char)*letter);
     return textf("/%s/%s%s/%s", strchr(api_version, '/') ? "apis" : "api", api_version,
@@ -71,8 +76,7 @@ static json_object *require(Answer answer, const char *verb, json_object *manife
     return answer.json;
 }
 
-/* NULL if the cluster has no such object. */
-static json_object *manifest_read(KubeClient *admin, json_object *manifest) {
+json_object *manifest_read(KubeClient *admin, json_object *manifest) {
     Answer answer = request_and_wait(admin, "GET", manifest_path(manifest), NULL);
     return answer.result == -ENOENT ? NULL : require(answer, "read", manifest);
 }
@@ -95,13 +99,13 @@ json_object *list_owned(KubeClient *admin, const Account *account, const char *k
     json_object *found = until_exit(json_new_array());
     const char *selector = textf(ACCOUNT_LABEL "=%s," NAMESPACE_LABEL "=%s", account->name, account->namespace);
     bool secrets = streq(kind, "Secret");
-    const char *api_version = secrets ? "v1" : RBAC_VERSION;
+    const char *api_version = secrets ? "v1" : startswith(kind, ADMISSION_POLICY) ? ADMISSION_VERSION : RBAC_VERSION;
     const char *collection = collection_path(api_version, kind, secrets ? account->namespace : NULL);
     Answer answer = request_and_wait(admin, "GET", textf("%s?labelSelector=%s", collection, escaped(selector)), NULL);
     if (answer.result == -EACCES && ret_forbidden)
         *ret_forbidden = true;
-    else if (answer.error)
-        die(EXIT_FAILURE, "cannot list %ss: %s", kind, answer.error);
+    else if (answer.error && !(answer.result == -ENOTSUP && startswith(kind, ADMISSION_POLICY)))
+        die(EXIT_FAILURE, "cannot list the account's objects of the kind %s: %s", kind, answer.error);
 
     /* A list leaves the kind out of its items. */
     json_object *item = NULL;
@@ -116,7 +120,10 @@ json_object *list_owned(KubeClient *admin, const Account *account, const char *k
 }
 
 json_object *find_obsolete(KubeClient *admin, const Account *account, json_object *wanted, bool *ret_partial) {
-    static const char *const kinds[] = { "ClusterRoleBinding", "RoleBinding", "ClusterRole", "Role" };
+    /* The policy goes last, so that no right is ever without it. */
+    static const char *const kinds[] = {
+        "ClusterRoleBinding", "RoleBinding", "ClusterRole", "Role", "ValidatingAdmissionPolicyBinding", ADMISSION_POLICY
+    };
     json_object *obsolete = until_exit(json_new_array()), *each = NULL;
     CLEANUP_STRV char **titles = NULL;
     JSON_FOREACH(each, wanted)
@@ -131,11 +138,36 @@ json_object *find_obsolete(KubeClient *admin, const Account *account, json_objec
     return obsolete;
 }
 
-void check_account_is_free(KubeClient *admin, json_object *service_account) {
-    json_object *present = manifest_read(admin, service_account);
+json_object *read_account(KubeClient *admin, const Account *account) {
+    json_object *present = manifest_read(admin, until_exit(account_service_account(account)));
     if (present && !json_get_string(json_get_object(json_get_object(present, "metadata"), "labels"), ACCOUNT_LABEL))
         die(EXIT_FAILURE, "%s exists, and enroll did not make it. Choose another name with --account",
-            manifest_title(service_account));
+            manifest_title(present));
+    return present;
+}
+
+const char *other_host_of(json_object *service_account, const Config *config) {
+    json_object *annotations = json_get_object(json_get_object(service_account, "metadata"), "annotations");
+    const char *host = json_get_string(annotations, HOST_ANNOTATION);
+    return streq(host, account_name_for_host(config)) ? NULL : host;
+}
+
+json_object *find_all_of(KubeClient *admin, const Account *account, bool *ret_partial) {
+    json_object *all = until_exit(json_new_array()), *each = NULL;
+    json_object *secrets = list_owned(admin, account, "Secret", NULL), *present = read_account(admin, account);
+    json_object *rights = find_obsolete(admin, account, NULL, ret_partial);
+    JSON_FOREACH(each, secrets)
+        json_append(all, json_object_get(each));
+    JSON_FOREACH(each, rights)
+        json_append(all, json_object_get(each));
+    if (present)
+        json_append(all, json_object_get(present));
+    return all;
+}
+
+Answer try_policies(KubeClient *admin) {
+    const char *collection = collection_path(ADMISSION_VERSION, ADMISSION_POLICY, NULL);
+    return request_and_wait(admin, "GET", textf("%s?limit=1", collection), NULL);
 }
 
 json_object *create_secret(KubeClient *admin, const Account *account, bool first) {

@@ -39,9 +39,10 @@ static int run(const Invocation *invocation) {
 const Command command_check = {
     .name = "check",
     .summary = "Find what would stop reapd, before it does",
-    .details = "Tries the configuration, and each cluster's connection, credentials, clock, identity, permissions, "
-               "Prometheus and fence devices. It changes nothing, and exits with 1 if it finds a problem.\n"
-               "While reapd runs, the check runs inside it, and so meets the same sandbox.",
+    .details =
+        "Tries the configuration, and each cluster's connection, credentials, clock, identity, permissions, "
+        "confinement, Prometheus and fence devices. It changes nothing, and exits with 1 if it finds a problem.\n"
+        "While reapd runs, the check runs inside it, and so meets the same sandbox.",
     .flags = FLAGS({ "notify", NULL, "Also send a test message to each [Notify] section" }),
     .run = run,
 };

@@ -130,7 +130,7 @@ static void offer_each(Line *line, char **words) {
 
 /* WORD is a command, or a flag with its dashes. */
 static void offer_after(Line *line, const char *word) {
-    if (word_in(word, "--cluster accept enroll rbac")) {
+    if (word_in(word, "--cluster accept enroll unenroll rbac")) {
         offer_clusters(line);
     } else if (word_in(word, "rename forget")) {
         if (line->typed->n_words == 0)

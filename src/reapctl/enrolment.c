@@ -23,7 +23,9 @@ bool enrolment_recall(const char *path, Account *ret) {
 
     json_object *contexts = json_get_array(json_object_array_get_idx(documents, 0), "contexts");
     json_object *context = contexts ? json_get_object(json_object_array_get_idx(contexts, 0), "context") : NULL;
-    *ret = (Account){ atom_get(json_get_string(context, "namespace")), atom_get(json_get_string(context, "user")) };
+    const char *access = startswith(text, FIRST_LINE ACCESS_LINE);
+    *ret = (Account){ atom_get(json_get_string(context, "namespace")), atom_get(json_get_string(context, "user")),
+                      access ? textf("%.*s", (int)strcspn(access, "\n"), access) : NULL };
     return true;
 }
 
@@ -51,7 +53,7 @@ const char *enrolment_text(const Kubeconfig *settings, const char *context, cons
     json_set_string(kubeconfig, "current-context", context);
 
     CLEANUP_FREE char *text = yaml_text(kubeconfig);
-    return textf(FIRST_LINE "%s", text);
+    return textf(FIRST_LINE ACCESS_LINE "%s\n%s", account->access, text);
 }
 
 void enrolment_prepare(const char *path) {
@@ -81,23 +83,7 @@ int enrolment_stage(const char *text, char *staged, const char *state_directory)
     return dprintf(fd, "%s", text) < 0 || fsync(fd) < 0 ? -errno : 0;
 }
 
-/* Under a name that ClusterDirectory passes over, and that no earlier copy has. */
-static int keep_copy(const char *path, char **ret_backup) {
-    CLEANUP_FREE char *backup = xasprintf("%s.bak", path);
-    for (unsigned number = 2; link(path, backup) < 0; number++) {
-        if (errno != EEXIST)
-            return errno == ENOENT ? 0 : -errno;
-        text_setf(&backup, "%s.bak.%u", path, number);
-    }
-    *ret_backup = MOVE(backup);
-    return 0;
-}
-
-int enrolment_commit(const char *staged, const char *path, bool keep_old, char **ret_backup) {
-    int r = keep_old ? keep_copy(path, ret_backup) : 0;
-    if (r < 0)
-        return r;
-
+int enrolment_commit(const char *staged, const char *path) {
     /* The old token may be revoked next, so the new name must be on disk. */
     CLEANUP_FREE char *parent = path_beside(path, ".");
     CLEANUP_CLOSE int directory = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

@@ -15,5 +15,4 @@ void enrolment_prepare(const char *path);
 bool enrolment_is_written(const char *text, const char *path, const char *state_directory);
 /* Writes a file for the owner of STATE_DIRECTORY to read. STAGED is a template, as for mkstemp. */
 int enrolment_stage(const char *text, char *staged, const char *state_directory);
-/* Puts it in place. With KEEP_OLD, the file at PATH is kept under the name *RET_BACKUP. */
-int enrolment_commit(const char *staged, const char *path, bool keep_old, char **ret_backup);
+int enrolment_commit(const char *staged, const char *path); /* puts it in place */

@@ -30,6 +30,7 @@
     ROW(import)                                                                                                        \
     GROUP("Look after clusters and their history:")                                                                    \
     ROW(enroll)                                                                                                        \
+    ROW(unenroll)                                                                                                      \
     ROW(rbac)                                                                                                          \
     ROW(accept)                                                                                                        \
     ROW(rename)                                                                                                        \

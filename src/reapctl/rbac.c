@@ -1,5 +1,5 @@
 /* reapctl rbac */
-#include "reapctl/account.h"
+#include "reapctl/enrolment.h"
 #include "reapctl/yaml_text.h"
 
 /* With no cluster yet, the rules that apply to every cluster are meant. */
@@ -23,14 +23,16 @@ static void print_manifests(json_object *list) {
 }
 
 static int run(const Invocation *invocation) {
-    Account account = account_from_flags(invocation, (Account){ 0 });
     const char *name = invocation->n_words > 0 ? invocation->words[0] : invocation->cluster;
     if (!name)
         name = only_cluster(invocation);
     const Config *config = load_config_with(invocation, name);
+    const ClusterConfig *cluster = config_find_cluster(config, name);
+    Account account = { 0 };
+    enrolment_recall(cluster->kubeconfig, &account);
+    account = account_from_flags(invocation, account);
 
-    json_object *manifests =
-        account_manifests(&account, config, config_find_cluster(config, name), flag_given(invocation, "read-only"));
+    json_object *manifests = account_manifests(&account, config, cluster);
     json_append(manifests, account_secret(&account));
     CLEANUP_JSON json_object *list = JSON_STRINGS("apiVersion", "v1", "kind", "List");
     json_set(list, "items", manifests);
@@ -42,8 +44,9 @@ const Command command_rbac = {
     .name = "rbac",
     .arguments = "[NAME]",
     .summary = "Print the account and permissions that reapd needs",
-    .details = "Prints what enroll would apply for the cluster NAME: the least that its configuration needs, with "
-               "rules in dry run counted as live. The account is in " ACCOUNT_NAMESPACE ", or the namespace of -n.",
+    .details = "Prints what enroll would apply for the cluster NAME: the least rights that its configuration needs, "
+               "with rules in dry run counted as live, and the admission policy that confines them. The account is the "
+               "one that is enrolled, or else " ACCOUNT_NAMESPACE "/" ACCOUNT_NAME ". -n gives another namespace.",
     .flags = FLAGS(ACCOUNT_FLAGS),
     .max_words = 1,
     .run = run,

@@ -35,7 +35,7 @@ json_object *messages_take(json_object *detail, json_object *logs) {
             json_set_string(entry, "message", termination_message(each));
             json_set(each, "message", NULL);
         }
-    return json_length(kept) > 0 ? MOVE(kept) : NULL;
+    return logs || json_length(kept) > 0 ? MOVE(kept) : NULL;
 }
 
 json_object *messages_put_back(json_object *evidence, json_object *kept) {

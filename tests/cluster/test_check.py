@@ -15,7 +15,8 @@ def faults(reapctl, *options, status=1, **keywords):
     """Each finding that is not ok, as "result check: message"."""
     answer = json.loads(reapctl.run("check", "--json", *options, status=status, **keywords).stdout)
     assert answer["ok"] == (status == 0)
-    found = answer["findings"]
+    # Many accounts here are not enrolled ones. test_confinement.py is about that finding.
+    found = [each for each in answer["findings"] if each["check"] != "confinement"]
     return ["{result} {check}: {message}".format(**each) for each in found if each["result"] != "ok"]
 
 

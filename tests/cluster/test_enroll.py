@@ -13,6 +13,7 @@ from support import accounts, ini, wait_until
 from support.proxy import repoint
 
 WRITES = {"create", "update", "patch", "delete"}
+SYSTEM = "/api/v1/namespaces/kube-system"
 
 
 def granted(reapd, *sections, options=()):
@@ -74,7 +75,7 @@ def test_kubectl_creates_what_rbac_prints_and_finds_it_all_by_its_label(cluster,
     for name in ("no", "123"):
         cluster.namespace(name)
     reapd.configure(ini.all_rules(), ini.cluster(Namespaces="no 123"))
-    options = ("rbac", "prod", "--account", "on")
+    options = ("rbac", "prod", "--account", "on", *cluster.plane.enroll_options)
     command = ["kubectl", "--kubeconfig", cluster.admin_kubeconfig, "--cache-dir", tmp_path]
 
     subprocess.run([*command, "create", "-f", "-"], input=reapd.ctl.run(*options).stdout, text=True, check=True)
@@ -85,6 +86,8 @@ def test_kubectl_creates_what_rbac_prints_and_finds_it_all_by_its_label(cluster,
         assert found == role["rules"]
 
     kinds = "clusterrolebinding,clusterrole,rolebinding,role,secret,serviceaccount"
+    if cluster.plane.has_admission_policies:
+        kinds += ",validatingadmissionpolicy,validatingadmissionpolicybinding"
     revoked = subprocess.check_output([*command, "delete", "-A", kinds, "-l", "reapd/account=on"], text=True)
     assert len(revoked.splitlines()) == len(reapd.ctl.json(*options)["items"])
 
@@ -96,7 +99,22 @@ class Enrolled:
 
     def enroll(self, *options, admin=None, **keywords):
         admin = admin or self.cluster.admin_kubeconfig
+        if "--read-only" not in options and "read-only" not in (self.file.read_text() if self.file.exists() else ""):
+            options = (*options, *self.cluster.plane.enroll_options)
         return self.reapd.ctl.run("enroll", "prod", "--kubeconfig", admin, *options, **keywords)
+
+    def unenroll(self, *options, **keywords):
+        return self.reapd.ctl.run(
+            "unenroll", "prod", "--kubeconfig", self.cluster.admin_kubeconfig, *options, **keywords
+        )
+
+    def account(self):
+        return yaml.safe_load(self.file.read_text())["users"][0]["name"]
+
+    def as_released(self):
+        """As release 0.1.0 left it, which marked neither the kubeconfig nor the account."""
+        self.file.write_text(re.sub(r"# Access: .*\n", "", self.file.read_text()))
+        self.cluster.api.patch(f"{SYSTEM}/serviceaccounts/{self.account()}", {"metadata": {"annotations": None}})
 
     def token(self):
         return re.search(r"token: (\S+)", self.file.read_text())[1]
@@ -137,7 +155,8 @@ def test_a_cluster_is_enrolled_then_narrowed_then_given_a_new_token_while_reapd_
     assert stat.S_IMODE(host.file.stat().st_mode) == 0o600
     assert "client-key" not in host.file.read_text()
     assert token not in done.stdout + done.stderr
-    assert {each["result"] for each in reapd.ctl.json("check")["findings"]} == {"ok"}
+    unwell = {each["check"] for each in reapd.ctl.json("check")["findings"] if each["result"] != "ok"}
+    assert unwell == (set() if cluster.plane.has_admission_policies else {"confinement"})
     assert reapd.ctl.run("rbac").stdout == reapd.ctl.run("rbac", "prod").stdout
 
     first = cluster.stuck_pod("shop/first")
@@ -160,6 +179,79 @@ def test_a_cluster_is_enrolled_then_narrowed_then_given_a_new_token_while_reapd_
     wait_until(lambda: host.may("list", "pods", "shop") and not host.may("delete", "pods", "shop"))
     assert [each.name for each in host.file.parent.iterdir()] == ["prod"]
 
+    assert json.loads(host.enroll("--rotate", "--json").stdout)["read_only"]
+    assert not any(
+        WRITES & set(rule["verbs"]) for each in reapd.ctl.json("rbac")["items"] for rule in each.get("rules", [])
+    )
+    host.as_released()
+    host.reapd.ctl.run("enroll", "prod", "--kubeconfig", cluster.admin_kubeconfig)
+    assert not host.may("delete", "pods", "shop")
+    host.enroll("--read-only", "--read-write", status=2)
+    host.enroll("--read-write", *cluster.plane.enroll_options)
+    wait_until(lambda: host.may("delete", "pods", "shop"))
+
+
+def made_for(cluster, account):
+    """The keys in etcd that name the account."""
+    return [key for key in cluster.plane.etcd.changed_since(0)[1] if account in key]
+
+
+def test_each_host_has_its_own_account_and_a_change_revokes_only_that(cluster, host, make_reapd):
+    other = Enrolled(cluster, make_reapd())
+    host.enroll()
+    first = host.account()
+    assert first.startswith("reapd-")
+
+    # Two hosts that release 0.1.0 enrolled with one account.
+    host.as_released()
+    other.file.parent.mkdir()
+    other.file.write_text(host.file.read_text())
+    host.enroll()
+    assert "belongs to another host" in other.unenroll("--yes", status=1).stderr
+    other.reapd.configure(ini.stuck_pods())
+    assert "so it stays" in other.enroll("--rotate").stderr
+    second = other.account()
+    assert (host.account(), second != first, host.reapd.ctl.json("check")["ok"]) == (first, True, True)
+
+    other.enroll("--account", "night")
+    assert (made_for(cluster, second), other.reapd.ctl.json("check")["ok"]) == ([], True)
+    assert host.reapd.ctl.json("check")["ok"]
+
+
+def test_unenroll_lists_what_is_held_and_removes_all_that_was_made(private_cluster, make_reapd, control_plane):
+    cluster, reapd = private_cluster("workload"), make_reapd()
+    host = Enrolled(cluster, reapd)
+    reapd.configure(ini.all_rules(), ini.cluster(LeaderElect="yes"))
+    assert "--account" in host.unenroll("--yes", status=1).stderr
+    host.enroll("--account", "night")
+    web = cluster.deployment("shop/web").crash_loop()
+    cluster.deployment("shop/idle", replicas=0)
+    node = cluster.node("metal-1").unreachable(since="2m")
+    reapd.start()
+    wait_until(lambda: web.replicas() == 0)
+    reapd.ctl.run("confirm-off", node, "--yes")
+    reapd.stop()
+    made = made_for(cluster, "night")
+
+    asked = host.unenroll(status=1)
+    assert ("shop/deploy/web" in asked.stdout, "--yes" in asked.stderr) == (True, True)
+    wrong = ("unenroll", "prod", "--yes", "--kubeconfig", control_plane.admin_kubeconfig)
+    assert "another cluster" in reapd.ctl.run(*wrong, status=1).stderr
+    outcome = json.loads(host.unenroll("--dry-run", "--json").stdout)
+    assert {each["name"]: each["state"] for each in outcome["held"]} == {
+        "web": "scaled down",
+        "metal-1": "out of service",
+    }
+    assert (made_for(cluster, "night"), host.file.exists()) == (made, True)
+
+    # The Lease and the ConfigMap stay for as long as another account does.
+    host.unenroll("--account", "reapd", "--yes")
+    assert (len(made_for(cluster, "leases/kube-system/reapd")), host.file.exists()) == (1, True)
+    host.unenroll("--yes")
+    left = [key for key in made_for(cluster, "reapd") + made_for(cluster, "night") if "/events/" not in key]
+    assert [key for key in left if "lab-reapd" not in key] == []
+    assert (web.replicas(), list(host.file.parent.iterdir())) == (0, [])
+
 
 def test_server_replaces_an_address_that_works_only_on_the_clusters_own_machines(cluster, host, tmp_path):
     with socket.socket() as unused:
@@ -180,12 +272,16 @@ def test_server_replaces_an_address_that_works_only_on_the_clusters_own_machines
     host.enroll("--server", "http://127.0.0.1:1", status=2)
 
 
-def test_a_kubeconfig_that_enroll_did_not_write_is_never_lost(cluster, host, tmp_path):
+def test_no_admin_kubeconfig_is_kept_and_none_for_another_cluster_is_lost(cluster, other_cluster, host, tmp_path):
     original = cluster.admin_kubeconfig.read_text()
     host.file.parent.mkdir()
+    host.file.write_text(other_cluster.admin_kubeconfig.read_text())
+    assert "Move it away" in host.enroll(status=1).stderr
+    assert (host.file.read_text(), cluster.written()) == (other_cluster.admin_kubeconfig.read_text(), [])
+
     host.file.write_text(original)
-    assert "prod.bak" in host.enroll("--account", "night", admin=host.file).stderr
-    assert host.file.with_suffix(".bak").read_text() == original
+    assert "no copy is kept" in host.enroll("--account", "night", admin=host.file).stderr
+    assert ["client-key" in each.read_text() for each in host.file.parent.iterdir()] == [False]
 
     elsewhere = tmp_path / "admin.conf"
     elsewhere.write_text(original)

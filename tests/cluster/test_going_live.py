@@ -72,7 +72,14 @@ def test_a_dry_run_works_before_the_first_start_and_says_what_it_cannot_tell(clu
 
 def enroll(cluster, reapd, *options):
     return reapd.ctl.run(
-        "enroll", "edge", "--kubeconfig", cluster.admin_kubeconfig, "--account", "edge", *options
+        "enroll",
+        "edge",
+        "--kubeconfig",
+        cluster.admin_kubeconfig,
+        "--account",
+        "edge",
+        *options,
+        *cluster.plane.enroll_options,
     ).stdout
 
 

@@ -174,7 +174,7 @@ SERVICE, MEMBER, STRANGER = 64101, 64102, 64103
 
 @pytest.mark.needs_root
 def test_the_group_reads_and_only_root_and_the_service_user_do_more(cluster, make_reapd):
-    web = cluster.deployment("shop/web").crash_loop().set_log("password=hunter2\n")
+    web = cluster.deployment("shop/web").crash_loop(message="token=hunter2-end").set_log("password=hunter2\n")
     reapd = make_reapd()
     home = reapd.directory
     (home / "clusters").mkdir()
@@ -196,7 +196,9 @@ def test_the_group_reads_and_only_root_and_the_service_user_do_more(cluster, mak
         check_exit(line, done.returncode, done.stderr, status)
         return done.stdout + done.stderr
 
-    reapd.ctl.run("enroll", "prod", "--kubeconfig", cluster.admin_kubeconfig, "--account", "night")
+    reapd.ctl.run(
+        "enroll", "prod", "--kubeconfig", cluster.admin_kubeconfig, "--account", "night", *cluster.plane.enroll_options
+    )
     reapd.ctl.run("pause", "-n", "blog", env={"SUDO_USER": "ada"})
     assert {each.stat().st_uid for each in (*reapd.state.iterdir(), home / "clusters/prod")} == {SERVICE}
     assert "root" in run(MEMBER, "resume", status=1)
@@ -207,7 +209,8 @@ def test_the_group_reads_and_only_root_and_the_service_user_do_more(cluster, mak
     for line in ("status", "history", "explain deploy/web"):
         assert "shop/deploy/web" in run(MEMBER, line)
     assert "hunter2" not in run(MEMBER, f"show {record['id']}") + run(MEMBER, f"show {record['id']} --json")
-    assert "hunter2" in run(SERVICE, f"show {record['id']}")
+    assert all(secret in run(SERVICE, f"show {record['id']}") for secret in ("password=hunter2", "token=hunter2-end"))
+    assert not any(b"hunter2" in file.read_bytes() for file in reapd.state.glob("reapd.db*"))
     for line in ORDERS:
         assert "root" in run(MEMBER, line, status=1, SUDO_USER="root")
     assert web.is_down()

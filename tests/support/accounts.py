@@ -4,6 +4,9 @@ import base64
 
 ENROLLED_USER = "system:serviceaccount:kube-system:reapd"
 
+# That the enrolled account may remove from a node.
+FINALIZERS = "example.com/drain"
+
 READ = ["get", "list", "watch"]
 
 RIGHTS = {

@@ -18,6 +18,7 @@ class ApiError(Exception):
 class Connection:
     def __init__(self, connection):
         self.connection = connection
+        self.headers = {}
         self._lock = threading.Lock()
 
     def request(self, method, path, body=None, content_type="application/json"):
@@ -28,7 +29,8 @@ class Connection:
             if self.connection.sock and select.select([self.connection.sock], [], [], 0)[0]:
                 self.connection.close()
             try:
-                self.connection.request(method, path, payload, {"Content-Type": content_type, "User-Agent": "lab"})
+                headers = {"Content-Type": content_type, "User-Agent": "lab", **self.headers}
+                self.connection.request(method, path, payload, headers)
                 reply = self.connection.getresponse()
                 data = reply.read()
             except BaseException:

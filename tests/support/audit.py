@@ -27,8 +27,8 @@ class Request:
 
     @property
     def is_write(self):
-        """A review is a POST, but only asks a question."""
-        return self.verb in WRITE_VERBS and not self.resource.endswith("reviews")
+        """A review and a dry run only ask a question."""
+        return self.verb in WRITE_VERBS and not self.resource.endswith("reviews") and "dryRun=All" not in self.uri
 
 
 def read_requests(path, offset):

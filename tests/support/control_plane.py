@@ -52,6 +52,8 @@ class ControlPlane:
         self.log_server = LogServer(self.directory / "server.crt", self.directory / "server.key")
         self.minor = int(self.api.get("/version")["minor"].rstrip("+"))
         self.has_sidecars = self.minor >= 29
+        self.has_admission_policies = self.minor >= 30
+        self.enroll_options = [] if self.has_admission_policies else ["--unconfined"]
         self._account_numbers = itertools.count(1)
         wait_until(lambda: len(self.api.list("/api/v1/namespaces")) == len(SYSTEM_NAMESPACES))
         if controllers:
@@ -77,14 +79,16 @@ class ControlPlane:
         return done.stdout.strip()
 
     def _enroll_reapd(self):
-        """The tests run reapd with what `reapctl enroll` grants to a configuration that uses every feature."""
+        """The tests run reapd as `reapctl enroll` grants and confines it for a configuration with every feature."""
         if not self.controllers:
             accounts.provide_token(self.api)
         kubeconfig = self.directory / "enrolled.kubeconfig"
         with contextlib.closing(Reapd(kubeconfig)) as reapd:
-            features = ini.cluster(LeaderElect="yes", CrashLoopPolicies="yes"), ini.nodes(FenceAfter="5m")
+            nodes = ini.nodes(FenceAfter="5m", EnableFinalizerCleanup="yes", RemovableFinalizers=accounts.FINALIZERS)
+            features = ini.cluster(LeaderElect="yes", CrashLoopPolicies="yes"), nodes
             reapd.configure(ini.all_rules(), *features)
-            reapd.ctl.run("enroll", ini.CLUSTER, "--kubeconfig", self.admin_kubeconfig)
+            options = ("--kubeconfig", self.admin_kubeconfig, "--account", "reapd", *self.enroll_options)
+            reapd.ctl.run("enroll", ini.CLUSTER, *options)
         return kubeconfig
 
     def account(self, rules, namespaces=None, user=None):

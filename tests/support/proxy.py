@@ -74,7 +74,7 @@ class Exchange:
         self.resource = found[1] + (found[3] or "") if found else ""  # as in "pods" and "pods/log"
         self.name = found and found[2]
         self.is_watch = "watch" in self.query
-        self.is_write = self.method != "GET" and not self.resource.endswith("reviews")
+        self.is_write = self.method != "GET" and not self.resource.endswith("reviews") and "dryRun" not in self.query
         # A list of one item is how reapd checks the server's version before it resumes a watch.
         self.is_list = self.method == "GET" and not (self.name or self.is_watch) and self.query.get("limit") != "1"
 

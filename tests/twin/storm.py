@@ -52,7 +52,7 @@ def start_reapd(reapd, plane, shipped):
     reapd.configure(
         paths, *(ini.section(f"{rule} default", DryRun="no", **own) for rule, own in waits.SETTINGS.items())
     )
-    reapd.ctl.run("enroll", ini.CLUSTER, "--kubeconfig", plane.admin_kubeconfig)
+    reapd.ctl.run("enroll", ini.CLUSTER, "--kubeconfig", plane.admin_kubeconfig, *plane.enroll_options)
     reapd.start()
 
 
