@@ -22,12 +22,28 @@ static bool is_news(const Episode *episode, Usec due, Usec now) {
            (due > MAX(episode->warned_of, now) + MINUTE && now - episode->warned_at >= CORRECT_AFTER);
 }
 
+static bool waits_for_restarts(const Verdict *verdict) {
+    return streq(verdict->failed_check, RESTART_THRESHOLD_KEY) && verdict->outcome == OUTCOME_WAITING;
+}
+
+static char *describe_time(const Verdict *verdict, const Verdict *then, Usec due) {
+    if (waits_for_restarts(verdict))
+        return xstrdup("once it has restarted often enough");
+    if (verdict->policy->approve)
+        return xasprintf("at %s or later, if an operator approves", format_time(due).text);
+    bool restarts = streq(verdict->reason, "CrashLoopBackOff") && due == verdict->due;
+    return xasprintf("at %s%s", format_time(due).text,
+                     then->guard == GUARD_RATE_LIMIT ? " or later"
+                     : restarts                      ? ", or sooner if its restarts mount"
+                                                     : "");
+}
+
 static void warn_of_stop(const Agenda *agenda, const Object *object, const Verdict *verdict) {
     Cluster *cluster = agenda->cluster;
     Usec now = cluster_now(cluster);
     const Episode *episode = episodes_get(cluster->episodes, object->uid);
     const Policy *policy = verdict->policy;
-    Usec due = MAX(verdict->due, now);
+    Usec due = waits_for_restarts(verdict) ? now : MAX(verdict->due, now);
     if (policy->window)
         due = windows_next_open(policy->window, due);
     if (!is_news(episode, due, now) || (episode && episode->denied_by))
@@ -36,17 +52,13 @@ static void warn_of_stop(const Agenda *agenda, const Object *object, const Verdi
     if (then.guard && !(BIT(then.guard) & GUARDS_THAT_DEFER))
         return;
 
-    const char *condition = policy->approve                  ? " or later, if an operator approves"
-                            : then.guard == GUARD_RATE_LIMIT ? " or later"
-                            : due == verdict->due            ? ", or sooner if its restarts mount"
-                                                             : "";
+    CLEANUP_FREE char *when = describe_time(verdict, &then, due);
     CLEANUP_FREE char *message = xasprintf(
-        "reapd will %s this %s%s at %s%s: %s (policy: %s). To prevent that, fix it, or for one more day run: kubectl "
+        "reapd will %s this %s%s %s: %s (policy: %s). To prevent that, fix it, or for one more day run: kubectl "
         "annotate --overwrite -n %s %s/%s " IGNORE_UNTIL_KEY "=%s",
         action_info(verdict->action)->verb.to_do, kind_info(object->kind)->name,
-        action_does(verdict->action, REMOVES_REPLICAS) ? " to 0 replicas" : "", format_time(due).text, condition,
-        verdict->finding, policy->name, object->namespace, kind_info(object->kind)->label, object->name,
-        format_time(due + DAY).text);
+        action_does(verdict->action, REMOVES_REPLICAS) ? " to 0 replicas" : "", when, verdict->finding, policy->name,
+        object->namespace, kind_info(object->kind)->label, object->name, format_time(due + DAY).text);
     send_event(cluster, object, "WorkloadWillBeStopped", message);
     episodes_note_warning(cluster->episodes, object, now, due);
 }
@@ -59,7 +71,8 @@ void warn_team(Agenda *agenda, Case *item, const Object *object, const Verdict *
         send_event(cluster, object, "InvalidAnnotation", verdict->finding);
     item->told_unreadable = verdict->unreadable;
 
-    bool comes = verdict->outcome == OUTCOME_WAITING ? verdict->due != NEVER : BIT(verdict->guard) & GUARDS_THAT_DEFER;
+    bool comes = verdict->outcome == OUTCOME_WAITING ? verdict->due != NEVER || waits_for_restarts(verdict)
+                                                     : BIT(verdict->guard) & GUARDS_THAT_DEFER;
     if (comes && action_does(verdict->action, STOPS_WORKLOAD) && !action_does(verdict->action, FOLLOWS_UP) &&
         !verdict->dry_run)
         warn_of_stop(agenda, object, verdict);

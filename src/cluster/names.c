@@ -35,9 +35,10 @@ static char *paused_under_old_name(const Cluster *cluster, const View *view) {
                     (old->since < cluster->identity->since && identity_is_in(old, view));
         identity_free(old);
         if (same)
-            return xasprintf("this cluster has a pause under its earlier name %s. To end that: reapctl resume --all "
-                             "--cluster %s",
-                             name, name);
+            return xasprintf("this cluster has a pause under its earlier name %s. To keep that, and its history: "
+                             "reapctl rename %s %s. To end it: reapctl resume%s --all --cluster %s",
+                             name, name, cluster->name,
+                             pauses_at(cluster->pauses, index)->scope.from > clock_wall() ? " --planned" : "", name);
     }
     return NULL;
 }

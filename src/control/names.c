@@ -147,5 +147,6 @@ void handle_rename(Call *call) {
     if (fleet->mode->automatic && fleet_reload(fleet, call->actor, &error) < 0)
         call_fail(call, EXIT_BAD_CONFIG, "it is renamed, but left alone until a reload succeeds: %s", error);
     json_set_string(answer, "to", new_name);
+    json_set(answer, "warnings", json_new_strv(fleet->config->warnings));
     conclude(call, answer, new_name, xasprintf("renamed the cluster %s to %s", old_name, new_name));
 }

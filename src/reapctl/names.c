@@ -34,6 +34,7 @@ static int run_rename(const Invocation *invocation) {
         print_json(answer);
     else
         print_text(0, "%s is now %s, with its %s.", invocation->words[0], invocation->words[1], describe_kept(answer));
+    print_notes("Warning: ", json_get_array(answer, "warnings"));
     return 0;
 }
 

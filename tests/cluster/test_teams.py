@@ -62,7 +62,7 @@ def test_thresholds_make_a_rule_more_patient_and_never_less(cluster, reapd, reap
         return cluster.deployment(name, annotations={f"reapd/{key}-threshold": thresholds[key] for key in thresholds})
 
     blog = cluster.namespace("blog", annotations={"reapd/duration-threshold": "4h"})
-    deployment("shop/counts", restart="50").crash_loop(restarts=49)
+    counts = deployment("shop/counts", restart="50").crash_loop(restarts=49)
     deployment("shop/counted", restart="50").crash_loop(restarts=50)
     deployment("shop/never-starts", restart="50").pull_failure()
     waits = deployment("shop/waits", duration="2h").crash_loop(since="1h")
@@ -75,6 +75,8 @@ def test_thresholds_make_a_rule_more_patient_and_never_less(cluster, reapd, reap
     assert abs(parse_time(reapctl.explain(waits)["due"]) - time.time() - 3600) < 120
     assert "reapd/duration-threshold is 4h" in reapctl.explain(posts)["message"]
     assert cluster.down() == {"counted", "never-starts", "waited"}
+    [warning] = wait_until(lambda: told(counts, "WorkloadWillBeStopped"))
+    assert "once it has restarted often enough: 49 restarts" in warning["message"]
 
     blog.annotate({"reapd/duration-threshold": None})
     wait_until(posts.is_down)
