@@ -54,7 +54,7 @@ def test_a_cluster_that_is_renamed_keeps_its_pause(cluster, make_reapd):
 
     reapd.start(ini.stuck_pods(), alias(cluster), fresh=False)
     advice = reapd.ctl.wait_verdict(pod, "withheld", "wrong-cluster")["message"]
-    reapd.ctl.run(*advice.split("reapctl ")[1].split())
+    reapd.ctl.run(*advice.split("reapctl ")[-1].split())
     wait_until(lambda: not pod.exists())
 
 

@@ -21,6 +21,8 @@ typedef struct Section {
     int minutes, min_failing, min_age, restarts;
     bool all_replicas, any_owner, reaps_not_ready, reaps_empty, watches_pulls, fences;
     int max_actions; /* in an hour */
+    bool asks;       /* for approval, which nobody gives */
+    bool half_hours; /* its windows are the first half of each hour */
 
     Usec window_opened;
     int spent;
@@ -49,6 +51,8 @@ static inline void roll_section(Model *model, Section *section, int index) {
     section->watches_pulls = chance(model, 70);
     section->fences = chance(model, 50);
     section->max_actions = chance(model, 30) ? 2 : 0;
+    section->asks = !section->max_actions && model->dice[1] % 10 == 0;
+    section->half_hours = !section->max_actions && model->dice[1] % 10 == 1;
 }
 
 static inline void write_section(Buffer *out, const Section *section) {
@@ -75,6 +79,9 @@ static inline void write_section(Buffer *out, const Section *section) {
                       section->reaps_empty ? "empty" : "", section->spares_labelled ? "!spared" : "",
                       section->fences ? "3m" : "");
 
+    for (int hour = 0; section->half_hours && hour < 24; hour++)
+        buffer_printf(out, "Window=%d:00-%d:30 UTC\n", hour, hour);
+    buffer_printf(out, "Approve=%s\n", section->asks ? "yes" : "no");
     buffer_printf(out, "DryRun=%s\nMaxActions=%s\nAllow=", section->dry_run ? "yes" : "no",
                   section->max_actions ? "2/1h" : "0");
     for (Guard guard = 0; guard < GUARD_COUNT; guard++)
@@ -226,6 +233,8 @@ static inline const char *against_everything(const Model *model, const Section *
     FORBID(has(thing, IGNORED));
     FORBID(has(thing, PAUSED));
     FORBID(GUARDED(GUARD_DO_NOT_DISRUPT) && has(thing, DO_NOT_DISRUPT));
+    FORBID(section->asks && !section->dry_run);
+    FORBID(section->half_hours && model->now % HOUR >= 30 * MINUTE);
     FORBID(has(thing, SPARED) && section->spares_labelled);
     FORBID(namespace && has(namespace, IGNORED));
     FORBID(namespace && has(namespace, PAUSED));
