@@ -28,7 +28,7 @@ static void add_object(json_object *list, const Cluster *cluster, const Object *
 }
 
 static void add_cluster(json_object *answer, const Cluster *cluster, const char *namespace) {
-    Mask kinds = cluster_kinds(cluster) & (JUDGED_KINDS | OWNER_KINDS | BIT(KIND_NAMESPACE));
+    Mask kinds = cluster_kinds(cluster) & (OWNER_KINDS | BIT(KIND_POD) | BIT(KIND_NODE) | BIT(KIND_NAMESPACE));
     const char *stale = cluster_stale(cluster, cluster_needs(cluster, kinds), namespace);
     CLEANUP_FREE char *unread = stale ? xasprintf("the list may be incomplete for %s: %s", cluster->name, stale) : NULL;
     if (unread)

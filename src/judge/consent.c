@@ -48,7 +48,7 @@ void gather_consent(const Cluster *cluster, const Verdict *verdict, bool under_w
     bool begins = policy && (policy->approve || policy->window || denied_by) && !under_way &&
                   verdict->phase == PHASE_BEGINS && !(facts->memory && facts->memory->hold) &&
                   !finishes_own_work(cluster, facts, verdict->action);
-    bool approved = episode_asks(episode, verdict->action) && episode->approved_by;
+    bool approved = episode_approver(episode, verdict->action);
     facts->beginning = begins ? policy : NULL;
     facts->denied_by = begins ? denied_by : NULL;
     facts->needs_approval = begins && policy->approve && !verdict->dry_run && !approved;

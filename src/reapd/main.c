@@ -27,7 +27,7 @@ static const char usage[] =
 static int check_config(const char *given, const char *extra, const char *name) {
     CLEANUP(config_freep) Config *config = NULL;
     CLEANUP_STRV char **errors = NULL;
-    if (!name && endswith(extra, ".conf"))
+    if (!name && extra && endswith(extra, ".conf"))
         name = basename(extra);
     if (config_check(given, extra, name, &config, &errors) < 0) {
         STRV_FOREACH(error, errors)

@@ -21,9 +21,8 @@ const Step *step_for(const Record *record) {
 
 void remedy_verdict(Remedies *remedies, const Object *object, const Verdict *verdict) {
     Record *record = record_of_verdict(remedies->cluster, object, verdict, RESULT_UNKNOWN);
-    const Episode *episode = episodes_get(remedies->cluster->episodes, object->uid);
-    if (episode_asks(episode, verdict->action) && episode->approved_by)
-        text_set(&record->actor, episode->approved_by);
+    const char *approver = episode_approver(episodes_get(remedies->cluster->episodes, object->uid), verdict->action);
+    text_set(&record->actor, or_else(approver, record->actor));
     Action *action = remedy_new(remedies, record, step_for(record));
     action_lock(action);
     remedy_of(action)->quota_use = limit_spend(remedies->cluster, object, verdict);

@@ -60,6 +60,10 @@ bool episode_asks(const Episode *episode, ActionType action) {
            strv_contains(episode->recorded, guard_name(GUARD_APPROVAL));
 }
 
+const char *episode_approver(const Episode *episode, ActionType action) {
+    return episode_asks(episode, action) ? episode->approved_by : NULL;
+}
+
 void episodes_answer(Episodes *episodes, Uid uid, bool approved, const char *actor) {
     Episode *episode = memories_ensure(episodes, uid);
     atom_set(&episode->approved_by, approved ? actor : NULL);

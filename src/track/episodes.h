@@ -27,6 +27,7 @@ void episodes_end(Episodes *episodes, Uid uid);
 void episodes_sweep(Episodes *episodes, const View *view, TrackerSees sees, void *userdata);
 void episodes_note_warning(Episodes *episodes, const Object *object, Usec now, Usec due);
 
-bool episode_asks(const Episode *episode, ActionType action); /* approval has been asked for; takes NULL */
+bool episode_asks(const Episode *episode, ActionType action);            /* approval has been asked for; takes NULL */
+const char *episode_approver(const Episode *episode, ActionType action); /* or NULL; takes NULL */
 void episodes_answer(Episodes *episodes, Uid uid, bool approved, const char *actor); /* one that asks */
 void episodes_drop_approval(Episodes *episodes, Uid uid); /* if it has one. The next action asks anew */
