@@ -99,12 +99,11 @@ static int run(const Invocation *invocation) {
     bool dry_run = flag_given(invocation, "dry-run"), named = flag_given(invocation, "account"), partial = false;
     Account earlier = { 0 };
     bool ours = enrolment_recall(cluster->kubeconfig, &earlier) && earlier.name;
-    if (!ours && !named)
-        die(EXIT_FAILURE, "%s is no kubeconfig that enroll wrote. Name the account to remove with --account",
-            cluster->kubeconfig);
+    if (!ours)
+        earlier = (Account){ .name = account_name_for_host(config) };
     Account account = account_from_flags(invocation, earlier);
     Connection *link = connect_as_admin(invocation, cluster, ours);
-    if (!link->earlier && !named)
+    if (ours && !link->earlier && !named)
         die(EXIT_FAILURE, "the admin's kubeconfig is for another cluster than %s", name);
     bool in_use = link->earlier && streq(account.name, earlier.name) && streq(account.namespace, earlier.namespace);
     const char *host = named ? NULL : other_host_of(read_account(link->admin, &account), config);
@@ -114,7 +113,8 @@ static int run(const Invocation *invocation) {
 
     json_object *doomed = find_all_of(link->admin, &account, &partial), *each = NULL;
     if (json_length(doomed) == 0 && !in_use)
-        die(EXIT_FAILURE, "this cluster has no account %s/%s", account.namespace, account.name);
+        die(EXIT_FAILURE, "this cluster has no account %s/%s. To remove another, add --account", account.namespace,
+            account.name);
     add_shared_objects(doomed, link->admin, cluster, &account);
     const char *title = textf("%s/%s", account.namespace, account.name);
     json_object *outcome = until_exit(JSON_STRINGS("cluster", name, "account", title));

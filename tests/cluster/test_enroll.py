@@ -217,6 +217,10 @@ def test_each_host_has_its_own_account_and_a_change_revokes_only_that(cluster, h
     assert (made_for(cluster, second), other.reapd.ctl.json("check")["ok"]) == ([], True)
     assert host.reapd.ctl.json("check")["ok"]
 
+    host.file.unlink()
+    host.unenroll("--yes")
+    assert (made_for(cluster, first), other.reapd.ctl.json("check")["ok"]) == ([], True)
+
 
 def test_unenroll_lists_what_is_held_and_removes_all_that_was_made(private_cluster, make_reapd, control_plane):
     cluster, reapd = private_cluster("workload"), make_reapd()
