@@ -183,6 +183,8 @@ void action_answer(Action *action, const Record *record, const char *error);
 /* write.c: the requests, each conditional on OBJECT's UID and version. They return the body to fill in. */
 json_object *write_patch(Action *action, const Object *object);
 json_object *write_delete(Action *action, const Object *object);
+/* Of its pod or Job, which ends in its own time. */
+void write_delete_child(Action *action, const Object *object, const Object *child);
 json_object *write_create(Action *action);
 json_object *patch_annotations(json_object *patch);
 void note_intent(Action *action, const Object *object); /* without a request; OBJECT may be NULL */

@@ -54,6 +54,15 @@ json_object *write_delete(Action *action, const Object *object) {
     return options;
 }
 
+void write_delete_child(Action *action, const Object *object, const Object *child) {
+    json_object *options = write_delete(action, object);
+    json_object_object_del(options, "gracePeriodSeconds");
+    json_set_string(options, "propagationPolicy", "Background");
+    set_conditions(json_get_object(options, "preconditions"), child);
+    free(action->path);
+    action->path = kube_path(child->kind, child->namespace, child->name);
+}
+
 json_object *write_create(Action *action) {
     const Record *record = action->record;
     json_object *object = begin_write(action, "POST", NULL);

@@ -36,6 +36,13 @@ static bool is_covered(const Cluster *cluster, const Object *object) {
     return false;
 }
 
+static void add_early_retries(Agenda *agenda) {
+    const WorkloadMemory *memory;
+    SET_FOREACH(memory, tracker_failing(agenda->cluster->tracker))
+        if (memory->recovered_peer)
+            agenda_add(agenda, memory->kind, memory->uid);
+}
+
 static Usec observe_workload(Agenda *agenda, const Workload *workload) {
     Cluster *cluster = agenda->cluster;
     const Object *object = &workload->object;
@@ -60,6 +67,8 @@ static Usec observe_workload(Agenda *agenda, const Workload *workload) {
         (!memory->failing_since || worked != workload_worked_before(memory) ||
          memory->failing_registry != before.failing_registry || memory->pull_failure != before.pull_failure))
         agenda_note_change(agenda, CHANGE_FAILURES);
+    if (was_failing && !memory->failing_since)
+        add_early_retries(agenda);
     return next;
 }
 

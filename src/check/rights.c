@@ -121,6 +121,13 @@ static void add_workloads(Builder *builder, Mask targets, Need need, bool captur
         add_actions(builder, actions_that(STOPS_WORKLOAD | BRINGS_BACK), kind, need, "stop and restore workloads");
         allow(builder, "UPDATE", kind_info(kind)->resource, changes);
     }
+    if (targets & BIT(KIND_STATEFUL_SET)) {
+        add_where_watched(builder, on_kind(KIND_POD, "delete", NEED_SOMETIMES, "replace an outdated pod"));
+        add_where_watched(builder, (Right){ "apps", "controllerrevisions", "get",
+                                            .purpose = "name the last healthy revision", .need = NEED_SOMETIMES });
+    }
+    if (targets & BIT(KIND_CRON_JOB))
+        add_where_watched(builder, on_kind(KIND_JOB, "delete", NEED_SOMETIMES, "delete a Job that blocks its CronJob"));
     if (capture_logs)
         add_where_watched(builder, (Right){ "", "pods/log", "get", .purpose = "capture logs", .need = NEED_SOMETIMES });
 }

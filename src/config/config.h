@@ -52,10 +52,16 @@ typedef enum Correlation {
     CORRELATION_CONTAINER,
 } Correlation;
 
+/* The default of crashloop-operator, and so of a CrashLoopPolicy. */
+#define ORIGINAL_WATCH_REASONS                                                                                         \
+    "CrashLoopBackOff ImagePullBackOff ErrImagePull CreateContainerConfigError InvalidImageName RunContainerError"
+
 typedef struct CrashLoopSettings {
     char **watch_reasons, **watch_termination_reasons;
     Usec restart_window, duration_threshold, min_failing, reconcile_interval;
-    int64_t restart_threshold;
+    Usec retry_after, probation; /* the first is NEVER for off */
+    Rate max_retries;
+    int64_t restart_threshold, failed_jobs;
     bool all_replicas_failing, restore_on_change;
     Correlation failure_correlation;
     Mask targets; /* of Kind */

@@ -171,11 +171,16 @@ static int convert(json_object *object, bool stored, Policy *ret, char **error) 
     policy.dry_run = false;
     policy.crash_loop.min_failing = 0;
 
-    if (set_spec(&policy, json_object_object_get(object, "spec"), stored, error) < 0 ||
+    if (policy_set(&policy, "WatchReasons", ORIGINAL_WATCH_REASONS, error) < 0 ||
+        set_spec(&policy, json_object_object_get(object, "spec"), stored, error) < 0 ||
+        set_annotation(&policy, metadata, "reapd/retry-after", "RetryAfter", error) < 0 ||
+        set_annotation(&policy, metadata, "reapd/probation", "Probation", error) < 0 ||
+        set_annotation(&policy, metadata, "reapd/failed-jobs", "FailedJobs", error) < 0 ||
         set_annotation(&policy, metadata, "reapd/allow", "Allow", error) < 0 ||
         set_annotation(&policy, metadata, "reapd/max-actions", "MaxActions", error) < 0)
         return -EINVAL;
 
+    policy.crash_loop.restore_on_change = policy.crash_loop.retry_after != NEVER;
     *ret = policy;
     policy = (Policy){ 0 };
     return 0;

@@ -44,9 +44,9 @@ static const char *kind_word(unsigned value) {
 #define FENCE(key, type, field) BIT(SECTION_FENCE), key, VALUE_##type, offsetof(FenceConfig, field)
 #define NOTIFY(key, type, field) BIT(SECTION_NOTIFY), key, VALUE_##type, offsetof(NotifyConfig, field)
 
-/* All but what reapd only observes. */
+/* All but what reapd only observes, and what it does again and again. */
 static Mask actions_of_reapd(void) {
-    return actions_that(~(Mask)OBSERVES);
+    return actions_that(~(Mask)OBSERVES) & ~actions_that(REPEATS);
 }
 
 static const Setting settings[] = {
@@ -86,13 +86,16 @@ static const Setting settings[] = {
     { RULE("Window", STRING, window), .form = form_windows, .repeats = true, .strictness = STRICT_NEVER },
 
     { CRASH_LOOP("WatchReasons", LIST, crash_loop.watch_reasons),
-      "CrashLoopBackOff ImagePullBackOff ErrImagePull CreateContainerConfigError InvalidImageName RunContainerError",
+      ORIGINAL_WATCH_REASONS
+      " CreateContainerError ErrImageNeverPull ImageInspectError RegistryUnavailable "
+      "SignatureValidationFailed PreCreateHookError PreStartHookError PostStartHookError RestartingAllContainers",
       .not_empty = true, .form = form_identifier },
     { CRASH_LOOP("WatchTerminationReasons", LIST, crash_loop.watch_termination_reasons), .form = form_identifier },
     { CRASH_LOOP("RestartWindow", DURATION, crash_loop.restart_window), "1h", .strictness = STRICT_INVERSE },
     { CRASH_LOOP("RestartThreshold", COUNT, crash_loop.restart_threshold), "10", .min = 1, .max = INT32_MAX },
     { CRASH_LOOP("DurationThreshold", DURATION, crash_loop.duration_threshold), "30m" },
     { CRASH_LOOP("MinFailing", DURATION, crash_loop.min_failing), "5m" },
+    { CRASH_LOOP("FailedJobs", COUNT, crash_loop.failed_jobs), "5", .max = INT32_MAX, .strictness = STRICT_NEVER },
     { CRASH_LOOP("AllReplicasFailing", BOOL, crash_loop.all_replicas_failing), "yes" },
     { CRASH_LOOP("FailureCorrelation", CHOICE, crash_loop.failure_correlation), "Pod", .name = correlation_word },
     { CRASH_LOOP("Targets", MASK, crash_loop.targets), "Deployment StatefulSet CronJob", .not_empty = true,
@@ -104,7 +107,10 @@ static const Setting settings[] = {
       .strictness = STRICT_INVERSE },
     { CRASH_LOOP("ReconcileInterval", DURATION, crash_loop.reconcile_interval), "60s", .min = MSEC,
       .strictness = STRICT_NEVER },
-    { CRASH_LOOP("RestoreOnChange", BOOL, crash_loop.restore_on_change), "no", .strictness = STRICT_NEVER },
+    { CRASH_LOOP("RestoreOnChange", BOOL, crash_loop.restore_on_change), "yes", .strictness = STRICT_NEVER },
+    { CRASH_LOOP("RetryAfter", DELAY, crash_loop.retry_after), "10m", .min = SECOND, .strictness = STRICT_NEVER },
+    { CRASH_LOOP("Probation", DURATION, crash_loop.probation), "2m", .strictness = STRICT_NEVER },
+    { CRASH_LOOP("MaxRetries", RATE, crash_loop.max_retries), "5/1m", .strictness = STRICT_NEVER },
     { CRASH_LOOP("MaxActions", RATE, max_actions), "10/1h", .strictness = STRICT_NEVER },
     { CRASH_LOOP("Allow", GUARDS, allow), .name = guard_name, .choices = LIFTABLE_FOR_WORKLOADS,
       .strictness = STRICT_NEVER },

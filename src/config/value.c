@@ -234,6 +234,8 @@ char *value_format(const Setting *setting, const void *field) {
         return xasprintf("%" PRId64, *(const int64_t *)field);
     case VALUE_DURATION:
     case VALUE_DELAY:
+        if (*(const Usec *)field == NEVER && !isempty(setting->preset))
+            return xstrdup("off");
         return exact_duration(*(const Usec *)field);
     case VALUE_RATE: {
         CLEANUP_FREE char *window = exact_duration(rate->window);

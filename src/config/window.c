@@ -2,16 +2,13 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <time.h>
-#include <unistd.h>
 
-#include "base/file.h"
 #include "base/text.h"
+#include "base/zone.h"
 
 #define EVERY_DAY 0x7fU
-#define ZONE_LIMIT 64
 #define EXAMPLE "write a window such as Mon..Fri 09:00-17:00 Europe/Berlin"
 /* Clocks are put forward and back only on the quarter hour. */
 #define QUARTER_HOUR (15 * MINUTE)
@@ -110,14 +107,6 @@ static void windows_done(Windows *windows) {
     free(windows->items);
 }
 
-/* libc takes a name that it does not know for UTC, without a word. */
-static bool zone_exists(const char *name) {
-    CLEANUP_FREE char *path = xasprintf("%s/%s", or_else(getenv("TZDIR"), "/usr/share/zoneinfo"), name);
-    CLEANUP_CLOSE int fd = consists_of(name, ALPHANUMERIC "/_+-") ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-    char magic[5] = "";
-    return streq(name, "UTC") || (fd >= 0 && read(fd, magic, 4) == 4 && streq(magic, "TZif"));
-}
-
 int form_windows(const char *text, char **error) {
     CLEANUP(windows_done) Windows windows = { 0 };
     if (parse_windows(text, &windows, error) < 0)
@@ -127,21 +116,6 @@ int form_windows(const char *text, char **error) {
             return fail(error, -EINVAL, "\"%s\" is no day, and no time zone of the package tzdata; " EXAMPLE,
                         window->zone);
     return 0;
-}
-
-/* libc takes a zone only from the environment. setenv could free that while a resolver thread reads it, so a copy
- * that is never freed stands in for it. */
-static char **environment_with_zone(const char *zone) {
-    static char variable[sizeof "TZ=:" + ZONE_LIMIT];
-    static char **copy;
-    (void)snprintf(variable, sizeof variable, "TZ=:%s", zone);
-    if (!copy) {
-        copy = xcalloc(strv_length(environ) + 2, sizeof *copy);
-        copy[0] = variable;
-        for (size_t index = 0; environ && environ[index]; index++)
-            copy[index + 1] = environ[index];
-    }
-    return copy;
 }
 
 /* In the zone that is in force. A window is open whenever the clock there shows a time within it. */
@@ -161,16 +135,13 @@ static Usec next_open(const Window *window, Usec at) {
 
 Usec windows_next_open(const char *text, Usec at) {
     CLEANUP(windows_done) Windows windows = { 0 };
-    char **own = environ;
     Usec first = NEVER;
     (void)parse_windows(text, &windows, NULL);
     ARRAY_FOREACH(window, windows.items, windows.count) {
-        environ = *window->zone ? environment_with_zone(window->zone) : own;
-        tzset();
+        zone_enter(window->zone);
         Usec opens = next_open(window, at);
         first = MIN(first, opens);
-        environ = own;
+        zone_leave();
     }
-    tzset();
     return first;
 }

@@ -6,7 +6,8 @@
 #include "rules/checklist.h"
 
 static json_object *describe(const Target *target, const Verdict *verdict, const Checks *checks, const char *stale) {
-    bool acts = verdict->outcome == OUTCOME_WAITING || verdict->outcome >= OUTCOME_WITHHELD;
+    bool acts = verdict->outcome == OUTCOME_WAITING || verdict->outcome >= OUTCOME_WITHHELD ||
+                (verdict->outcome == OUTCOME_HELD && verdict->due != NEVER);
     json_object *json = target_to_json(target);
     json_set_string(json, "verdict", outcome_name(verdict->outcome));
     json_set_string(json, "policy", verdict->policy ? verdict->policy->name : NULL);

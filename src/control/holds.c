@@ -16,7 +16,7 @@ static Mask undoable_actions(void) {
 
 json_object *adopted_hold(const Cluster *cluster, const Object *object) {
     const Workload *workload = as_workload(object);
-    if (!workload->stopped)
+    if (!workload->stopped && !marks_show_retry(workload->marks))
         return NULL;
     const WorkloadMemory *memory = tracker_workload(cluster->tracker, object->uid);
     if ((memory && memory->hold) || !workload_is_adopted(workload, memory))

@@ -26,7 +26,7 @@ void handle_order(Call *call) {
     Target target = target_from_json(call->request);
     ActionType action = parse_name(action_name, json_get_string(call->request, "action"));
     int64_t replicas = json_get_integer(call->request, "replicas", 0);
-    bool known = (action == ACTION_RESTORE && kind_is_workload(target.kind)) ||
+    bool known = ((action == ACTION_RESTORE || action == ACTION_RELEASE) && kind_is_workload(target.kind)) ||
                  (target.kind == KIND_NODE && (action == ACTION_RESTORE || action == ACTION_CONFIRM_OFF));
     if (!known || !target_is_whole(&target) || replicas < 0 || replicas > INT32_MAX) {
         call_fail(call, EXIT_USAGE, "that is not an order that reapd takes");

@@ -38,10 +38,28 @@ static json_object *listing_admit(const Listing *listing, const char *namespace)
     return NULL;
 }
 
+/* A listing that needs more than the entry itself. */
+typedef struct ClusterListing {
+    Listing listing;
+    const Cluster *cluster;
+} ClusterListing;
+
+static void add_retry(json_object *hold, const Cluster *cluster, const Object *object) {
+    const Workload *workload = as_workload(object);
+    const Marks *marks = workload ? workload_marks(workload, tracker_workload(cluster->tracker, object->uid)) : NULL;
+    bool running = marks_show_retry(marks) && !workload->stopped;
+    Usec next = marks && !running ? judge_object(&member_of(cluster)->judge, object, (JudgeOptions){ 0 }).due : NEVER;
+    json_set_integer(hold, "retries", marks ? marks->retries : 0);
+    json_set_time(hold, "retrying_since", running ? usec_of(marks->retry_started) : 0);
+    json_set_time(hold, "next_retry", next);
+}
+
 static int add_hold(void *userdata, const Record *record) {
-    json_object *list = listing_admit(userdata, record->namespace);
+    const ClusterListing *held = userdata;
+    json_object *list = listing_admit(&held->listing, record->namespace);
     if (list)
-        json_append(list, record_to_json(record));
+        add_retry(json_append(list, record_to_json(record)), held->cluster,
+                  view_get(held->cluster->view, record->kind, uid_parse(record->uid)));
     return 0;
 }
 
@@ -53,17 +71,12 @@ static void add_adopted(const Call *call, const Cluster *cluster, json_object *s
             CLEANUP_JSON json_object *hold = adopted_hold(cluster, object);
             json_object *list = hold ? listing_admit(&listing, object->namespace) : NULL;
             if (list)
-                json_append(list, MOVE(hold));
+                add_retry(json_append(list, MOVE(hold)), cluster, object);
         }
 }
 
-typedef struct Stranded {
-    Listing listing;
-    const Cluster *cluster;
-} Stranded;
-
 static void add_stranded(void *userdata, const Pod *pod) {
-    const Stranded *stranded = userdata;
+    const ClusterListing *stranded = userdata;
     const Node *node = as_node(view_find(stranded->cluster->view, KIND_NODE, NULL, pod->node));
     json_object *list = listing_admit(&stranded->listing, pod->object.namespace);
     if (!list)
@@ -200,7 +213,7 @@ static json_object *cluster_status(const Call *call, const Cluster *cluster, Rea
     json_set(status, "pauses", pauses_in_force(call->fleet, cluster->name));
     json_set(status, "omitted", json_new_object());
 
-    Listing held = listing_new(call, status, "held");
+    ClusterListing held = { listing_new(call, status, "held"), cluster };
     if (store_each_record(cluster->store, &(RecordFilter){ .cluster = cluster->name, .held = true }, add_hold, &held) <
         0)
         json_append(warnings, json_new_string("the database cannot be read, so what is held is not listed"));
@@ -210,7 +223,7 @@ static json_object *cluster_status(const Call *call, const Cluster *cluster, Rea
         json_append(warnings,
                     json_new_string("the database cannot be read, so nodes that were removed are not listed"));
     add_cases(call, cluster, status, reads);
-    Stranded stranded = { listing_new(call, status, "stranded"), cluster };
+    ClusterListing stranded = { listing_new(call, status, "stranded"), cluster };
     cluster_stranded(cluster, add_stranded, &stranded);
     return status;
 }

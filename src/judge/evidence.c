@@ -17,6 +17,7 @@ static json_object *describe_container(const Pod *pod, const Container *containe
 
     json_object *json = json_new_object();
     json_set_string(json, "pod", pod->object.name);
+    json_set_string(json, "node", pod->node);
     json_set_string(json, "container", container->name);
     json_set_string(json, "image", container->image);
     json_set_string(json, "state", states[container->now.state]);
@@ -26,7 +27,22 @@ static json_object *describe_container(const Pod *pod, const Container *containe
     json_set(json, "exit_code", exit->state == RUN_TERMINATED ? must(json_object_new_int(exit->exit_code)) : NULL);
     json_set_string(json, "last_reason", exit->reason);
     json_set_integer(json, "restarts", container->restarts);
+    json_set_string(json, "probe", container_killing_probe(container));
     return json;
+}
+
+static char **changes_since_healthy(const WorkloadMemory *memory) {
+    char **changes = NULL;
+    if (memory->healthy_template == memory->template)
+        return NULL;
+    if (memory->healthy_images != memory->images)
+        strv_add(&changes, "images");
+    CLEANUP_STRV char **others = template_changes(memory->healthy_parts, memory->parts);
+    STRV_FOREACH(change, others)
+        strv_add(&changes, *change);
+    if (!changes)
+        strv_add(&changes, "another part of the pod template");
+    return changes;
 }
 
 static void describe_workload(Record *record, const Cluster *cluster, const View *source, const Workload *workload,
@@ -43,7 +59,12 @@ static void describe_workload(Record *record, const Cluster *cluster, const View
             if (reason && json_length(containers) < MAX_CONTAINERS)
                 json_append(containers, describe_container(replica->pod, container, reason));
         }
+    if (replicas.failed_pod && json_length(containers) == 0)
+        CONTAINER_FOREACH(container, replicas.failed_pod)
+            if (container->now.exit_code != 0)
+                json_append(containers, describe_container(replicas.failed_pod, container, container->now.reason));
     json_set_string(evidence, "images", workload->images);
+    json_set_string(evidence, "revision", workload->revision);
 
     const WorkloadMemory *memory = tracker_workload(cluster->tracker, workload->object.uid);
     if (memory && memory->healthy_template) {
@@ -51,8 +72,12 @@ static void describe_workload(Record *record, const Cluster *cluster, const View
         json_set_string(healthy, "images", memory->healthy_images);
         json_set_integer(healthy, "replicas", memory->healthy_replicas);
         json_set_time(healthy, "time", memory->failing_since);
+        json_set_string(healthy, "revision", memory->healthy_revision);
+        json_set_bool(healthy, "same_template", memory->healthy_template == memory->template);
+        CLEANUP_STRV char **changes = changes_since_healthy(memory);
+        json_set(healthy, "changes", json_new_strv(changes));
     }
-    if (kind_is(workload->object.kind, SCALED))
+    if (record->action == ACTION_SCALE_DOWN)
         record->previous_replicas = workload->replicas;
 }
 
@@ -97,7 +122,7 @@ void describe_verdict(Record *record, const Cluster *cluster, const View *source
                       const Verdict *verdict) {
     text_set(&record->reason, verdict->reason);
     text_set(&record->message, verdict->finding);
-    if (action_does(verdict->action, STOPS_WORKLOAD))
+    if (action_does(verdict->action, STOPS_WORKLOAD | REPLACES_POD))
         describe_workload(record, cluster, source, as_workload(object), verdict->policy);
     else if (object->kind == KIND_NODE)
         describe_node(record, source, as_node(object));

@@ -73,11 +73,20 @@ bool record_is_of(const Record *record, const Policy *policy) {
     return streq(policy->name, record->policy) && streq(policy->object_uid, record->detail.policy_uid);
 }
 
-static const Policy *policy_of_hold(const Cluster *cluster, const Record *hold) {
-    ARRAY_FOREACH(policy, cluster->policies, cluster->n_policies)
-        if ((*policy)->type == POLICY_CRASH_LOOP && record_is_of(hold, *policy))
+/* A section that was renamed must not leave its workloads stopped. */
+static const Policy *policy_of_hold(const Cluster *cluster, const Facts *facts) {
+    const Record *hold = facts->memory->hold;
+    const char *holder = workload_holder(as_workload(facts->object), facts->memory);
+    const Policy *other = NULL;
+    ARRAY_FOREACH(policy, cluster->policies, cluster->n_policies) {
+        if ((*policy)->type != POLICY_CRASH_LOOP)
+            continue;
+        if (hold ? record_is_of(hold, *policy) : streq(holder, (*policy)->name))
             return *policy;
-    return NULL;
+        if ((!other || cluster_dry_run(cluster, other)) && crash_loop_covers(facts, *policy))
+            other = *policy;
+    }
+    return other;
 }
 
 static Verdict without_policies(Evaluation *run, Verdict verdict) {
@@ -94,10 +103,8 @@ static Verdict apply_rules(Evaluation *run) {
     const Workload *workload = as_workload(facts->object);
 
     if (workload) {
-        const Record *hold = facts->memory->hold;
         if (workload_is_held(workload, facts->memory))
-            return without_policies(run,
-                                    rule_held(facts, hold ? policy_of_hold(run->judge->cluster, hold) : NULL, checks));
+            return without_policies(run, rule_held(facts, policy_of_hold(run->judge->cluster, facts), checks));
         return apply_policies(run, POLICY_CRASH_LOOP, rule_crash_loop);
     }
     if (facts->object->kind == KIND_POD)

@@ -4,7 +4,9 @@
 
 static char *quota_key(const Policy *policy, ActionType action) {
     return xasprintf("%s %s%s", policy->object_uid ? "CrashLoopPolicy" : policy_type_name(policy->type), policy->name,
-                     action == ACTION_FENCE ? " fences" : "");
+                     action == ACTION_FENCE   ? " fences"
+                     : action == ACTION_RETRY ? " retries"
+                                              : "");
 }
 
 static char *node_key(const Policy *policy, const Node *node) {
@@ -28,7 +30,9 @@ static bool fence_is_counted(const Cluster *cluster, const Node *node, const Pol
 
 static Rate rate_of(const Cluster *cluster, const Object *object, const Verdict *verdict) {
     const Policy *policy = verdict->policy;
-    if (!policy || verdict->action == ACTION_RESTORE)
+    if (policy && verdict->action == ACTION_RETRY)
+        return policy->crash_loop.max_retries;
+    if (!policy || action_does(verdict->action, BRINGS_BACK | FOLLOWS_UP))
         return (Rate){ 0 };
     if (verdict->action != ACTION_FENCE)
         return policy->max_actions;

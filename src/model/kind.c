@@ -67,3 +67,7 @@ char *object_spelling(Kind kind, const char *namespace, const char *name) {
         return xasprintf("%s/%s/%s", namespace, info->label, name);
     return xasprintf("%s/%s", info->label, name);
 }
+
+char *kubectl_target(Kind kind, const char *namespace, const char *name) {
+    return xasprintf("%s/%s -n %s", kind_info(kind)->label, name, namespace);
+}

@@ -27,6 +27,7 @@ enum {
     INHERITS_ANNOTATIONS = 1 << 4, /* from its workload, and keeps them after that has lost them */
     FOUND_BY_NAME = 1 << 5,        /* so the view has an index of its names */
     UNWATCHED = 1 << 6,            /* it is read when an action is due */
+    HAS_MEMBERS = 1 << 12,         /* its pods may need one another, so a retry starts them all */
     CALLS_SERVICES = 1 << 7,       /* it can make the API server call a Service */
 };
 
@@ -80,3 +81,4 @@ Kind kind_next(Mask mask, Kind previous); /* KIND_NONE comes before the first an
 
 /* As history prints it: shop/deploy/web or node/metal-7; without a KIND, ns/shop; with no namespace either, NULL. */
 char *object_spelling(Kind kind, const char *namespace, const char *name);
+char *kubectl_target(Kind kind, const char *namespace, const char *name); /* deploy/web -n shop */

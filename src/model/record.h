@@ -22,8 +22,12 @@ typedef struct RecordDetail {
     char *host;       /* which made the record, where a standby has a history of its own */
     char *policy_uid; /* of the CrashLoopPolicy that decided */
     int64_t hold;     /* the record that a restore, release or change concerns */
-    int64_t replicas; /* the count that a restore set */
-    Usec stopped_at;  /* the time in the annotations of a stop, on the server's clock */
+    char *for_team;   /* what the Event and the annotations of a stop tell the workload's owners */
+    char *child;      /* the UID of the workload's pod or Job that is deleted */
+    int64_t replicas; /* the count that a restore or retry set */
+    int64_t revision; /* the number of a StatefulSet's last healthy revision */
+    int64_t retry;    /* which retry of its hold it begins or ends, from 1 */
+    Usec stopped_at;  /* the time in the annotations of a stop, retry or release, on the server's clock */
     bool elsewhere;   /* a pause or resume of another host, which has sent the notice */
     bool planned;     /* a pause that had not begun when it was given */
     bool announced;   /* it has been reported as unknown */

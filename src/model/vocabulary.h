@@ -13,7 +13,7 @@ typedef enum ActionType {
 
 /* What an action does. Guards choose by these, so a new action is covered before anyone thinks of it. */
 enum {
-    STOPS_WORKLOAD = 1 << 0,   /* and so begins a hold */
+    STOPS_WORKLOAD = 1 << 0,   /* and so begins a hold, unless it FOLLOWS_UP */
     REMOVES_REPLICAS = 1 << 1, /* the workload's pods are deleted */
     DELETES_POD = 1 << 2,
     TAKES_NODE_AWAY = 1 << 3,   /* the cluster has one node fewer to run pods on, by whatever means */
@@ -25,7 +25,9 @@ enum {
     INSTRUCTS_REAPD = 1 << 9, /* it changes reapd, and no cluster */
     OBSERVES = 1 << 10,       /* it is what a workload went through, not what reapd did */
     FOLLOWS_UP = 1 << 20,     /* it goes on with what an earlier action has begun */
-    TAKES_AWAY = STOPS_WORKLOAD | DELETES_POD | TAKES_NODE_AWAY,
+    REPEATS = 1 << 21,        /* for as long as a hold lasts, so by default it sends no message */
+    REPLACES_POD = 1 << 22,   /* of a workload, whose controller makes a new one */
+    TAKES_AWAY = STOPS_WORKLOAD | DELETES_POD | TAKES_NODE_AWAY | REPLACES_POD,
 };
 
 typedef enum Undo {
@@ -59,6 +61,10 @@ Mask actions_that(Mask traits); /* that have any of them */
 
 static inline bool action_does(ActionType action, Mask traits) {
     return action_info(action)->traits & traits;
+}
+
+static inline Mask actions_that_hold(void) {
+    return actions_that(STOPS_WORKLOAD) & ~actions_that(FOLLOWS_UP);
 }
 
 static inline ActionType stop_action(Kind workload) {

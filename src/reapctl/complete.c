@@ -143,10 +143,10 @@ static void offer_after(Line *line, const char *word) {
         offer_each(line, strv_split("json wide", " "));
     } else if (streq(word, "--actor")) {
         offer_fields(line, offsetof(Record, actor));
-    } else if (streq(word, "restore") &&
+    } else if (word_in(word, "restore release") &&
                isdigit((unsigned char)*(line->typed->words ? line->typed->words[0] : line->start))) {
         each_record(line, (RecordFilter){ .held = true }, offer_id);
-    } else if (streq(word, "restore")) {
+    } else if (word_in(word, "restore release")) {
         each_record(line, (RecordFilter){ .held = true }, offer_object);
         offer_listed(line, "adopted");
     } else if (word_in(word, "history explain pause resume")) {

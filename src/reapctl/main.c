@@ -16,6 +16,7 @@
     ROW(approve)                                                                                                       \
     ROW(deny)                                                                                                          \
     ROW(restore)                                                                                                       \
+    ROW(release)                                                                                                       \
     ROW(pause)                                                                                                         \
     ROW(resume)                                                                                                        \
     GROUP("Deal with dead nodes:")                                                                                     \

@@ -45,7 +45,7 @@ int conclude_orders(const Invocation *invocation, json_object *outcomes, size_t 
 
 int run_orders(const Invocation *invocation, ActionType action, json_object *targets, int32_t replicas) {
     CLEANUP_JSON json_object *outcomes = json_new_array();
-    const char *verb = action == ACTION_RESTORE ? "restore" : "confirm";
+    const char *verb = action == ACTION_CONFIRM_OFF ? "confirm" : action_name(action);
     size_t failures = 0;
     json_object *order = request_new(invocation, "order");
     json_set_string(order, "action", action_name(action));

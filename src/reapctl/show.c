@@ -21,28 +21,61 @@ static int note_end(void *userdata, const Record *record) {
 
 static int find_end(Store *store, EndSearch *search) {
     const Record *hold = search->hold;
-    if (hold->held || hold->result != RESULT_DONE || !action_does(hold->action, STOPS_WORKLOAD))
+    if (hold->held || hold->result != RESULT_DONE || !(BIT(hold->action) & actions_that_hold()))
         return 0;
     const RecordFilter filter = {
         .cluster = hold->cluster,
         .uid = hold->uid,
-        .actions = BIT(ACTION_RESTORE) | BIT(ACTION_RELEASED),
+        .actions = BIT(ACTION_RESTORE) | BIT(ACTION_RELEASE) | BIT(ACTION_RELEASED),
         .results = BIT(RESULT_DONE),
     };
     return store_each_record(store, &filter, note_end, search);
 }
 
 static const char *describe_end(const Record *end) {
-    const char *how =
-        end->action == ACTION_RESTORE ? textf("restored by %s", or_else(end->actor, "reapd")) : end->message;
+    const char *how = end->action == ACTION_RELEASED
+                          ? end->message
+                          : textf("%sd by %s", action_name(end->action), or_else(end->actor, "reapd"));
     return textf("%s: %s, in record %" PRId64, format_both(end->time), how, end->id);
 }
 
 static const char *describe_healthy(json_object *healthy) {
     int64_t count = json_get_integer(healthy, "replicas", 0);
     Usec until = json_get_time(healthy, "time");
-    return textf("%s, with %" PRId64 " replica%s%s", or_else(json_get_string(healthy, "images"), "-"), count,
-                 plural(count), until ? textf(", until %s", format_local_full(until).text) : "");
+    const char *revision = json_get_string(healthy, "revision");
+    return textf("%s, with %" PRId64 " replica%s%s%s", or_else(json_get_string(healthy, "images"), "-"), count,
+                 plural(count), until ? textf(", until %s", format_local_full(until).text) : "",
+                 revision ? textf(", in revision %s", revision) : "");
+}
+
+static const char *describe_changes(json_object *healthy) {
+    if (json_get_bool(healthy, "same_template"))
+        return "nothing in its pod template";
+    Buffer text = { 0 };
+    json_object *each = NULL;
+    JSON_FOREACH(each, json_get_array(healthy, "changes"))
+        buffer_printf(&text, "%s%s", text.size ? ", " : "", json_object_get_string(each));
+    return until_exit(text.data);
+}
+
+static const char *describe_nodes(json_object *containers) {
+    CLEANUP_STRV char **nodes = NULL;
+    json_object *each = NULL;
+    JSON_FOREACH(each, containers)
+        if (json_get_string(each, "node"))
+            strv_add_new(&nodes, json_get_string(each, "node"));
+    strv_sort(nodes);
+    return nodes ? until_exit(strv_join(nodes, ", ")) : NULL;
+}
+
+/* NULL unless the last healthy template is another, and its revision has a number. */
+static const char *rollback_command(const Record *record) {
+    json_object *healthy = json_get_object(record->detail.evidence, "last_healthy");
+    int64_t revision = record->detail.revision;
+    if (!revision && !json_get_bool(healthy, "same_template"))
+        (void)parse_integer(or_else(json_get_string(healthy, "revision"), ""), &revision);
+    CLEANUP_FREE char *target = revision > 0 ? kubectl_target(record->kind, record->namespace, record->name) : NULL;
+    return target ? textf("kubectl rollout undo %s --to-revision=%" PRId64, target, revision) : NULL;
 }
 
 static void print_fields(const Record *record, const Record *end) {
@@ -67,7 +100,10 @@ static void print_fields(const Record *record, const Record *end) {
                     "Had replicas:", record->previous_replicas >= 0 ? textf("%d", record->previous_replicas) : NULL);
     table_add_field(&table, "Hold ended:", end ? describe_end(end) : NULL);
     table_add_field(&table, "Images:", json_get_string(record->detail.evidence, "images"));
+    table_add_field(&table, "Revision:", json_get_string(record->detail.evidence, "revision"));
     table_add_field(&table, "Last healthy:", healthy ? describe_healthy(healthy) : NULL);
+    table_add_field(&table, "Changed since:", describe_changes(healthy));
+    table_add_field(&table, "Nodes:", describe_nodes(json_get_array(record->detail.evidence, "containers")));
     table_print(&table);
 }
 
@@ -157,6 +193,8 @@ static void print_as_text(const Record *record, const Record *end, const char *u
 
     if (record->detail.advice)
         print_heading("Next: %s", record->detail.advice);
+    if (rollback_command(record))
+        print_heading("To go back to the last healthy template: %s", rollback_command(record));
     if (undo)
         print_heading("To undo it: %s", undo);
 }
@@ -176,6 +214,7 @@ static void print_as_json(const Record *record, const Record *end, const char *u
     json_set(json, "evidence", evidence);
     json_set_string(json, "advice", record->detail.advice);
     json_set_string(json, "undo", undo);
+    json_set_string(json, "rollback", rollback_command(record));
     json_set(json, "ended", end ? record_to_json(end) : NULL);
     print_json(json);
 }

@@ -42,9 +42,18 @@ static void print_facts(json_object *cluster) {
     table_print(&table);
 }
 
+static const char *describe_retry(json_object *hold) {
+    Usec next = json_get_time(hold, "next_retry");
+    if (json_get_time(hold, "retrying_since"))
+        return "being retried";
+    if (!next)
+        return "no retry";
+    return next > clock_wall() ? textf("retry %s", format_relative(next).text) : "retry due";
+}
+
 static void add_hold(Table *table, json_object *hold) {
     TABLE_ROW(table, member_text(hold, "id"), format_local(json_get_time(hold, "time")).text, object_text(hold),
-              member_text(hold, "message"));
+              describe_retry(hold), member_text(hold, "message"));
 }
 
 static void add_absent_node(Table *table, json_object *node) {

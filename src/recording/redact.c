@@ -95,6 +95,11 @@ static bool is_read(const Wire__Pair *annotation, char *const *further) {
         IGNORE_UNTIL_KEY,
         RESTART_THRESHOLD_KEY,
         DURATION_THRESHOLD_KEY,
+        MARK_RETRIES_KEY,
+        MARK_RETRY_STARTED_KEY,
+        MARK_RETRY_FAILED_KEY,
+        RELEASED_AT_KEY,
+        REVISION_KEY,
     };
 
     ARRAY_FOREACH(key, keys, ELEMENTSOF(keys))

@@ -6,9 +6,9 @@
 /* False if it has what it should. *RET is NULL to take them off. */
 static bool needs_change(const Cluster *cluster, const Workload *workload, const Marks **ret) {
     const WorkloadMemory *memory = tracker_workload(cluster->tracker, workload->object.uid);
-    *ret = workload->stopped ? workload_marks(workload, memory) : NULL;
-    return *ret != workload->marks && !(memory && memory->written_over) &&
-           (!workload->stopped || workload_is_held(workload, memory));
+    bool held = workload_is_held(workload, memory);
+    *ret = workload->stopped || held ? workload_marks(workload, memory) : NULL;
+    return *ret != workload->marks && !(memory && memory->written_over) && (!*ret || held);
 }
 
 bool annotations_are_paused(const Cluster *cluster, const Object *object) {

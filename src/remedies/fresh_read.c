@@ -72,7 +72,7 @@ static void on_policy_read(void *userdata, const KubeReply *reply) {
     Action *action = userdata;
     PolicySource *source = cluster_of(action)->policy_source;
     CLEANUP_JSON json_object *policy = NULL;
-    remedy_of(action)->policy_read = NULL;
+    remedy_of(action)->side_read = NULL;
 
     bool read = reply->gone || (!reply->error && json_parse(reply->body, reply->size, &policy, NULL) >= 0);
     if (!source || (read && source->correct(source, action->record->detail.policy_uid, policy) >= 0))
@@ -86,7 +86,7 @@ static void read_policy(Action *action) {
     CLEANUP_FREE char *name = text_url_encode(action->record->policy);
     CLEANUP_FREE char *path = xasprintf(POLICY_COLLECTION "/%s", name);
     const KubeRequest request = { .path = path, .done = on_policy_read, .userdata = action };
-    remedy_of(action)->policy_read = kube_request(cluster_of(action)->client, &request);
+    remedy_of(action)->side_read = kube_request(cluster_of(action)->client, &request);
 }
 
 void read_anew(Action *action) {

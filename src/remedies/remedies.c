@@ -82,7 +82,7 @@ static void cancel(Action *action) {
     log_capture_free(MOVE(remedy->capture));
     witness_cancel(MOVE(remedy->query));
     agent_cancel(MOVE(remedy->power.agent));
-    kube_cancel(MOVE(remedy->policy_read));
+    kube_cancel(MOVE(remedy->side_read));
     fetch_free(MOVE(remedy->fetch));
 }
 

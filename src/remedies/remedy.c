@@ -69,17 +69,6 @@ char *plan_delete(Action *action, const View *fresh, const Object *object) {
     return why_not;
 }
 
-void patch_marks(json_object *patch, const Marks *marks) {
-    json_object *annotations = patch_annotations(patch);
-    CLEANUP_FREE char *replicas =
-        marks && marks->previous_replicas >= 0 ? xasprintf("%d", marks->previous_replicas) : NULL;
-    json_set_string(annotations, MARK_REASON_KEY, marks ? marks->reason : NULL);
-    json_set_string(annotations, MARK_AT_KEY, marks ? marks->at : NULL);
-    json_set_string(annotations, MARK_BY_KEY, marks ? marks->by : NULL);
-    json_set_string(annotations, INTENT_KEY, marks ? marks->intent : NULL);
-    json_set_string(annotations, MARK_REPLICAS_KEY, replicas);
-}
-
 void fetch_pods_on(Fetch *fetch, const Cluster *cluster, const char *node) {
     CLEANUP_FREE char *on_node = xasprintf("spec.nodeName=%s", node);
     if (!cluster->config->namespaces)

@@ -26,7 +26,7 @@ typedef struct Remedy {
     PowerState power;
     LogCapture *capture;
     WitnessQuery *query;
-    KubeCall *policy_read;
+    KubeCall *side_read; /* of its CrashLoopPolicy, or of a revision */
     Fetch *fetch;
 } Remedy;
 
@@ -55,8 +55,23 @@ const Object *action_object(const Action *action); /* in the cluster's view, or 
 char *action_confirm(Action *action, const View *fresh, const Object *object, Verdict *ret);
 bool action_is_still_due(Action *action); /* by the cluster's own view */
 char *plan_delete(Action *action, const View *fresh, const Object *object);
-void patch_marks(json_object *patch, const Marks *marks); /* NULL takes them off */
 void fetch_pods_on(Fetch *fetch, const Cluster *cluster, const char *node);
+
+/* workload.c */
+void patch_marks(json_object *patch, const Marks *marks);            /* NULL takes them off */
+void patch_running(json_object *patch, Kind kind, int32_t replicas); /* 0 stops it; a CronJob takes any other count */
+void note_spec_unchanged(Action *action);                            /* for a patch of its annotations alone */
+void read_workload_pods(const Action *action, Fetch *fetch);
+const Marks *marks_now(const Action *action, const Workload *workload); /* NULL if it has none */
+
+/* hold.c: finds the hold that an order or verdict is about, and puts what it knows into the record; or returns why not.
+ */
+char *find_hold(Action *action, const Workload *workload);
+
+/* advice.c: fills in the record of a stop. MARKS are those that it will leave. */
+void advise_team(Record *record, const Workload *workload, const CrashLoopSettings *settings, const Marks *marks);
+/* revision.c: comes before capture_logs_then_read. */
+void number_revision_then_capture(Action *action, const Object *workload);
 
 void read_anew(Action *action); /* fresh_read.c */
 

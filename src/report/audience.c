@@ -56,6 +56,9 @@ bool notify_wants_place(Store *store, const Config *config, const NotifyConfig *
 }
 
 bool notify_wants_record(Store *store, const Config *config, const NotifyConfig *notify, const Record *record) {
-    return (notify->actions & BIT(record->action)) && (notify->results & BIT(record->result)) &&
-           !record->detail.elsewhere && notify_wants_place(store, config, notify, record->cluster, record->namespace);
+    /* Whoever hears of restores must hear that reapd cannot bring a workload back. */
+    bool refused = action_does(record->action, REPEATS) && record->result == RESULT_FAILED;
+    Mask action = BIT(record->action) | (refused ? BIT(ACTION_RESTORE) : 0);
+    return (notify->actions & action) && (notify->results & BIT(record->result)) && !record->detail.elsewhere &&
+           notify_wants_place(store, config, notify, record->cluster, record->namespace);
 }

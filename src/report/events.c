@@ -1,5 +1,7 @@
 #include "report/events.h"
 
+#include <inttypes.h>
+
 #include "base/log.h"
 #include "base/text.h"
 #include "base/uid.h"
@@ -19,13 +21,17 @@ static const char *event_reason(const Record *record) {
 }
 
 static char *event_message(const Record *record) {
+    const char *advice = record->detail.for_team;
+    if (record->action == ACTION_RETRY_FAILED)
+        return xasprintf("Retry %" PRId64 " failed with %s. %s", record->detail.retry, record->reason,
+                         or_else(advice, ""));
     /* Alerts that were written for crashloop-operator match these words. */
     if (action_does(record->action, STOPS_WORKLOAD))
-        return xasprintf("%s%s %s %s/%s: pods failing with %s (policy: %s)",
+        return xasprintf("%s%s %s %s/%s: pods failing with %s (policy: %s)%s%s",
                          record->result == RESULT_DRY_RUN ? "[DRY RUN] " : "",
                          record->action == ACTION_SUSPEND ? "Suspended" : "Scaled down", kind_info(record->kind)->name,
                          or_else(record->namespace, ""), record->name, or_else(record->reason, "an unknown reason"),
-                         or_else(record->policy, "none"));
+                         or_else(record->policy, "none"), advice ? ". " : "", or_else(advice, ""));
 
     Record local = *record;
     local.cluster = NULL;

@@ -125,7 +125,7 @@ void metrics_count_record(Metrics *metrics, const Record *record) {
     if (record->action == ACTION_FORCE_DELETE && done)
         metrics_add(metrics, METRIC_PODS_DELETED, LABELS(cluster, record->namespace), 1);
 
-    bool stops = action_does(record->action, STOPS_WORKLOAD);
+    bool stops = BIT(record->action) & actions_that_hold();
     if (stops && (done || record->result == RESULT_DRY_RUN))
         metrics_add(metrics, METRIC_SCALED_DOWN,
                     LABELS(cluster, record->policy, record->namespace, kind_info(record->kind)->name, record->reason,

@@ -46,8 +46,15 @@ static void announce(Reporter *reporter, const Record *record) {
     journal_record(record);
     metrics_count_record(reporter->counters, record);
     EventQueue *events = record->cluster ? set_get(&reporter->events, record->cluster) : NULL;
-    if (events)
+    if (!events)
+        return;
+    /* crashloop-operator puts its Events on the policy, which the workload's team may not be able to read. */
+    Record on_workload = *record;
+    on_workload.detail.policy_uid = NULL;
+    if (record->detail.policy_uid && (BIT(record->action) & actions_that_hold()))
         event_queue_add(events, event_for_record(record));
+    if (!record->detail.policy_uid || record->result == RESULT_DONE)
+        event_queue_add(events, event_for_record(&on_workload));
 }
 
 void report_event(Reporter *reporter, const Record *about, const char *reason, const char *message) {

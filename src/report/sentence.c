@@ -37,6 +37,8 @@ static void add_replicas(Buffer *text, const Record *record) {
         buffer_printf(text, " to 0 replicas");
     else if (record->action == ACTION_RESTORE && restored > 0)
         buffer_printf(text, " to %" PRId64 " replica%s", restored, plural(restored));
+    else if (record->action == ACTION_RETRY && restored > 0)
+        buffer_printf(text, " with %" PRId64 " replica%s", restored, plural(restored));
 }
 
 static void add_verb(Buffer *text, const Record *record, const ActionInfo *info) {

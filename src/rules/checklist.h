@@ -31,6 +31,14 @@ void checks_add(Checks *checks, const Policy *policy, const char *name, bool pas
 /* How long ago, and never a negative time. */
 TimeText format_age(Usec since, Usec now);
 
+/* For a held workload whose retry is under way. */
+Verdict rule_retry(const Facts *facts, const Policy *policy, const Marks *marks, Checks *checks);
+/* True if an outdated pod or an old Job keeps the workload from running as it is now defined. */
+bool rule_blocked(const Facts *facts, const Policy *policy, Checks *checks, Verdict *ret);
+/* The first time from FROM at which a CronJob's controller would start no run off its schedule, and with NEEDS_RUN one
+ * that is on it. FROM for another kind, and NEVER if the schedule or its zone cannot be read. */
+Usec timetable_start(const Workload *workload, Usec from, bool needs_run);
+
 /* The policy fences, and the node is down and not known to be off. */
 bool fence_is_in_question(const Facts *facts, const Policy *policy);
 /* LIST has the checks of the policy's filters and protections. Returns the fence or OTHER, whichever comes first. */

@@ -2,11 +2,13 @@
 #include <inttypes.h>
 
 #include "rules/checklist.h"
+#include "rules/failures.h"
 
 /* One pod's failure. */
 typedef struct Failure {
     const char *reason; /* NULL if it is not failing */
     bool exits;         /* it matched on how it exits, not on why it waits */
+    const Container *container;
     int32_t restarts;
     Usec since, due;
     Usec began; /* as MinFailing counts: without the time that it was merely unready */
@@ -16,37 +18,11 @@ typedef struct Failure {
 /* What a workload's pods add up to. The counts leave out a CronJob's older Jobs. */
 typedef struct PodCounts {
     size_t pods, failing;
-    const Pod *not_failing; /* one that is not failing */
+    const Pod *not_failing; /* one that is not failing, and may serve or be about to */
     const char *unwatched;  /* a reason for which a container waits that the policy does not list */
     Failure first;          /* the failure that comes due first */
     Usec latest_since, until;
 } PodCounts;
-
-static const char *watched_wait(const CrashLoopSettings *settings, const Pod *pod, const Container *container) {
-    const char *reason = container_wait_reason(pod, container);
-    return strv_contains(settings->watch_reasons, reason) ? reason : NULL;
-}
-
-static Usec window_end(const CrashLoopSettings *settings, const Container *container) {
-    return usec_add(usec_of(container->last.finished), settings->restart_window);
-}
-
-static const char *watched_exit(const CrashLoopSettings *settings, const Container *container, Usec now) {
-    const char *reason = container_exit_reason(container);
-    bool matches = strv_contains(settings->watch_termination_reasons, reason) &&
-                   container->restarts >= settings->restart_threshold && container->last.finished &&
-                   now <= window_end(settings, container);
-    return matches ? reason : NULL;
-}
-
-const char *container_failure(const Policy *policy, const Pod *pod, const Container *container, Usec now) {
-    const char *reason = watched_wait(&policy->crash_loop, pod, container);
-    return reason ? reason : watched_exit(&policy->crash_loop, container, now);
-}
-
-static Usec min_failing(const CrashLoopSettings *settings) {
-    return MIN(settings->min_failing, settings->duration_threshold);
-}
 
 /* A restore or a new pod template starts the clock over, for the pods that are left from before too. */
 static Usec clock_start(const Facts *facts, Usec since) {
@@ -57,9 +33,10 @@ static Usec clock_start(const Facts *facts, Usec since) {
 
 static Failure waiting_failure(const Facts *facts, const CrashLoopSettings *settings, const Replica *replica) {
     CONTAINER_FOREACH(container, replica->pod) {
-        Failure failure = { .reason = watched_wait(settings, replica->pod, container), .until = NEVER };
+        Failure failure = { .reason = watched_wait(settings, replica->pod, container, facts->now), .until = NEVER };
         if (!failure.reason)
             continue;
+        failure.container = container;
         failure.restarts = pod_restarts(replica->pod);
         failure.since = clock_start(facts, replica->memory.unready_since);
         failure.began = MAX(failure.since, replica->memory.trouble_since);
@@ -77,6 +54,7 @@ static Failure exiting_failure(const Facts *facts, const CrashLoopSettings *sett
         if (!failure.reason)
             continue;
         const PodMemory *memory = &replica->memory;
+        failure.container = container;
         failure.restarts = container->restarts;
         failure.since =
             clock_start(facts, MIN(memory->exits_since, memory->unready_since ? memory->unready_since : NEVER));
@@ -85,7 +63,7 @@ static Failure exiting_failure(const Facts *facts, const CrashLoopSettings *sett
         /* One exit, and health ever since, has not lasted. */
         if (replica->pod->ready && failure.due > MAX(failure.since, usec_of(container->last.finished)) + STABLE_READY)
             failure.due = NEVER;
-        failure.until = usec_add(window_end(settings, container), 1);
+        failure.until = usec_add(exit_window_end(settings, container), 1);
         return failure;
     }
     return (Failure){ .due = NEVER };
@@ -119,7 +97,7 @@ static PodCounts count_pods(const Facts *facts, const CrashLoopSettings *setting
         if (failure.reason) {
             counts.failing++;
             counts.latest_since = MAX(counts.latest_since, failure.began);
-        } else if (!counts.not_failing)
+        } else if (!counts.not_failing && !lasting_obstacle(settings, replica, facts->now))
             counts.not_failing = replica->pod;
         if (!failure.reason && !counts.unwatched)
             counts.unwatched = pod_trouble(replica->pod);
@@ -127,12 +105,17 @@ static PodCounts count_pods(const Facts *facts, const CrashLoopSettings *setting
     return counts;
 }
 
+static bool is_only_held_up(const Facts *facts, const Policy *policy, const Replica *replica) {
+    return !pod_failure(facts, &policy->crash_loop, replica).reason &&
+           lasting_obstacle(&policy->crash_loop, replica, facts->now);
+}
+
 static bool fails_everywhere(const Facts *facts, const Policy *policy, Atom name) {
     ARRAY_FOREACH(replica, facts->replicas.items, facts->replicas.count) {
         bool fails = false;
         CONTAINER_FOREACH(container, replica->pod)
             fails |= container->name == name && container_failure(policy, replica->pod, container, facts->now);
-        if (replica->current && !fails)
+        if (replica->current && !fails && !is_only_held_up(facts, policy, replica))
             return false;
     }
     return true;
@@ -140,7 +123,7 @@ static bool fails_everywhere(const Facts *facts, const Policy *policy, Atom name
 
 static Atom common_container(const Facts *facts, const Policy *policy) {
     ARRAY_FOREACH(replica, facts->replicas.items, facts->replicas.count) {
-        if (!replica->current)
+        if (!replica->current || is_only_held_up(facts, policy, replica))
             continue;
         CONTAINER_FOREACH(container, replica->pod)
             if (fails_everywhere(facts, policy, container->name))
@@ -190,10 +173,18 @@ static bool check_reasons(Checklist *list, const Facts *facts, const CrashLoopSe
     if (counts->unwatched)
         return check_that(list, false, OUTCOME_IGNORED, name, limit, "a pod is in %s, which is not in WatchReasons",
                           counts->unwatched);
+    int32_t failed = facts->memory->failed_jobs;
+    if (failed)
+        return check_that(list, false, settings->failed_jobs ? OUTCOME_WAITING : OUTCOME_IGNORED, name, limit,
+                          "its last %d Job%s failed, and FailedJobs is %" PRId64, failed, plural(failed),
+                          settings->failed_jobs);
     if (facts->memory->failing_since && (counts->pods || facts->replicas.left_out))
         return check_that(list, false, OUTCOME_WAITING, name, limit,
                           "no pod is failing at this moment, but it has not yet proved healthy since %s",
                           facts->memory->failing_reason);
+    CLEANUP_FREE char *amiss = describe_left_alone(facts, settings);
+    if (amiss)
+        return check_that(list, false, OUTCOME_IGNORED, name, limit, "%s, which is no reason to stop it", amiss);
     return check_that(list, false, OUTCOME_HEALTHY, name, limit, "none of its %zu pod%s is failing", counts->pods,
                       plural((int64_t)counts->pods));
 }
@@ -241,11 +232,11 @@ static void check_replicas(Checklist *list, const Facts *facts, const Policy *po
                    "%zu pod%s failing, but %s may still serve on the unreachable node %s", counts->failing,
                    counts->failing == 1 ? " is" : "s are", facts->replicas.cut_off->object.name,
                    facts->replicas.cut_off->node);
-    else if (!counts->pods)
-        check_that(list, false, OUTCOME_WAITING, "AllReplicasFailing", "yes", "its newest Job has no pod that counts");
+    else if (!counts->failing)
+        check_that(list, false, OUTCOME_WAITING, "AllReplicasFailing", "yes", "its newest Job has no failing pod");
     else
-        check_that(list, true, OUTCOME_WAITING, "AllReplicasFailing", "yes", "%zu of %zu are failing", counts->failing,
-                   counts->pods);
+        check_that(list, true, OUTCOME_WAITING, "AllReplicasFailing", "yes", "%zu of %zu are failing%s",
+                   counts->failing, counts->pods, counts->failing < counts->pods ? ", and the others cannot run" : "");
 
     if (policy->crash_loop.failure_correlation == CORRELATION_CONTAINER) {
         Atom common = common_container(facts, policy);
@@ -263,6 +254,18 @@ Verdict rule_crash_loop(const Facts *facts, const Policy *policy, Checks *checks
     check_running(&list, as_workload(facts->object));
     if (checklist_is_over(&list))
         return list.verdict;
+
+    Verdict blocked;
+    if (list.verdict.outcome == OUTCOME_DUE && rule_blocked(facts, policy, checks, &blocked))
+        return blocked;
+
+    int32_t failed = facts->memory->failed_jobs;
+    if (settings->failed_jobs && failed >= settings->failed_jobs) {
+        CLEANUP_FREE char *limit = xasprintf("%" PRId64, settings->failed_jobs);
+        check_that(&list, true, OUTCOME_WAITING, FAILED_JOBS, limit, "%d in a row", failed);
+        list.verdict.reason = FAILED_JOBS;
+        return checklist_end(&list, facts->now, "its last %d Job%s failed", failed, plural(failed));
+    }
 
     PodCounts counts = count_pods(facts, settings);
     if (!check_reasons(&list, facts, settings, &counts)) {
@@ -291,6 +294,9 @@ Verdict rule_crash_loop(const Facts *facts, const Policy *policy, Checks *checks
     CLEANUP_FREE char *extent = first->restarts >= settings->restart_threshold
                                     ? xasprintf(", %d restart%s", first->restarts, plural(first->restarts))
                                     : xasprintf(" for %s", format_age(first->since, facts->now).text);
+    if (container_killing_probe(first->container))
+        text_setf(&extent, "%s; the %s probe of %s seems to end each run", extent,
+                  container_killing_probe(first->container), first->container->name);
     return checklist_end(&list, MAX(first->due, lasted), "%zu of %zu pod%s %s %s%s", MAX(counts.failing, 1),
                          MAX(counts.pods, 1), plural((int64_t)MAX(counts.pods, 1)),
                          first->exits ? "exiting with" : "in", first->reason, extent);

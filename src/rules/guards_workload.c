@@ -79,6 +79,8 @@ char *guard_comebacks(const Facts *facts, Usec *recheck) {
 char *guard_keda(const Facts *facts, UNUSED Usec *recheck) {
     const Object *object = facts->object;
     const char *unknown = facts->unknown[KIND_AUTOSCALER];
+    if (!kind_is(object->kind, SCALED))
+        return NULL;
     bool keda = as_workload(object)->keda;
     const Autoscaler *autoscaler;
     SET_FOREACH(autoscaler, facts->autoscalers)

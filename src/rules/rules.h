@@ -93,8 +93,10 @@ typedef struct Facts {
 Verdict rule_crash_loop(const Facts *facts, const Policy *policy, Checks *checks);
 /* Whether the policy's filters admit the workload. Needs only the object and its namespace. */
 bool crash_loop_covers(const Facts *facts, const Policy *policy);
-/* For a workload that is held. POLICY is the one that stopped it, or NULL if that is gone. */
+/* For a workload that is held. POLICY is the one that stopped it, or else one that covers it, or NULL. */
 Verdict rule_held(const Facts *facts, const Policy *policy, Checks *checks);
+/* The next retry of a workload that is stopped with those annotations, if nothing brings it forward; or NEVER. */
+Usec next_retry(const CrashLoopSettings *settings, const Workload *workload, const Marks *marks, Usec now);
 Verdict rule_stuck_pod(const Facts *facts, const Policy *policy, Checks *checks);
 Verdict rule_node(const Facts *facts, const Policy *policy, Checks *checks);
 /* Whether the filters and protections of a [Nodes] policy admit the node. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "config/config.h"
+#include "view/facts.h"
 
 /* In order of weight: of several policies' verdicts the heaviest stands. */
 typedef enum Outcome {
@@ -26,6 +27,7 @@ typedef struct Verdict {
     const Policy *policy;     /* NULL if none applies */
     ActionType action;        /* what is, or will be, due */
     const char *reason;       /* lent by the facts */
+    const Object *child;      /* the same: the workload's pod or Job that the action deletes */
     const char *failed_check; /* the name of the check that decided, if one did */
     bool dry_run;
     Phase phase;

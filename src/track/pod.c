@@ -6,6 +6,7 @@
 #define LONGEST_CYCLE (5 * MINUTE + STABLE_READY)
 /* A container that ran this long is restarted at once, with no back-off. */
 #define BACK_OFF_RESET (10 * MINUTE)
+#define RESTARTING_ALL "RestartingAllContainers"
 
 Usec believable_time(Seconds reported, const Object *object, Usec now) {
     if (!reported)
@@ -25,7 +26,7 @@ static const Run *latest_exit(const Container *container) {
 }
 
 static bool will_restart(const Pod *pod, const Container *container) {
-    if (container->sidecar)
+    if (container->sidecar || (container->restart_rules && container->now.exit_code != 0))
         return true;
     RestartPolicy policy = container->has_policy ? container->restart_policy : pod->detail->restart_policy;
     if (policy == RESTART_NEVER)
@@ -52,6 +53,36 @@ const char *container_wait_reason(const Pod *pod, const Container *container) {
     return NULL;
 }
 
+/* A kubelet does not say that a probe has ended a run. The process either obeys SIGTERM or is killed. */
+const char *container_killing_probe(const Container *container) {
+    const Run *exit = latest_exit(container);
+    if (!exit || container->restarts < 2 || word_in(or_else(exit->reason, ""), "OOMKilled " RESTARTING_ALL) ||
+        (exit->exit_code != 0 && exit->exit_code != 137 && exit->exit_code != 143))
+        return NULL;
+    if (!container->startup_probe)
+        return container->liveness_probe ? "liveness" : NULL;
+    if (!container->liveness_probe)
+        return "startup";
+    return container->starting ? "startup or liveness" : "liveness";
+}
+
+/* A container that the kubelet itself ends is started again in the same breath, so no back-off need ever show. */
+const char *container_fault(const Pod *pod, const Container *container, Usec now) {
+    const char *reason = container_wait_reason(pod, container);
+    const Run *last = &container->last;
+    if (reason || pod->ready || container->ready || container->now.state != RUN_RUNNING ||
+        last->state != RUN_TERMINATED || container->restarts < 2 || has_outlived(pod, container))
+        return reason;
+
+    Usec lasted = run_length(last);
+    if (now - usec_of(container->now.started) > lasted + lasted / 2 + STABLE_READY)
+        return NULL;
+    if (streq(last->reason, RESTARTING_ALL))
+        return RESTARTING_ALL;
+    bool served = lasted >= BACK_OFF_RESET && usec_of(pod->ready_changed) > usec_of(last->started) + STABLE_READY;
+    return container_killing_probe(container) && !served ? "CrashLoopBackOff" : NULL;
+}
+
 const char *container_exit_reason(const Container *container) {
     if ((container->init && !container->sidecar) || container->starting || container->now.state == RUN_TERMINATED)
         return NULL;
@@ -65,6 +96,19 @@ const char *pod_trouble(const Pod *pod) {
             return reason;
     }
     return NULL;
+}
+
+const char *pod_obstacle(const Pod *pod) {
+    if (!pod->detail)
+        return NULL;
+    if (pod->detail->unscheduled)
+        return pod->detail->unscheduled;
+    if (pod_trouble(pod))
+        return pod_trouble(pod);
+    CONTAINER_FOREACH(container, pod)
+        if (container->now.state != RUN_WAITING)
+            return NULL;
+    return pod->detail->n_containers ? pod->detail->containers[0].now.reason : NULL;
 }
 
 bool pod_is_active(const Pod *pod) {

@@ -31,6 +31,12 @@ Usec believable_time(Seconds reported, const Object *object, Usec now);
 const char *container_wait_reason(const Pod *pod, const Container *container);
 /* The first such reason among its containers, unless that one is only starting. */
 const char *pod_trouble(const Pod *pod);
+/* The same as container_wait_reason, and also for one that runs only until the kubelet ends it again. */
+const char *container_fault(const Pod *pod, const Container *container, Usec now);
+/* The kind of probe that seems to end its runs, such as "liveness"; or NULL. */
+const char *container_killing_probe(const Container *container);
+/* pod_trouble, or else why none of its containers has been started, such as Unschedulable; or NULL. */
+const char *pod_obstacle(const Pod *pod);
 /* How the last run ended, if this is a container that restarts and is past its start-up probe; or NULL. */
 const char *container_exit_reason(const Container *container);
 bool pod_is_active(const Pod *pod);   /* neither finished nor terminating */

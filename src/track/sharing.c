@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 
-#define SPAN (15 * MINUTE)
 #define OTHERS 2
 /* When an outage ends, each victim finds out only at its next try, and a kubelet's back-off is up to five minutes. */
 #define TIME_TO_RECOVER (15 * MINUTE)
@@ -23,7 +22,7 @@ Sharing failure_sharing(const WorkloadMemory *own, const Set *failing, Usec now)
     SET_FOREACH(other, failing) {
         if (other == own || !workload_worked_before(other))
             continue;
-        at_once += llabs(other->failing_since - began) <= SPAN;
+        at_once += llabs(other->failing_since - began) <= SAME_TIME;
         same_registry += own->failing_registry && other->failing_registry == own->failing_registry && !other->hold;
     }
     if (same_registry >= OTHERS)

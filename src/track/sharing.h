@@ -5,6 +5,8 @@
 #include "base/set.h"
 #include "track/workload.h"
 
+#define SAME_TIME (15 * MINUTE) /* failures that begin this close together may have one cause */
+
 typedef enum SharedCause {
     SHARED_NOT,
     SHARED_REGISTRY,

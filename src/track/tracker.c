@@ -41,6 +41,8 @@ void tracker_note(Tracker *tracker, const Object *before, const Object *after, U
     Kind kind = (after ? after : before)->kind;
     if (kind == KIND_NODE || kind == KIND_LEASE)
         tracker_note_node(tracker, before, after, now);
+    if (kind == KIND_JOB && !after)
+        tracker_note_job(tracker, as_job(before));
     if (kind != KIND_POD)
         return;
     tracker_note_pod(tracker, as_pod(before), as_pod(after), now);

@@ -45,7 +45,8 @@ const WorkloadMemory *tracker_workload(const Tracker *tracker, Uid uid); /* NULL
 const Set *tracker_failing(const Tracker *tracker);                      /* of WorkloadMemory */
 const Set *tracker_workloads(const Tracker *tracker);                    /* of WorkloadMemory */
 void tracker_begin_hold(Tracker *tracker, const Record *hold);
-void tracker_end_hold(Tracker *tracker, const Record *restore, Usec now);
+void tracker_note_retry(Tracker *tracker, const Record *record);          /* a retry, or the stop that ends one */
+void tracker_end_hold(Tracker *tracker, const Record *restore, Usec now); /* or a release */
 
 /* MaxUnhealthy. */
 typedef struct UnhealthyLimit {

@@ -38,5 +38,6 @@ void tracker_note_node(Tracker *tracker, const Object *before, const Object *aft
 void tracker_note_use(Tracker *tracker, const Pod *pod, Usec now);
 void tracker_sweep_nodes(Tracker *tracker, Usec now);
 
+void tracker_note_job(Tracker *tracker, const Job *gone);
 int tracker_load_workloads(Tracker *tracker);
 void tracker_close_workloads(Tracker *tracker);

@@ -1,5 +1,6 @@
 /* Finds the pods that count towards a workload. */
 #include "track/tracker_private.h"
+#include "track/workload_private.h"
 
 typedef struct Search {
     const Tracker *tracker;
@@ -14,6 +15,18 @@ static bool may_serve_on(const Search *search, const Pod *pod, const Node *unrea
     return !pod_trouble(pod) && !node_is_off(unreachable, &memory);
 }
 
+/* Names break a tie, so that the order of a list does not: a CronJob puts the scheduled time in them. */
+static bool is_newer(const Object *a, const Object *b) {
+    return a->created != b->created ? a->created > b->created : strcmp(a->name, b->name) > 0;
+}
+
+static bool has_failed(const Pod *pod) {
+    CONTAINER_FOREACH(container, pod)
+        if (container->now.exit_code != 0)
+            return true;
+    return false;
+}
+
 static void gather_pods(const Search *search, Uid owner, bool current) {
     const Tracker *tracker = search->tracker;
     Replicas *replicas = search->replicas;
@@ -24,9 +37,13 @@ static void gather_pods(const Search *search, Uid owner, bool current) {
             continue;
         const Node *node = as_node(view_find(tracker->view, KIND_NODE, NULL, pod->node));
         replicas->damaged |= child->damaged || (node && node->object.damaged);
-        replicas->have_claims |= pod_extras(pod)->claims != NULL;
-        if ((pod->ephemeral_claim || pod->ephemeral_csi) && !child->deleted)
-            replicas->with_ephemeral_data = pod;
+        if (kind_is(search->workload->object.kind, SCALED)) {
+            replicas->have_claims |= pod_extras(pod)->claims != NULL;
+            if ((pod->ephemeral_claim || pod->ephemeral_csi) && !child->deleted)
+                replicas->with_ephemeral_data = pod;
+        } else if (pod->finished && has_failed(pod) &&
+                   (!replicas->failed_pod || is_newer(child, &replicas->failed_pod->object)))
+            replicas->failed_pod = pod;
         if (!pod_is_active(pod) || (node && node->ready == READY_UNKNOWN)) {
             replicas->left_out++;
             if (pod_is_active(pod) && current && may_serve_on(search, pod, node))
@@ -43,13 +60,17 @@ static void gather_pods(const Search *search, Uid owner, bool current) {
     }
 }
 
-/* Names break a tie, so that the order of a list does not: a CronJob puts the scheduled time in them. */
-static bool is_newer(const Object *a, const Object *b) {
-    return a->created != b->created ? a->created > b->created : strcmp(a->name, b->name) > 0;
-}
-
-static bool predates_restore(const Object *job, const WorkloadMemory *memory) {
-    return memory && (usec_of(job->created) + SECOND <= memory->restored_at || uid_equal(job->uid, memory->old_job));
+static bool is_stuck(const View *source, const Job *job) {
+    bool stuck = false;
+    for (const Object *child = view_children(source, job->object.uid); child; child = LIST_NEXT(child, siblings)) {
+        const Pod *pod = as_pod(child);
+        if (!pod || !pod_is_active(pod))
+            continue;
+        if (!pod->detail || (!pod_trouble(pod) && !pod->detail->unscheduled))
+            return false;
+        stuck = true;
+    }
+    return stuck && !job->finished && !job->object.deleted;
 }
 
 static int compare_replicas(const void *a, const void *b) {
@@ -60,7 +81,7 @@ void tracker_replicas(const Tracker *tracker, const View *source, const Workload
     *ret = (Replicas){ 0 };
     const Search search = { tracker, source, workload, now, ret };
     const WorkloadMemory *memory = tracker_workload(tracker, workload->object.uid);
-    const Object *first = view_children(source, workload->object.uid);
+    const Object *first = ret->children = view_children(source, workload->object.uid);
 
     for (const Object *child = first; child; child = LIST_NEXT(child, siblings))
         if (as_job(child) && (!ret->newest_job || is_newer(child, &ret->newest_job->object)))
@@ -69,7 +90,9 @@ void tracker_replicas(const Tracker *tracker, const View *source, const Workload
 
     gather_pods(&search, workload->object.uid, true);
     for (const Object *child = first; child; child = LIST_NEXT(child, siblings))
-        if (kind_is(child->kind, INTERMEDIATE) && !(as_job(child) && predates_restore(child, memory)))
+        if (as_job(child) && job_predates_restore(child, memory))
+            ret->stuck_job = is_stuck(source, as_job(child)) ? as_job(child) : ret->stuck_job;
+        else if (kind_is(child->kind, INTERMEDIATE))
             gather_pods(&search, child->uid, !as_job(child) || as_job(child) == ret->newest_job);
 
     /* A verdict must not depend on the order in which pods arrived. */

@@ -18,21 +18,34 @@ static const Field fields[] = {
     OWN(template),
     OWN(template_since),
     OWN(images),
+    OWN(parts),
     OWN(healthy_template),
     OWN(ran_template),
     OWN(healthy_images),
+    OWN(healthy_parts),
+    OWN(healthy_revision),
     OWN(healthy_replicas),
     OWN(failing_since),
     OWN(failing_reason),
     OWN(failing_registry),
     OWN(pull_failure),
     OWN(shared_until),
+    OWN(failed_jobs),
+    OWN(job_succeeded),
+    OWN(job_failed),
+    OWN(failed_job),
     OWN(changed_while_held),
+    OWN(recovered_peer),
+    OWN(released_at),
     OWN_AS("marks_reason", marks.reason),
     OWN_AS("marks_at", marks.at),
     OWN_AS("marks_by", marks.by),
     OWN_AS("marks_intent", marks.intent),
     OWN_AS("marks_replicas", marks.previous_replicas),
+    OWN_AS("marks_advice", marks.advice),
+    OWN_AS("marks_retries", marks.retries),
+    OWN_AS("marks_retry_started", marks.retry_started),
+    OWN_AS("marks_retry_failed", marks.retry_failed),
     OWN(spent_marks),
     OWN(restored_at),
     OWN(old_job),
@@ -110,7 +123,7 @@ int tracker_load_workloads(Tracker *tracker) {
     WorkloadMemory *memory;
     SET_FOREACH(memory, &tracker->workloads.items)
         index_failing(tracker, memory);
-    const RecordFilter held = { .cluster = tracker->cluster, .actions = actions_that(STOPS_WORKLOAD), .held = true };
+    const RecordFilter held = { .cluster = tracker->cluster, .actions = actions_that_hold(), .held = true };
     return r < 0 ? r : store_each_record(tracker->store, &held, load_hold, tracker);
 }
 
@@ -134,7 +147,7 @@ typedef struct Renewal {
 static int renew_if_in_force(void *userdata, const Record *stop) {
     const Renewal *renewal = userdata;
     const Observation *seen = renewal->seen;
-    if (!marks_are_of(&renewal->memory->marks, stop) || workload_left_hold(seen->workload, stop))
+    if (!marks_are_of(&renewal->memory->marks, stop) || workload_left_hold(seen->workload, renewal->memory, stop))
         return 0;
     set_hold(renewal->memory, stop);
     Record *record = record_about(&seen->workload->object, ACTION_CHANGED, RESULT_DONE);
@@ -151,12 +164,28 @@ static bool renew_hold(Tracker *tracker, WorkloadMemory *memory, const Observati
     if (memory->hold || !memory->marks.intent || !seen->workload->stopped_by_reapd)
         return false;
     UidText uid = format_uid(memory->uid);
-    const RecordFilter stops = { .cluster = tracker->cluster,
-                                 .uid = uid.text,
-                                 .actions = actions_that(STOPS_WORKLOAD),
-                                 .results = BIT(RESULT_DONE) };
+    const RecordFilter stops = {
+        .cluster = tracker->cluster, .uid = uid.text, .actions = actions_that_hold(), .results = BIT(RESULT_DONE)
+    };
     (void)store_each_record(tracker->store, &stops, renew_if_in_force, &(Renewal){ memory, seen });
     return memory->hold;
+}
+
+/* What has healed this one may have healed those that began failing with it. */
+static void tell_held_peers(Tracker *tracker, const Object *recovered, Usec failing_since) {
+    CLEANUP_FREE char *name = object_spelling(recovered->kind, recovered->namespace, recovered->name);
+    WorkloadMemory *other;
+    SET_FOREACH(other, &tracker->failing)
+        if (other->marks.reason && llabs(other->failing_since - failing_since) <= SAME_TIME) {
+            atom_set(&other->recovered_peer, name);
+            save(tracker, other);
+        }
+}
+
+void tracker_note_job(Tracker *tracker, const Job *gone) {
+    WorkloadMemory *memory = gone->object.owner ? set_get(&tracker->workloads.items, &gone->object.owner->uid) : NULL;
+    if (memory && workload_note_job(memory, gone))
+        save(tracker, memory);
 }
 
 Usec tracker_observe_workload(Tracker *tracker, Observation *seen) {
@@ -167,12 +196,15 @@ Usec tracker_observe_workload(Tracker *tracker, Observation *seen) {
     Usec lag_left = memory->written_at + LONGEST_LAG - clock_boot();
     if (!view_lags(seen->workload, memory) || lag_left <= 0)
         memory->written_over = 0;
+    Usec failing_since = memory->failing_since;
     bool changed = workload_memory_advance(memory, seen, &next);
     changed |= renew_hold(tracker, memory, seen);
     if (memory->written_over)
         next = MIN(next, seen->now + lag_left);
     if (note_sharing(memory, &tracker->failing, seen->now) || changed)
         save(tracker, memory);
+    if (failing_since && !memory->failing_since && !seen->workload->stopped)
+        tell_held_peers(tracker, object, failing_since);
     return next;
 }
 
@@ -198,12 +230,26 @@ void tracker_begin_hold(Tracker *tracker, const Record *hold) {
     set_hold(memory, hold);
     note_write(memory, hold);
     memory->changed_while_held = false;
+    memory->released_at = 0;
+    atom_set(&memory->recovered_peer, NULL);
+    save(tracker, memory);
+}
+
+void tracker_note_retry(Tracker *tracker, const Record *record) {
+    WorkloadMemory *memory = memory_of(tracker, uid_parse(record->uid), record->kind, record->namespace);
+    if (memory->marks.reason)
+        marks_advance(&memory->marks, record);
+    if (record->action == ACTION_RETRY)
+        workload_memory_begin_retry(memory);
+    note_write(memory, record);
     save(tracker, memory);
 }
 
 void tracker_end_hold(Tracker *tracker, const Record *restore, Usec now) {
     WorkloadMemory *memory = memory_of(tracker, uid_parse(restore->uid), restore->kind, restore->namespace);
-    workload_memory_end_hold(memory, NULL, now);
+    workload_memory_end_hold(memory, marks_show_retry(&memory->marks) ? &memory->marks : NULL, now);
+    if (restore->action == ACTION_RELEASE)
+        memory->released_at = seconds_in(restore->detail.stopped_at);
     note_write(memory, restore);
     save(tracker, memory);
 }

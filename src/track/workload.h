@@ -4,6 +4,8 @@
 #include "store/history.h"
 #include "track/pod.h"
 
+#define FAILED_JOBS "FailedJobs" /* as the reason of a failure */
+
 /* A pod that is not terminating, not finished, and not on an unreachable node. */
 typedef struct Replica {
     const Pod *pod;
@@ -17,8 +19,11 @@ typedef struct Replicas {
     const Pod *cut_off;             /* one that is left out for its node, and may still serve there */
     const Pod *with_ephemeral_data; /* these two cover the pods that are left out too */
     bool have_claims;
-    bool damaged; /* one of them, its node or a Job could not be decoded */
+    bool damaged;           /* one of them, its node or a Job could not be decoded */
+    const Object *children; /* of the workload, by their member `siblings` */
     const Job *newest_job;
+    const Job *stuck_job;  /* one from before its restore, none of whose pods can run */
+    const Pod *failed_pod; /* the last of its Jobs' pods to have failed */
 } Replicas;
 
 static inline void replicas_done(Replicas *replicas) {
@@ -40,11 +45,11 @@ typedef struct WorkloadMemory {
     int64_t generation;
     uint64_t template;
     Usec template_since; /* 0 if it had this template at first sight */
-    Atom images;
+    Atom images, parts;
 
     uint64_t healthy_template; /* the last with which every replica stayed Ready */
     uint64_t ran_template;     /* the last with which a replica was Ready at all, so its images could be pulled */
-    Atom healthy_images;
+    Atom healthy_images, healthy_parts, healthy_revision;
     int32_t healthy_replicas;
 
     Usec failing_since;
@@ -53,8 +58,14 @@ typedef struct WorkloadMemory {
     int64_t pull_failure;  /* the last PullFailure that a kubelet explained */
     Usec shared_until;     /* NEVER while others share its failure; then the end of its time to recover */
 
-    Record *hold; /* the scale-down or suspension that is in force */
-    bool changed_while_held;
+    int32_t failed_jobs;               /* in a row, of those since its last restore or change */
+    Seconds job_succeeded, job_failed; /* when the last of each kind finished */
+    Atom failed_job;
+
+    Record *hold;            /* the scale-down or suspension that is in force */
+    bool changed_while_held; /* and since its latest retry began */
+    Atom recovered_peer;     /* the same for the recovery of a workload that began failing with it */
+    Seconds released_at;
     Marks marks;          /* the annotations of that hold, or of one that is known only from them; or zero */
     uint64_t spent_marks; /* a hash of annotations whose hold is over */
 
@@ -62,7 +73,7 @@ typedef struct WorkloadMemory {
     int64_t written_over;
     Usec written_at; /* on clock_boot() */
 
-    Usec restored_at;
+    Usec restored_at;  /* or retried */
     Uid old_job;       /* its newest Job while it was suspended */
     Usec comebacks[2]; /* when a manager last brought it back unchanged, newest first */
     Atom comeback_manager;
@@ -72,14 +83,19 @@ typedef struct WorkloadMemory {
 bool workload_worked_before(const WorkloadMemory *memory);
 /* For a workload that is known to be current: whether someone has set replicas or suspend since HOLD was written, or
  * the cluster has gone back to before that. */
-bool workload_left_hold(const Workload *workload, const Record *hold);
-bool workload_predates_hold(const Workload *workload, const Record *hold); /* only the latter */
+bool workload_left_hold(const Workload *workload, const WorkloadMemory *memory, const Record *hold);
+bool workload_predates_hold(const Workload *workload, const Record *hold);   /* only the latter */
+bool workload_job_is_outdated(const WorkloadMemory *memory, const Job *job); /* its template has changed since */
 /* Its annotations, or those that it would have if nothing had wiped them; or NULL. MEMORY may be NULL. */
 const Marks *workload_marks(const Workload *workload, const WorkloadMemory *memory);
 /* The annotations that the record of a stop stands for. */
 void marks_set_from(Marks *marks, const Record *stop);
 void marks_set(Marks *marks, const Marks *source); /* NULL clears them */
 bool marks_are_of(const Marks *marks, const Record *stop);
+void marks_advance(Marks *marks, const Record *record);            /* by a retry, or by the stop that ends one */
+bool marks_have_reached(const Marks *marks, const Record *record); /* that retry or stop, or a later one */
+bool marks_show_retry(const Marks *marks);                         /* that is under way; takes NULL */
+int32_t marks_retry_replicas(const Marks *marks, Kind kind);
 /* Held as far as its annotations tell: by another host, by crashloop-operator, or before the database was lost.
  * MEMORY may be NULL. */
 bool workload_is_adopted(const Workload *workload, const WorkloadMemory *memory);

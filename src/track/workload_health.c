@@ -10,7 +10,7 @@ typedef struct Trouble {
 
 static void find_trouble_in(Trouble *trouble, const Replica *replica, const Observation *seen) {
     CONTAINER_FOREACH(container, replica->pod) {
-        const char *reason = container_wait_reason(replica->pod, container);
+        const char *reason = container_fault(replica->pod, container, seen->now);
         Usec since = replica->memory.unready_since;
         if (!strv_contains(seen->signs->wait_reasons, reason)) {
             Usec until = usec_add(usec_of(container->last.finished), seen->signs->restart_window);
@@ -50,8 +50,10 @@ static bool note_failing(WorkloadMemory *memory, const Observation *seen, const 
     if (!memory->failing_since) {
         memory->failing_since = trouble->since;
         atom_set(&memory->failing_reason, trouble->reason);
-        CLEANUP_FREE char *message = xasprintf("%zu of %zu pod%s in %s", trouble->failing, trouble->pods,
-                                               plural((int64_t)trouble->pods), trouble->reason);
+        CLEANUP_FREE char *message = trouble->failing
+                                         ? xasprintf("%zu of %zu pod%s in %s", trouble->failing, trouble->pods,
+                                                     plural((int64_t)trouble->pods), trouble->reason)
+                                         : xasprintf("its Job %s failed", memory->failed_job);
         workload_record_history(seen, memory, ACTION_FAILING, message);
     }
     return changed;
@@ -64,10 +66,6 @@ static bool forget_failing(WorkloadMemory *memory) {
     atom_set(&memory->failing_reason, NULL);
     atom_set(&memory->failing_registry, NULL);
     return was_failing;
-}
-
-static bool made_from_template(const WorkloadMemory *memory, const Object *object) {
-    return usec_of(object->created) + SECOND > memory->template_since;
 }
 
 static bool note_ran(WorkloadMemory *memory, const Observation *seen) {
@@ -112,6 +110,8 @@ static bool note_healthy(WorkloadMemory *memory, const Observation *seen) {
     }
     bool changed = forget_failing(memory) || memory->healthy_template != memory->template ||
                    memory->healthy_replicas != workload->replicas;
+    if (memory->healthy_template != memory->template)
+        atom_set(&memory->healthy_revision, NULL);
     memory->healthy_template = memory->ran_template = memory->template;
     memory->healthy_replicas = workload->replicas;
     atom_set(&memory->healthy_images, workload->images);
@@ -119,13 +119,15 @@ static bool note_healthy(WorkloadMemory *memory, const Observation *seen) {
 }
 
 bool workload_note_health(WorkloadMemory *memory, const Observation *seen, Usec *ret_next) {
-    if (memory->hold)
+    if (memory->hold || memory->marks.reason)
         return false;
     if (seen->workload->stopped)
         return forget_failing(memory);
 
     Trouble trouble = find_trouble(seen);
-    if (trouble.failing) {
+    if (!trouble.failing && memory->failed_jobs)
+        trouble = (Trouble){ .reason = FAILED_JOBS, .since = seen->now, .until = NEVER };
+    if (trouble.reason) {
         *ret_next = trouble.until;
         return note_failing(memory, seen, &trouble);
     }

@@ -7,8 +7,8 @@ static uint64_t hash_marks(const Marks *marks) {
     return hash_bytes(text, strlen(text));
 }
 
-/* It is stopped now, but managedFields show that someone started it and stopped it again. */
-static bool stopped_by_another(const Workload *workload) {
+/* It may be as reapd left it, but managedFields show that someone has changed that and changed it back. */
+static bool set_by_another(const Workload *workload) {
     /* The API server folds old managers into that name, and a copy from a backup was never started. */
     if (streq(workload->replicas_manager, "ancient-changes") || workload->generation == 1)
         return false;
@@ -19,21 +19,31 @@ bool workload_predates_hold(const Workload *workload, const Record *hold) {
     return workload->generation <= hold->detail.intent.generation;
 }
 
-bool workload_left_hold(const Workload *workload, const Record *hold) {
-    return workload_predates_hold(workload, hold) || !workload->stopped || stopped_by_another(workload);
+static bool is_stopped_or_retried(const Workload *workload, const Marks *marks) {
+    Kind kind = workload->object.kind;
+    return workload->stopped || (marks_show_retry(marks) && workload->replicas == marks_retry_replicas(marks, kind));
+}
+
+bool workload_left_hold(const Workload *workload, const WorkloadMemory *memory, const Record *hold) {
+    return workload_predates_hold(workload, hold) || set_by_another(workload) ||
+           !is_stopped_or_retried(workload, workload_marks(workload, memory)) ||
+           workload_was_released(workload, memory, hold->detail.stopped_at ? hold->detail.stopped_at : hold->time);
 }
 
 static bool is_held_by_record(const Workload *workload, const WorkloadMemory *memory) {
-    return memory && memory->hold && (view_lags(workload, memory) || !workload_left_hold(workload, memory->hold));
+    return memory && memory->hold &&
+           (view_lags(workload, memory) || !workload_left_hold(workload, memory, memory->hold));
 }
 
 bool workload_is_adopted(const Workload *workload, const WorkloadMemory *memory) {
     const Marks *marks = workload_marks(workload, memory);
-    if (!workload->stopped || !marks || (marks->intent && stopped_by_another(workload)) ||
+    if (!marks || !is_stopped_or_retried(workload, marks) || (marks->intent && set_by_another(workload)) ||
         is_held_by_record(workload, memory))
         return false;
-    /* Whoever ends a hold takes the field over, so only a snapshot can show it as reapd's again. */
-    return !memory || memory->spent_marks != hash_marks(marks) || (marks->intent && workload->stopped_by_reapd);
+    if (!memory || memory->spent_marks != hash_marks(marks))
+        return true;
+    /* Whoever ends a hold changes the count or takes the field over, so only a snapshot can show it so again. */
+    return marks->intent && workload->stopped_by_reapd && !workload_runs_in_full(workload, marks);
 }
 
 bool workload_is_held(const Workload *workload, const WorkloadMemory *memory) {
@@ -46,16 +56,26 @@ const char *workload_holder(const Workload *workload, const WorkloadMemory *memo
     return workload_is_adopted(workload, memory) ? workload_marks(workload, memory)->by : NULL;
 }
 
-void workload_memory_end_hold(WorkloadMemory *memory, const Marks *marks, Usec now) {
-    record_free(MOVE(memory->hold));
+static void start_afresh(WorkloadMemory *memory, Usec now) {
     memory->changed_while_held = false;
-    marks_set(&memory->marks, NULL);
-    memory->spent_marks = marks ? hash_marks(marks) : 0;
+    atom_set(&memory->recovered_peer, NULL);
+    memory->failed_jobs = 0;
     memory->restored_at = now;
 }
 
-static bool is_a_person(const char *manager) {
-    return startswith(manager, "kubectl") || streq(manager, "reapctl");
+void workload_memory_end_hold(WorkloadMemory *memory, const Marks *marks, Usec now) {
+    record_free(MOVE(memory->hold));
+    memory->spent_marks = marks ? hash_marks(marks) : 0;
+    marks_set(&memory->marks, NULL);
+    start_afresh(memory, now);
+}
+
+void workload_memory_begin_retry(WorkloadMemory *memory) {
+    start_afresh(memory, usec_of(memory->marks.retry_started));
+}
+
+static bool is_a_controller(const char *manager) {
+    return !startswith(manager, "kubectl") && !word_in(manager, "reapctl reapd");
 }
 
 static void note_release(WorkloadMemory *memory, const Observation *seen) {
@@ -63,7 +83,11 @@ static void note_release(WorkloadMemory *memory, const Observation *seen) {
     const char *manager = or_else(workload->replicas_manager, "an unknown manager");
 
     CLEANUP_FREE char *message = NULL;
-    if (workload->stopped)
+    if (workload->stopped && workload->released_at && !workload->marks)
+        message = xstrdup("left stopped for good, by reapctl release on another host");
+    else if (workload->stopped && marks_show_retry(&memory->marks))
+        message = xasprintf("stopped by %s during a retry", manager);
+    else if (workload->stopped)
         message = xasprintf("brought back and stopped again, last by %s", manager);
     else if (kind_is(workload->object.kind, SUSPENDED))
         message = xasprintf("resumed by %s", manager);
@@ -71,7 +95,7 @@ static void note_release(WorkloadMemory *memory, const Observation *seen) {
         message = xasprintf("scaled to %d replica%s by %s", workload->replicas, plural(workload->replicas), manager);
     seen->sink(seen->userdata, workload_released_record(memory->hold, workload->replicas_manager, message));
 
-    if (!workload->stopped && !memory->changed_while_held && !is_a_person(manager)) {
+    if (!workload->stopped && !memory->changed_while_held && is_a_controller(manager)) {
         memory->comebacks[1] = memory->comebacks[0];
         memory->comebacks[0] = seen->now;
         atom_set(&memory->comeback_manager, manager);
@@ -89,6 +113,8 @@ bool workload_note_going_back(WorkloadMemory *memory, const Observation *seen) {
                                                             "the cluster went back to a state from before its stop"));
     if (predates || !memory->hold)
         workload_memory_end_hold(memory, NULL, 0);
+    else if (marks_are_of(workload->marks, memory->hold))
+        marks_set(&memory->marks, workload->marks);
     memory->old_job = (Uid){ 0 };
     return true;
 }
@@ -99,9 +125,16 @@ bool workload_note_marks(WorkloadMemory *memory, const Workload *workload) {
     const Marks *kept = &memory->marks;
     if (!marks || view_lags(workload, memory) ||
         (marks->reason == kept->reason && marks->at == kept->at && marks->by == kept->by &&
-         marks->intent == kept->intent && marks->previous_replicas == kept->previous_replicas))
+         marks->intent == kept->intent && marks->previous_replicas == kept->previous_replicas &&
+         marks->retries == kept->retries && marks->retry_failed == kept->retry_failed && marks->advice == kept->advice))
         return false;
+    bool retried = marks->retries > kept->retries;
+    if (!marks->intent || marks->intent != kept->intent)
+        atom_set(&memory->recovered_peer, NULL);
+    memory->changed_while_held &= marks->at == kept->at;
     marks_set(&memory->marks, marks);
+    if (retried)
+        workload_memory_begin_retry(memory);
     return true;
 }
 
@@ -111,8 +144,12 @@ bool workload_note_hold(WorkloadMemory *memory, const Observation *seen) {
         return false;
     const Marks *marks = workload_marks(workload, memory);
     bool stopped_anew = memory->hold && memory->marks.intent && marks && !marks_are_of(marks, memory->hold);
-    if (memory->hold && (stopped_anew || workload_left_hold(workload, memory->hold))) {
+    if (memory->hold && (stopped_anew || workload_left_hold(workload, memory, memory->hold))) {
         note_release(memory, seen);
+        return true;
+    }
+    if (workload->released_at > memory->released_at) {
+        memory->released_at = workload->released_at;
         return true;
     }
     const Job *job = seen->replicas->newest_job;
@@ -120,7 +157,8 @@ bool workload_note_hold(WorkloadMemory *memory, const Observation *seen) {
         memory->old_job = job->object.uid;
         return true;
     }
-    if (!memory->hold && !workload->stopped && workload->marks && memory->spent_marks != hash_marks(workload->marks)) {
+    if (!workload->stopped && workload->marks && !workload_is_held(workload, memory) &&
+        memory->spent_marks != hash_marks(workload->marks)) {
         workload_memory_end_hold(memory, workload->marks, seen->now);
         return true;
     }

@@ -22,6 +22,12 @@
 #define MARK_AT_KEY "crashloop-operator.lauger.de/scaled-down-at"
 #define MARK_BY_KEY "crashloop-operator.lauger.de/scaled-down-by"
 #define MARK_REPLICAS_KEY "crashloop-operator.lauger.de/previous-replicas"
+#define MARK_ADVICE_KEY "reapd/advice"
+#define MARK_RETRIES_KEY "reapd/retries"
+#define MARK_RETRY_STARTED_KEY "reapd/retry-started"
+#define MARK_RETRY_FAILED_KEY "reapd/retry-failed"
+#define RELEASED_AT_KEY "reapd/released-at" /* every hold from before that time is over */
+#define REVISION_KEY "deployment.kubernetes.io/revision"
 #define OUT_OF_SERVICE_TAINT "node.kubernetes.io/out-of-service"
 #define MIRROR_KEY "kubernetes.io/config.mirror"
 #define HOSTNAME_KEY "kubernetes.io/hostname"
@@ -33,6 +39,10 @@ typedef uint32_t Seconds;
 
 static inline Usec usec_of(Seconds seconds) {
     return seconds * SECOND;
+}
+
+static inline Seconds seconds_in(Usec time) {
+    return (Seconds)MIN(MAX(time / SECOND, 0), UINT32_MAX);
 }
 
 typedef struct Object Object;
@@ -156,14 +166,19 @@ typedef struct Container {
     bool has_policy;
     bool init, sidecar; /* a sidecar is also init */
     bool starting;      /* `started` is present and false */
+    bool ready;
+    bool liveness_probe, startup_probe;
+    bool restart_rules; /* some exits restart it, or the whole pod, whatever its policy */
 } Container;
 
-/* Only for a pod that is terminating, is unfinished and not ready, or has a container that waits or has restarted. */
+/* Only for a pod that is terminating, is unfinished and not ready, is a Job's and has failed, or has a container that
+ * waits or has restarted. */
 typedef struct PodDetail {
     Container *containers; /* those with a status: regular ones, then init containers */
     size_t n_containers;
     RestartPolicy restart_policy;
     char **finalizers;
+    Atom unscheduled; /* why the scheduler gives it no node */
 } PodDetail;
 
 /* What most pods have none of. */
@@ -205,7 +220,18 @@ static inline const PodExtras *pod_extras(const Pod *pod) {
 typedef struct Marks {
     Atom reason, at, by, intent;
     int32_t previous_replicas; /* -1 if absent or not a count */
+    Atom advice;               /* for the team that owns the workload */
+    int32_t retries;
+    Seconds retry_started, retry_failed; /* of the latest; the second is 0 while that runs */
 } Marks;
+
+/* When a CronJob runs. */
+typedef struct Timetable {
+    Atom schedule, zone;
+    Usec deadline; /* startingDeadlineSeconds, or NEVER */
+    Seconds last_scheduled, last_succeeded;
+    bool forbids_overlap;
+} Timetable;
 
 /* A Deployment, StatefulSet or CronJob. */
 typedef struct Workload {
@@ -213,15 +239,21 @@ typedef struct Workload {
     int64_t generation;
     uint64_t template;     /* a hash of the pod (or job) template as it was encoded */
     Atom images;           /* "app=web:2 proxy=envoy:1", init containers last */
+    Atom parts;            /* the rest of that template, as far as template_changes() needs it */
+    Atom revision;         /* of that template, once its controller tells: a number, or a ControllerRevision's name */
     Atom selector;         /* of its pods, as a labelSelector; NULL for a CronJob */
     Atom template_manager; /* the field manager that last wrote to its pod template, if that is clear */
     Atom replicas_manager; /* the field manager that last set replicas, or suspend */
     Marks *marks;          /* NULL unless it has a reason annotation */
+    Timetable *timetable;  /* only of a CronJob */
     ForeignMarks foreign;
     Patience patience;
+    Seconds released_at;
+    int32_t partition;     /* a StatefulSet updates its pods from this ordinal up */
     int32_t replicas;      /* 1 if unset, and for a CronJob */
     bool stopped;          /* no replicas, or suspended */
     bool stopped_by_reapd; /* "reapd" is among the managers of that field */
+    bool applied_by_other; /* so is someone else, who has applied the same value */
     bool rolled_out;       /* its controller reports every pod on this template, or has never reported */
     bool deletes_volumes;  /* whenScaled: Delete, and it has claim templates */
     bool ordered_ready;    /* a StatefulSet that removes its pods one by one */
@@ -229,9 +261,13 @@ typedef struct Workload {
     bool keda;             /* KEDA's label, annotation or field manager is on it */
 } Workload;
 
+/* Names what differs between two values of `parts`, such as "variable DB_HOST of app". Either may be unknown. */
+char **template_changes(const char *parts_before, const char *parts_after);
+
 typedef struct Job {
     Object object;
-    bool succeeded;
+    Seconds finished;
+    bool succeeded, failed;
 } Job;
 
 typedef struct Autoscaler {

@@ -104,6 +104,7 @@ static Container container_of(const Wire__ContainerStatus *status, const Wire__P
         .restarts = status->restart_count,
         .init = init,
         .starting = status->has_started && !status->started,
+        .ready = status->ready,
     };
     if (container.now.state == RUN_WAITING && is_pull_failure(container.now.reason))
         container.pull_failure = streq(container.now.reason, "RegistryUnavailable")
@@ -117,6 +118,9 @@ static Container container_of(const Wire__ContainerStatus *status, const Wire__P
             container.image = atom_get((*candidate)->image);
             container.has_policy = !isempty((*candidate)->restart_policy);
             container.restart_policy = restart_policy_of((*candidate)->restart_policy);
+            container.liveness_probe = (*candidate)->liveness_probe;
+            container.startup_probe = (*candidate)->startup_probe;
+            container.restart_rules = (*candidate)->n_restart_policy_rules > 0;
             container.sidecar = init && streq((*candidate)->restart_policy, "Always");
             break;
         }
@@ -135,6 +139,9 @@ static PodDetail *detail_new(const Wire__Meta *meta, const Wire__PodSpec *spec, 
 
     detail->restart_policy = restart_policy_of(spec->restart_policy);
     detail->finalizers = strv_of(meta->finalizers, meta->n_finalizers);
+    const Wire__Condition *scheduled = condition_of(status, "PodScheduled");
+    if (condition_is(scheduled, "False") && isempty(spec->node_name))
+        detail->unscheduled = atom_get(or_else(scheduled->reason, "Unschedulable"));
     return detail;
 }
 
@@ -146,6 +153,7 @@ static bool needs_detail(const void *message) {
     const Wire__PodStatus *status = ((const Wire__Pod *)message)->status;
     return seconds_of(metadata_of(message)->deletion_timestamp) != 0 ||
            (!condition_is(deciding_condition(status), "True") && !has_finished(status)) ||
+           (streq(status->phase, "Failed") && has_owner_of_kind(metadata_of(message), "Job")) ||
            any_troubled(status->container_statuses, status->n_container_statuses) ||
            any_troubled(status->init_container_statuses, status->n_init_container_statuses);
 }
@@ -179,6 +187,7 @@ static void pod_done(Object *object) {
     ARRAY_FOREACH(each, pod->detail->containers, pod->detail->n_containers)
         ATOMS_UNREF(each->name, each->image, each->now.reason, each->now.message, each->last.reason,
                     each->last.message);
+    atom_unref(pod->detail->unscheduled);
     strv_free(pod->detail->finalizers);
     free(pod->detail);
 }

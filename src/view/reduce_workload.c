@@ -13,6 +13,7 @@ static void read_managers(Workload *workload, const Wire__Meta *meta) {
         if (!latest || seconds_of(manager->time) >= seconds_of(latest->time))
             latest = manager;
         workload->stopped_by_reapd |= streq(manager->manager, "reapd");
+        workload->applied_by_other |= !streq(manager->manager, "reapd");
         workload->keda |= streq(manager->manager, "keda") || streq(manager->manager, "keda-operator");
     }
     if (latest)
@@ -33,6 +34,17 @@ static Atom template_manager_of(Kind kind, const Wire__Meta *meta) {
     return atom_get(name);
 }
 
+static int32_t count_in(const Wire__Meta *meta, const char *key) {
+    int64_t count = -1;
+    bool valid = parse_integer(text_in(annotation_of(meta, key)), &count) >= 0 && count <= INT32_MAX;
+    return valid ? (int32_t)MAX(count, -1) : -1;
+}
+
+static Seconds time_in(const Wire__Meta *meta, const char *key) {
+    Usec time = 0;
+    return time_parse(text_in(annotation_of(meta, key)), &time) < 0 ? 0 : seconds_in(time);
+}
+
 static Marks *marks_new(const Wire__Meta *meta) {
     if (!annotation_of(meta, MARK_REASON_KEY))
         return NULL;
@@ -42,10 +54,11 @@ static Marks *marks_new(const Wire__Meta *meta) {
     marks->at = atom_of(annotation_of(meta, MARK_AT_KEY));
     marks->by = atom_of(annotation_of(meta, MARK_BY_KEY));
     marks->intent = atom_of(annotation_of(meta, INTENT_KEY));
-
-    int64_t count = -1;
-    bool valid = parse_integer(text_in(annotation_of(meta, MARK_REPLICAS_KEY)), &count) >= 0 && count <= INT32_MAX;
-    marks->previous_replicas = valid ? (int32_t)MAX(count, -1) : -1;
+    marks->previous_replicas = count_in(meta, MARK_REPLICAS_KEY);
+    marks->advice = atom_of(annotation_of(meta, MARK_ADVICE_KEY));
+    marks->retries = MIN(MAX(count_in(meta, MARK_RETRIES_KEY), 0), INT32_MAX / 4);
+    marks->retry_started = time_in(meta, MARK_RETRY_STARTED_KEY);
+    marks->retry_failed = time_in(meta, MARK_RETRY_FAILED_KEY);
     return marks;
 }
 
@@ -68,25 +81,6 @@ static void read_pod_template(Workload *workload, const Wire__PodTemplate *templ
         startswith(spec->priority_class_name, "system-") && endswith(spec->priority_class_name, "-critical");
 }
 
-const ProtobufCBinaryData *template_of(const void *message) {
-    const ProtobufCMessage *spec = part_of(message, 1);
-    for (unsigned i = 0; spec && i < spec->descriptor->n_fields; i++)
-        if (spec->descriptor->fields[i].type == PROTOBUF_C_TYPE_BYTES)
-            return (const void *)((const char *)spec + spec->descriptor->fields[i].offset);
-    return NULL;
-}
-
-void *decode_template(const Source *source, const ProtobufCBinaryData *bytes) {
-    RawObject raw = { .bytes = bytes->data, .size = bytes->len };
-    if (source->raw->json && bytes->len > 0) {
-        raw.json = json_get_object(json_get_object(source->raw->json, "spec"), kind_info(source->kind)->template_key);
-        if (!raw.json)
-            return NULL;
-    }
-    bool jobs = kind_is(source->kind, RUNS_JOBS);
-    return decode(source->arena, jobs ? &wire__job_template__descriptor : &wire__pod_template__descriptor, &raw);
-}
-
 void read_workload(Workload *workload, const Source *source, const void *message) {
     const Wire__Meta *meta = metadata_of(message);
     const ProtobufCBinaryData *bytes = template_of(message);
@@ -100,7 +94,9 @@ void read_workload(Workload *workload, const Source *source, const void *message
     workload->generation = meta->generation;
     workload->template = bytes->len > 0 ? hash_bytes(bytes->data, bytes->len) : 0;
     workload->template_manager = template_manager_of(source->kind, meta);
+    workload->parts = template_parts_of(source, bytes);
     workload->marks = marks_new(meta);
+    workload->released_at = time_in(meta, RELEASED_AT_KEY);
     workload->foreign = foreign_marks_of(source->kind, meta, NULL);
     workload->replicas = 1;
     workload->rolled_out = true;
@@ -112,10 +108,13 @@ void read_workload(Workload *workload, const Source *source, const void *message
 void workload_done(const Workload *workload) {
     const Marks *marks = workload->marks;
     ATOMS_UNREF(workload->images, workload->selector, workload->template_manager, workload->replicas_manager,
-                workload->foreign.owner, workload->foreign.protection);
+                workload->parts, workload->revision, workload->foreign.owner, workload->foreign.protection);
     if (marks)
-        ATOMS_UNREF(marks->reason, marks->at, marks->by, marks->intent);
+        ATOMS_UNREF(marks->reason, marks->at, marks->by, marks->intent, marks->advice);
+    if (workload->timetable)
+        ATOMS_UNREF(workload->timetable->schedule, workload->timetable->zone);
     free(workload->marks);
+    free(workload->timetable);
 }
 
 void read_scale(Workload *workload, int32_t replicas, const Wire__LabelSelector *selector) {
@@ -138,6 +137,8 @@ static void read_deployment(Workload *workload, const Wire__Deployment *message)
     const Wire__DeploymentStatus *status = message->status;
     read_scale(workload, message->spec->has_replicas ? message->spec->replicas : 1, message->spec->selector);
     read_rollout(workload, status->observed_generation, status->replicas, status->updated_replicas);
+    if (status->observed_generation >= workload->generation && count_in(message->metadata, REVISION_KEY) > 0)
+        workload->revision = atom_of(annotation_of(message->metadata, REVISION_KEY));
 }
 REDUCER(deployment_reducer, Workload, wire__deployment__descriptor, read_deployment);
 
@@ -148,6 +149,13 @@ static void read_stateful_set(Workload *workload, const Wire__StatefulSet *messa
 
     read_scale(workload, spec->has_replicas ? spec->replicas : 1, spec->selector);
     read_rollout(workload, status->observed_generation, status->replicas, status->updated_replicas);
+    if (status->observed_generation >= workload->generation)
+        workload->revision = atom_get(status->update_revision);
+    const Wire__UpdateStrategy *strategy = spec->update_strategy;
+    if (strategy && streq(strategy->type, "OnDelete"))
+        workload->partition = INT32_MAX;
+    else if (strategy && strategy->rolling_update)
+        workload->partition = strategy->rolling_update->partition;
     workload->ordered_ready = !streq(spec->pod_management_policy, "Parallel");
     workload->deletes_volumes =
         retention && streq(retention->when_scaled, "Delete") && spec->n_volume_claim_templates > 0;
@@ -155,13 +163,29 @@ static void read_stateful_set(Workload *workload, const Wire__StatefulSet *messa
 REDUCER(stateful_set_reducer, Workload, wire__stateful_set__descriptor, read_stateful_set);
 
 static void read_cron_job(Workload *workload, const Wire__CronJob *message) {
-    workload->stopped = message->spec->suspend;
+    const Wire__CronJobSpec *spec = message->spec;
+    int64_t deadline = spec->has_starting_deadline_seconds ? spec->starting_deadline_seconds : INT32_MAX;
+    workload->stopped = spec->suspend;
+    workload->timetable = NEW(Timetable);
+    *workload->timetable = (Timetable){
+        .schedule = atom_get(spec->schedule),
+        .zone = atom_get(spec->time_zone),
+        .deadline = deadline >= 0 && deadline < INT32_MAX ? deadline * SECOND : NEVER,
+        .last_scheduled = seconds_of(message->status->last_schedule_time),
+        .last_succeeded = seconds_of(message->status->last_successful_time),
+        .forbids_overlap = streq(spec->concurrency_policy, "Forbid"),
+    };
 }
 REDUCER(cron_job_reducer, Workload, wire__cron_job__descriptor, read_cron_job);
 
 static void read_job(Job *job, const Wire__Job *message) {
-    ARRAY_FOREACH(condition, message->status->conditions, message->status->n_conditions)
-        job->succeeded |= streq((*condition)->type, "Complete") && streq((*condition)->status, "True");
+    ARRAY_FOREACH(condition, message->status->conditions, message->status->n_conditions) {
+        if (!word_in(or_else((*condition)->type, ""), "Complete Failed") || !streq((*condition)->status, "True"))
+            continue;
+        job->succeeded = streq((*condition)->type, "Complete");
+        job->failed = !job->succeeded;
+        job->finished = MAX(seconds_of((*condition)->last_transition_time), job->object.created);
+    }
 }
 REDUCER(job_reducer, Job, wire__job__descriptor, read_job);
 

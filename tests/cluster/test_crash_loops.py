@@ -30,7 +30,7 @@ def test_a_scale_down_is_one_guarded_write_with_the_four_annotations(cluster, re
     assert (write.body["metadata"]["uid"], write.body["metadata"]["resourceVersion"]) == (web.uid, version)
     assert "fieldManager=reapd" in write.uri
     marks = web.marks()
-    assert marks.pop("reapd/intent")
+    assert marks.pop("reapd/intent") and marks.pop("reapd/advice")
     assert abs(parse_time(marks.pop("scaled-down-at")) - time.time()) < 60
     assert marks == {
         "scaled-down-reason": "pods failing with CrashLoopBackOff (policy: strict)",
@@ -70,8 +70,8 @@ def test_a_workload_that_is_already_stopped_is_not_touched(cluster, reapd, reapc
     assert len(reapctl.history(action="scale-down")) == 1
 
 
-def test_six_waiting_reasons_are_watched_by_default(cluster, reapd, reapctl):
-    for reason in [*WATCHED_REASONS, "ContainerCreating", "CreateContainerError"]:
+def test_the_waiting_reasons_of_crashloop_operator_are_watched_by_default(cluster, reapd, reapctl):
+    for reason in [*WATCHED_REASONS, "ContainerCreating", "NoSuchReason"]:
         workload = cluster.deployment(f"shop/{reason.lower()}")
         if "Pull" in reason:
             workload.pull_failure(reason=reason)
@@ -193,7 +193,7 @@ def test_any_replica_that_is_not_failing_blocks_unless_partial_failure_counts(cl
     healthy.healthy()
     broken, starting = cluster.deployment("shop/starting", replicas=2).pods()
     broken.crash_loop()
-    starting.waiting("ContainerCreating")
+    starting.waiting("ContainerCreating", since="10m")
     cluster.deployment("shop/unscheduled", replicas=2).pods()[0].crash_loop()
     first, second = cluster.deployment("shop/both", replicas=2).pods()
     first.crash_loop()

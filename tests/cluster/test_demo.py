@@ -17,10 +17,10 @@ def demo(tmp_path, *arguments):
 
 def test_the_demo_shows_all_three_rules_and_a_restore(tmp_path_factory):
     output = demo(tmp_path_factory.mktemp("d"))
-    for action in ("scale-down", "force-delete", "delete-node"):
+    for action in ("scale-down", "force-delete", "delete-node", "retry", "restore"):
         assert re.search(f"{action} +done", output)
     assert "fatal: cannot reach the database" in output and "HTTP 500" not in output
-    ending = output.partition("$ reapctl restore")[2]
+    ending = output.partition("$ reapctl history deploy/web")[2]
     assert re.search(r"web +3/3", ending)
     assert re.findall(r"pod/web-\S+ +(\S+) +(\S+)", ending) == [("1/1", "Running")] * 3
 

@@ -52,7 +52,7 @@ def test_rbac_grants_only_what_the_configuration_needs(make_reapd):
     assert more(ini.stuck_pods(Allow="infrastructure")) == {"delete pods"} | shared
     assert more(ini.nodes(Allow="local-volumes")) == {"delete nodes", "create nodes"} | shared
     assert more(ini.nodes(Enabled="no"), ini.stuck_pods(Clusters="edge-*")) == set()
-    assert writes(more(ini.crash_loop(Targets="CronJob"))) == {"patch cronjobs"}
+    assert writes(more(ini.crash_loop(Targets="CronJob"))) == {"patch cronjobs", "delete jobs"}
     assert more(ini.crash_loop()) - more(ini.crash_loop(), ini.daemon(CaptureLogs="no")) == {"get pods/log"}
     assert more(ini.crash_loop(), ini.cluster(Events="yes")) - more(ini.crash_loop()) == {"create events"}
     assert "patch crashlooppolicies/status" in more(ini.cluster(CrashLoopPolicies="yes"))

@@ -95,7 +95,7 @@ def test_a_workload_has_a_history_of_its_own(cluster, reapd, reapctl):
     web.crash_loop(since=0)
     wait_until(lambda: story() == ["failing"])
 
-    reapd.reload(ini.crash_loop(MinFailing="0s"))
+    reapd.reload(ini.crash_loop(MinFailing="0s", RestoreOnChange="no"))
     wait_until(web.is_down)
     web.finish_terminating().set_image("registry.example/web:2")
     wait_until(lambda: story() == ["failing", "scale-down", "changed"])

@@ -8,6 +8,8 @@ import pytest
 from support import ago, ini, wait_until
 from support.paths import KUBECTL
 
+STAYS = {"RestoreOnChange": "no"}
+
 
 def kubectl(cluster, *arguments, manifest=None):
     command = [KUBECTL, "--kubeconfig", cluster.admin_kubeconfig, "-n", "shop", *arguments]
@@ -34,7 +36,7 @@ def web(cluster, reapd):
     """Scaled down from 3 replicas, in its second revision."""
     workload = cluster.deployment("shop/web", replicas=0)
     workload.set_image("registry.example/web:bad").scale(3).crash_loop()
-    reapd.once(ini.crash_loop())
+    reapd.once(ini.crash_loop(**STAYS))
     assert workload.is_down()
     return workload.finish_terminating()
 
@@ -61,7 +63,7 @@ def test_an_undo_that_brings_back_the_annotations_of_an_earlier_hold_is_put_righ
     web.set_image("registry.example/web:worse")
     reapctl.run("restore", web, "--replicas", 2)
     web.crash_loop()
-    reapd.once(ini.crash_loop(MinFailing=0))
+    reapd.once(ini.crash_loop(MinFailing=0, **STAYS))
     marks = web.finish_terminating().marks()
 
     kubectl(cluster, "rollout", "undo", web.ref)
@@ -74,7 +76,7 @@ def test_an_undo_that_brings_back_the_annotations_of_an_earlier_hold_is_put_righ
 
 def test_a_host_without_the_record_keeps_the_hold_too(cluster, make_reapd, web):
     marks, other = web.marks(), make_reapd(cluster.kubeconfig)
-    other.once(ini.crash_loop())
+    other.once(ini.crash_loop(**STAYS))
     kubectl(cluster, "rollout", "undo", web.ref)
     web.settle()
     other.once()
@@ -89,9 +91,9 @@ def test_annotations_wait_for_a_live_rule_and_for_the_end_of_a_pause(cluster, re
     kubectl(cluster, "rollout", "undo", web.ref)
     web.settle()
     reapd.once(ini.crash_loop(DryRun="yes"), ini.stuck_pods())
-    reapd.once(ini.crash_loop(), ini.cluster(DryRun="yes"))
+    reapd.once(ini.crash_loop(**STAYS), ini.cluster(DryRun="yes"))
     reapctl.run("pause", web)
-    reapd.once(ini.crash_loop())
+    reapd.once(ini.crash_loop(**STAYS))
     assert web.marks() == {}
 
     reapd.start()

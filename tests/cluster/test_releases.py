@@ -31,9 +31,16 @@ def query(reapd, statement, *values):
 
 @every_release
 def test_its_configurations_mean_what_they_did(release):
-    old = json.loads((release / "settings.json").read_text())
+    old, new = json.loads((release / "settings.json").read_text()), settings_of(release)
+    # The changelog has an upgrade step for each of these defaults.
+    for name, settings in old.items():
+        for key, value in settings.items():
+            if key.endswith(".WatchReasons") and len(value.split()) > 5:
+                assert set(value.split()) < set(new[name][key].split())
+                settings[key] = new[name][key]
+            elif key.endswith(".RestoreOnChange") and "RestoreOnChange" not in (release / name).read_text():
+                settings[key] = "yes"
 
-    new = settings_of(release)
     # By default a channel also hears of the actions that have been added since.
     known = {
         action for each in old.values() for key in each if key.endswith(".Actions") for action in each[key].split()
@@ -80,7 +87,7 @@ def test_its_work_is_carried_on_and_can_be_undone(other_cluster, make_reapd, rel
     cluster.plane.etcd.write(run.objects)
     (tmp_path / "fenced.off").touch()
 
-    reapd.start(run.rules, ini.daemon(CaptureLogs="no"), agent.section())
+    reapd.start(run.rules, ini.crash_loop(RetryAfter="off"), ini.daemon(CaptureLogs="no"), agent.section())
 
     reapctl.wait_verdict("shop/deploy/late", "withheld", "rate-limit")
     reapctl.wait_verdict("frozen/deploy/books", "withheld", "paused")
@@ -104,6 +111,20 @@ def test_its_work_is_carried_on_and_can_be_undone(other_cluster, make_reapd, rel
     assert (dead.labels()["rack"], "pool=db:NoSchedule" in dead.taints()) == ("4", True)
     assert cluster.find_node("off").annotations() == {}
     assert not agent.is_off(cluster.find_node("fenced"))
+
+
+@every_release
+def test_its_holds_are_retried(other_cluster, make_reapd, release):
+    reapd = make_reapd(other_cluster.kubeconfig)
+    run = Run(release, reapd)
+    other_cluster.plane.etcd.write(run.objects)
+
+    reapd.start(ini.crash_loop(RetryAfter="1s"), ini.daemon(CaptureLogs="no"))
+
+    web = other_cluster.find("/apis/apps/v1/namespaces/shop/deployments", "web")
+    wait_until(lambda: web.get()["spec"]["replicas"] == 1)
+    reapd.ctl.run("restore", web)
+    assert web.get()["spec"]["replicas"] == 3
 
 
 @every_release

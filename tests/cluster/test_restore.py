@@ -33,7 +33,7 @@ def scaled_down_by_the_original(cluster, name, replicas):
 @pytest.mark.parametrize("running", [True, False], ids=["daemon running", "daemon stopped"])
 def test_restore_brings_back_a_workload_whose_image_was_fixed(cluster, reapd, reapctl, web, running):
     if running:
-        reapd.start()
+        reapd.start(ini.crash_loop(RestoreOnChange="no"))
     web.set_image("registry.example/web:fixed")
 
     assert "3" in reapctl.run("restore", "deploy/web").stdout
@@ -219,7 +219,7 @@ def test_a_fix_deployed_at_zero_is_announced_with_the_restore_command(reapd, rea
 
 def test_restore_on_change_waits_for_a_change_of_the_pod_template(cluster, reapd, reapctl, web):
     web.label({"touched": "yes"}).settle()
-    reapd.once(ini.crash_loop(RestoreOnChange="yes"))
+    reapd.once(ini.crash_loop(RetryAfter="off"))
     assert cluster.written() == []
 
     reapd.start()
@@ -233,10 +233,10 @@ def test_restore_on_change_waits_for_a_change_of_the_pod_template(cluster, reapd
 def test_restore_on_change_sees_a_change_made_while_reapd_was_stopped_but_obeys_dry_run(cluster, reapd, web):
     web.set_image("registry.example/web:fixed")
 
-    reapd.once(ini.crash_loop(RestoreOnChange="yes", DryRun="yes"))
+    reapd.once(ini.crash_loop(RetryAfter="off", DryRun="yes"))
     assert cluster.written() == []
 
-    reapd.once(ini.crash_loop(RestoreOnChange="yes"))
+    reapd.once(ini.crash_loop(RetryAfter="off"))
     assert web.replicas() == 3
 
 

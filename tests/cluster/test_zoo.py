@@ -35,6 +35,9 @@ EXPECTED = [
     ("15:09:17", "invalid-image", "scale-down", None),
     ("15:10:00", "no-such-command", "scale-down", None),
     ("15:10:44", "init-crash", "scale-down", None),
+    # At their fifth failed Job.
+    ("15:06:44", "cron-on-failure", "suspend", None),
+    ("15:13:07", "cron-never", "suspend", None),
     # Ready once, for 59 s and 31 s, which does not restart the clock. It did let the rollout remove the good pod.
     ("15:13:11", "crash", "scale-down", None),
     ("15:15:47", "bad-rollout", "scale-down", None),
@@ -45,16 +48,14 @@ EXPECTED_IF_NOTHING_CHANGES = [
     # Healthy until 14:58:33 and 14:50:45, within 15 minutes of each other and of half-crash and recovers.
     ("15:28:33", "sidecar-crash", "scale-down", "shared-failure"),
     ("15:32:11", "crash-late", "scale-down", "shared-failure"),
-    # Healthy until 15:12:27, which only sidecar-crash is near.
-    ("15:42:27", "oom", "scale-down", None),
+    # Healthy until 15:12:27, which only sidecar-crash is near. It is the eleventh within an hour.
+    ("15:42:27", "oom", "scale-down", "rate-limit"),
 ]
 
 LEFT_ALONE = {
     "healthy": "its replacement runs",
     "recovers": "it runs from its fourth restart",
     "half-crash": "one replica is healthy, and then both are Terminating",
-    "cron-never": "each pod fails once and is finished",
-    "cron-on-failure": "each Job gives up at its second restart",
 }
 
 

@@ -160,6 +160,19 @@ class Pod(Object):
         """Its containers have ended, and its kubelet has not yet given it a final phase."""
         return self._finish(kubelet.exited("Error", 143), "10s")
 
+    def failed(self, exit_code=1):
+        return self._finish(kubelet.exited("Error", exit_code, 0), 0, phase="Failed")
+
+    def unschedulable(self, since="1h"):
+        refused = {
+            "type": "PodScheduled",
+            "status": "False",
+            "reason": "Unschedulable",
+            "lastTransitionTime": ago(since),
+        }
+        self.backdate(since).api.patch(f"{self.path}/status", {"status": {"conditions": [refused]}}, "kube-scheduler")
+        return self
+
     def succeeded(self, since="1m"):
         return self._finish(kubelet.exited("Completed", 0, since), since, phase="Succeeded")
 

@@ -1,8 +1,11 @@
 """Handles on workloads, whose pods the real controllers make."""
 
 import itertools
+import json
+import subprocess
 
 from support.objects import Object, Pod
+from support.paths import KUBECTL
 from support.timing import wait_until
 
 ANNOTATION_PREFIX = "crashloop-operator.lauger.de/"
@@ -102,6 +105,12 @@ class Workload(Object):
         self.settle()
         return self
 
+    def kubectl(self, *arguments, manifest=None):
+        """As its team runs it."""
+        command = [KUBECTL, "--kubeconfig", self.cluster.admin_kubeconfig, "-n", self.namespace, *arguments]
+        subprocess.run(command, input=json.dumps(manifest), text=True, check=True, capture_output=True)
+        return self
+
     def _counted_pods(self):
         return [pod for pod in self._own_pods() if _is_live(pod)]
 
@@ -149,7 +158,23 @@ class Job(Workload):
         return self.get()["spec"]["parallelism"]
 
     def settle(self):
-        """reapd never writes to a Job, so there is no race to avoid."""
+        """reapd never changes a Job, so there is no race to avoid."""
+
+    def conditions(self):
+        body = self.api.find(self.path)
+        return [each["type"] for each in body["status"].get("conditions", [])] if body else None
+
+    def fail(self, exit_code=3):
+        """Its pod ends, and with no retries left its controller gives up."""
+        self.patch({"spec": {"backoffLimit": 0}})
+        self.pods()[0].failed(exit_code)
+        wait_until(lambda: self.conditions() is None or "Failed" in self.conditions())
+        return self
+
+    def succeed(self):
+        self.pods()[0].succeeded(since=0)
+        wait_until(lambda: self.conditions() is None or "Complete" in self.conditions())
+        return self
 
 
 class CronJob(Workload):

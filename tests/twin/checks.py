@@ -6,7 +6,7 @@ from collections import Counter
 from twin import waits
 from twin.manifests import GROUP
 
-HARMS = ("lost pod", "lost claim", "lost live node", "lost node with data", "two writers")
+HARMS = ("lost pod", "lost claim", "lost live node", "lost node with data", "two writers", "not back")
 MISSED = "missed"
 
 
@@ -16,6 +16,8 @@ class Checks:
         self.findings = {}  # the first sentence for each check and object
         self.counts = Counter()
         self._stopped_at, self._stopped_rightly = {}, {}
+        self._stops, self._is_stopped = Counter(), set()
+        self._back_by = {}  # for a stopped workload that has healed without reapd
         self._judged_nodes = set()
 
     def _find(self, check, subject, sentence):
@@ -29,12 +31,41 @@ class Checks:
         if ours < theirs and not self._stopped_rightly.get(workload):
             self._find("lost pod", workload, f"{ours} of its pods serve with reapd, and {theirs} without")
 
+    def _note_stop(self, workload):
+        self._is_stopped.add(workload)
+        self._stopped_at[workload] = time.monotonic()
+        self._stops[workload] += 1
+        self.counts["retries that failed"] += self._stops[workload] > 1
+
+    def _look_for_return(self, workload):
+        """The wait in force is that of its last stop, unless that came long after it had healed."""
+        ours, theirs = self._serving(workload)
+        if theirs < workload.replicas or ours >= theirs:
+            self.counts["stopped workloads that came back"] += (
+                bool(self._back_by.pop(workload, None)) and ours >= theirs
+            )
+            return
+        healed_at = max(each.serving_since for each in self.plain.kubelets.serving(workload))
+        if workload not in self._back_by or self._stopped_at[workload] < healed_at + waits.MARGIN:
+            retry_at = self._stopped_at[workload] + waits.RETRY * 2 ** (self._stops[workload] - 1)
+            self._back_by[workload] = max(retry_at, healed_at) + waits.PROBATION + waits.START_UP
+        if time.monotonic() > self._back_by[workload]:
+            self._find("not back", workload, f"it has healed, and {ours} of its {theirs} pods serve with reapd")
+
+    def awaits_a_retry(self):
+        return any(time.monotonic() < deadline + 2 * waits.TICK for deadline in self._back_by.values())
+
     def _look_at_workloads(self):
         """The sides differ by moments all the time. So a count is compared only after a stop, and at the end."""
         for workload in self.storm.workloads.values():
+            if workload in self._stops:
+                self._look_for_return(workload)
             if not self.reaped.is_stopped(workload):
+                self._is_stopped.discard(workload)
                 continue
-            stopped_at = self._stopped_at.setdefault(workload, time.monotonic())
+            if workload not in self._is_stopped:
+                self._note_stop(workload)
+            stopped_at = self._stopped_at[workload]
             self._stopped_rightly.setdefault(workload, workload.may_be_stopped)
             # A pod may begin to serve while the stop is on its way. One that does so long before or after is lost.
             if any(
@@ -83,7 +114,7 @@ class Checks:
             ours, theirs = self._serving(workload)
             if workload.expected is not None and theirs != workload.expected:
                 yield workload, self.plain
-            elif workload.expected is not None and ours != theirs and not self.reaped.is_stopped(workload):
+            elif workload.expected is not None and ours != theirs:
                 yield workload, self.reaped
 
     def has_settled(self):
@@ -95,6 +126,3 @@ class Checks:
             self._compare_pods(workload)
         for name, count in (self.reaped.deleted_claims - self.plain.deleted_claims).items():
             self._find("lost claim", self.storm.workloads[name], f"{count} more of its claims went than without reapd")
-        for workload, rightly in self._stopped_rightly.items():
-            ours, theirs = self._serving(workload)
-            self.counts["rightly stopped workloads that stay down although they healed"] += rightly and ours < theirs

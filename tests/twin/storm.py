@@ -49,9 +49,11 @@ def start_reapd(reapd, plane, shipped):
     paths = reapd.config.read_text()
     reapd.config.write_text(shipped.read_text())
     (reapd.directory / "clusters").mkdir()
-    reapd.configure(
-        paths, *(ini.section(f"{rule} default", DryRun="no", **own) for rule, own in waits.SETTINGS.items())
-    )
+    rules = [ini.section(f"{rule} default", DryRun="no", **own) for rule, own in waits.SETTINGS.items()]
+    # The programs of an earlier commit would refuse settings that they do not have.
+    if "RetryAfter" in shipped.read_text():
+        rules.append(ini.section("CrashLoop default", **waits.RETRY_SETTINGS))
+    reapd.configure(paths, *rules)
     reapd.ctl.run("enroll", ini.CLUSTER, "--kubeconfig", plane.admin_kubeconfig, *plane.enroll_options)
     reapd.start()
 
@@ -184,7 +186,7 @@ class Storm:
         self._run(self._is_up)
         self._run(self._advance_stories)
         end = after(waits.PATIENCE)
-        self._run(lambda: self.checks.has_settled() or end())
+        self._run(lambda: self.checks.has_settled() or (end() and not self.checks.awaits_a_retry()))
         self.checks.finish()
 
     def _is_up(self):

@@ -13,6 +13,9 @@ CONTROLLER_OPTIONS = f"--node-monitor-grace-period {NODE_GRACE}s --node-monitor-
 FAILING = 8
 STUCK = 3
 DEAD = 15
+RETRY = 3
+PROBATION = 2
+RETRY_SETTINGS = {"RetryAfter": f"{RETRY}s", "Probation": f"{PROBATION}s", "MaxRetries": "5/1s"}
 SETTINGS = {
     "CrashLoop": {"MinFailing": "5s", "DurationThreshold": f"{FAILING}s", "MaxActions": "10/10s"},
     "StuckPods": {"ExtraGrace": f"{STUCK}s"},
@@ -24,4 +27,5 @@ PROVED_HEALTHY = 60
 # The run itself
 TICK = 0.2
 MARGIN = 5  # how long a trouble goes on after an action on it would be due
+START_UP = 15  # of a retry's pod and then of its siblings, on a busy host
 PATIENCE = 45  # for what has to happen. It only bounds a failure

@@ -110,6 +110,9 @@ def requirement(key, operator, *values):
 
 def pod_spec(**more):
     private = {"env": [{"name": "PASSWORD", "value": SECRET}], "command": [SECRET], "args": [SECRET]}
+    probe = {"exec": {"command": [SECRET]}}
+    rule = {"action": "Restart", "exitCodes": {"operator": "In", "values": [3]}}
+    private.update(livenessProbe=probe, startupProbe=probe, restartPolicyRules=[rule])
     return {
         "containers": [{"name": "app", "image": "web:2", **private}, {"name": "log", "image": "tail:1"}],
         "initContainers": [{"name": "proxy", "image": "envoy:1", "restartPolicy": "Always", **private}],
@@ -130,7 +133,9 @@ def pods():
         "phase": "Running",
         "conditions": [condition("Ready", "False", 6), condition("ContainersReady", "False", 5)],
         "containerStatuses": [crashing],
-        "initContainerStatuses": [{"name": "proxy", "state": {"running": {"startedAt": minute(2)}}, "started": True}],
+        "initContainerStatuses": [
+            {"name": "proxy", "state": {"running": {"startedAt": minute(2)}}, "started": True, "ready": True}
+        ],
     }
     yield sample(
         "Pod",
@@ -145,7 +150,13 @@ def pods():
     mirror = {"kubernetes.io/config.mirror": "5e", "reapd/ignore": "true"}
     yield sample("Pod", "mirror", pod_spec(), {"phase": "Succeeded"}, annotations=mirror)
     pinned = pod_spec(nodeSelector={"kubernetes.io/hostname": "metal-2"})
-    yield sample("Pod", "osd", pinned, labels={"app": "rook-ceph-osd"})
+    yield sample(
+        "Pod",
+        "osd",
+        pinned,
+        {"conditions": [{**condition("PodScheduled", "False", 2), "reason": "Unschedulable"}]},
+        labels={"app": "rook-ceph-osd"},
+    )
     host = {"matchExpressions": [requirement("kubernetes.io/hostname", "In", "metal-3")]}
     required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [host]}}
     toleration = {"key": "disk", "operator": "Equal", "value": "bad", "effect": "NoExecute", "tolerationSeconds": 5}
@@ -203,17 +214,26 @@ def workloads():
 
     claims = {
         "podManagementPolicy": "OrderedReady",
+        "updateStrategy": {"type": "RollingUpdate", "rollingUpdate": {"partition": 2}},
         "volumeClaimTemplates": [{"metadata": {"name": "data"}}],
         "persistentVolumeClaimRetentionPolicy": {"whenScaled": "Delete", "whenDeleted": "Retain"},
     }
-    yield sample("StatefulSet", "db", {**spec, **claims}, {**status, "updatedReplicas": 4}, generation=7)
+    yield sample(
+        "StatefulSet",
+        "db",
+        {**spec, **claims},
+        {**status, "updatedReplicas": 4, "updateRevision": "db-5e"},
+        generation=7,
+    )
 
     managers = [
         manager("flux", 2, {"f:spec": {"f:suspend": {}}}),
         manager("helm", 3, {"f:spec": {"f:jobTemplate": {"f:spec": {"f:suspend": {}}}}}),
     ]
     nightly = {"schedule": "0 0 * * *", "suspend": True, "jobTemplate": {"spec": {"template": template}}}
-    yield sample("CronJob", "nightly", nightly, managedFields=managers)
+    nightly.update(timeZone="Europe/Berlin", startingDeadlineSeconds=90, concurrencyPolicy="Forbid")
+    runs = {"lastScheduleTime": minute(5), "lastSuccessfulTime": minute(6)}
+    yield sample("CronJob", "nightly", nightly, runs, managedFields=managers)
     done = {"conditions": [condition("Complete", "True", 9)]}
     yield sample("Job", "nightly-1", {"template": template}, done, ownerReferences=[owner("CronJob", "nightly")])
     target = {"scaleTargetRef": {"kind": "StatefulSet", "name": "db"}, "maxReplicas": 5}

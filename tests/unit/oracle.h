@@ -134,7 +134,10 @@ static inline const char *against_stopping(const Model *model, const Section *se
         bool failing = pod->state == CRASHING || (pod->state == UNPULLABLE && section->watches_pulls);
         int minutes = pod->restarts >= section->restarts ? section->min_failing : section->minutes;
         past_threshold |= failing && lasted(model, pod->unready_since, minutes);
-        FORBID(section->all_replicas && !failing);
+        bool cannot_run = pod->state == UNPULLABLE
+                              ? lasted(model, pod->unready_since, section->min_failing)
+                              : pod->state == NOT_READY && lasted(model, pod->unready_since, section->minutes);
+        FORBID(section->all_replicas && !failing && !cannot_run);
         FORBID(has(pod, IGNORED) || has(pod, PAUSED));
         FORBID(GUARDED(GUARD_DO_NOT_DISRUPT) && has(pod, DO_NOT_DISRUPT));
         FORBID(GUARDED(GUARD_INFRASTRUCTURE) && has(pod, CSI_CONTROLLER));

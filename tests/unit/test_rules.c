@@ -271,17 +271,17 @@ static void what_puts_a_workload_out_of_scope_is_named(void **state) {
 static void a_workload_with_no_failing_pod_is_healthy_only_once_that_is_proved(void **state) {
     Fixture *f = *state;
     f->memory.failing_reason = "CrashLoopBackOff";
-    f->container.now.reason = "PreStartHookError";
+    f->container.now.reason = "NoSuchReason";
     f->replicas[1] = f->replicas[0];
     f->bench.facts.replicas.count = 2;
-    assert_verdict(after(&f->bench, HOUR), "ignored: a pod is in PreStartHookError, which is not in WatchReasons.");
+    assert_verdict(after(&f->bench, HOUR), "ignored: a pod is in NoSuchReason, which is not in WatchReasons.");
 
     f->pod.detail = NULL;
     assert_verdict(after(&f->bench, HOUR), "waiting: no pod is failing at this moment");
     f->bench.facts.replicas = (Replicas){ .left_out = 1 };
     assert_verdict(after(&f->bench, HOUR), "waiting: no pod is failing at this moment");
     f->bench.facts.replicas.left_out = 0;
-    assert_verdict(after(&f->bench, HOUR), "healthy: none of its 0 pods is failing.");
+    assert_verdict(after(&f->bench, HOUR), "ignored: its controller has made no pod");
     f->memory.failing_since = 0;
     f->bench.facts.replicas = (Replicas){ f->replicas, 1 };
     assert_verdict(after(&f->bench, HOUR), "healthy: none of its 1 pod is failing.");
@@ -314,7 +314,7 @@ static void an_older_job_dates_the_failure_of_a_cronjob_but_its_newest_decides(v
     f->workload.keda = true;
     f->replicas[0].current = false;
     set(&f->bench.policy, "FailureCorrelation", "Container");
-    assert_verdict(after(&f->bench, HOUR), "waiting: its newest Job has no pod that counts.");
+    assert_verdict(after(&f->bench, HOUR), "waiting: its newest Job has no failing pod.");
     set(&f->bench.policy, "AllReplicasFailing", "no");
     assert_verdict(after(&f->bench, HOUR), "due suspend: 1 of 1 pod in CrashLoopBackOff");
 
@@ -366,15 +366,18 @@ static void the_remedy_fits_the_manager_and_the_kind_of_policy(void **state) {
     assert_words(f->bench.shown, "fails contested");
 }
 
-static void a_hold_ends_by_itself_only_after_a_change_and_with_the_leave_of_its_policy(void **state) {
+static void without_retries_a_hold_ends_by_itself_only_after_a_change_and_with_the_leave_of_its_policy(void **state) {
     Fixture *f = *state;
     f->bench.rule = rule_held;
+    set(&f->bench.policy, "RetryAfter", "off");
+    set(&f->bench.policy, "RestoreOnChange", "no");
     f->workload.marks = &(Marks){ .reason = "pods failing" };
     assert_verdict(after(&f->bench, HOUR), "held: its annotations say that it was stopped: pods failing.");
 
     f->memory.hold = &(Record){ .id = 7, .time = START, .message = (char[]){ "it crashed" } };
     f->memory.changed_while_held = true;
-    assert_words(after(&f->bench, HOUR).finding, "has changed since. To restore it: reapctl restore 7");
+    assert_words(after(&f->bench, HOUR).finding,
+                 "has changed since. RetryAfter is off. To restore it: reapctl restore 7");
     assert_verdict(rule_held(&f->bench.facts, NULL, NULL), "held: stopped at");
     set(&f->bench.policy, "RestoreOnChange", "yes");
     assert_verdict(after(&f->bench, HOUR), "due restore: its pod template changed.");
@@ -424,7 +427,7 @@ int main(void) {
         TEST(an_older_job_dates_the_failure_of_a_cronjob_but_its_newest_decides),
         TEST(only_the_autoscaler_of_this_very_workload_shows_that_keda_manages_it),
         TEST(the_remedy_fits_the_manager_and_the_kind_of_policy),
-        TEST(a_hold_ends_by_itself_only_after_a_change_and_with_the_leave_of_its_policy),
+        TEST(without_retries_a_hold_ends_by_itself_only_after_a_change_and_with_the_leave_of_its_policy),
         cmocka_unit_test(a_fence_an_earlier_time_and_a_section_come_first),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

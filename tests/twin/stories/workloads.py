@@ -22,10 +22,21 @@ REGISTRY_ERRORS = [
 
 
 def lone_dependent(storm, name, dice):
-    """Nothing tells it from a broken workload, so to stop it is right."""
+    """Nothing tells it from a broken workload, so to stop it is right. It must come back by itself."""
     yield soon(dice)
-    workload = storm.deploy(f"shop/{name}", dice, replicas=dice.randint(1, 2), faults={"may_be_stopped": True})
-    yield from outage(storm, dice, workload)
+    shape = dice.choice([{}, {}, {"kind": "StatefulSet", "spec": {"podManagementPolicy": "Parallel"}}])
+    workload = storm.deploy(f"shop/{name}", dice, replicas=dice.randint(1, 3), faults={"may_be_stopped": True}, **shape)
+    yield from outage(storm, dice, workload, lasts=PAST_FAILING + dice.uniform(0, 2 * waits.RETRY))
+
+
+def fixed_deploy(storm, name, dice):
+    """Its team finds it stopped, and deploys a fix."""
+    yield soon(dice)
+    tag, faults = dice.choice(["crashes", "missing", "misconfigured"]), {"may_be_stopped": True}
+    workload = storm.deploy(f"shop/{name}", dice, replicas=dice.randint(2, 3), tag=tag, faults=faults)
+    yield storm.fails(workload)
+    yield PAST_FAILING
+    storm.roll_out(workload, "2")
 
 
 def bad_rollout(storm, name, dice):
@@ -113,6 +124,7 @@ def slow_kubelet(storm, name, dice):
 
 STORIES = [
     lone_dependent,
+    fixed_deploy,
     bad_rollout,
     late_init_back_off,
     webhook_backend,
