@@ -8,6 +8,7 @@
 #include "report/report.h"
 
 #define USUAL_ROWS 100
+#define WIDE_COLUMNS 10
 #define WATCH_POLL (500 * MSEC)
 
 typedef struct Listing {
@@ -105,7 +106,8 @@ static void take_look(const Invocation *invocation, const RecordFilter *filter, 
 
 /* Oldest first, until it is interrupted or nobody reads on. */
 static int watch(const Invocation *invocation, RecordFilter filter) {
-    Listing listing = { .most = SIZE_MAX, .wide = invocation->wide };
+    size_t widths[WIDE_COLUMNS] = { 0 };
+    Listing listing = { .table.widths = widths, .most = SIZE_MAX, .wide = invocation->wide };
     size_t first = filter.limit ? (size_t)filter.limit : flag_given(invocation, "limit") ? SIZE_MAX : USUAL_ROWS;
     CLEANUP_JSON json_object *seen = NULL;
     for (filter.limit = 0; fflush(stdout) == 0 && !ferror(stdout); usleep(WATCH_POLL)) {

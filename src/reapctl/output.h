@@ -36,7 +36,8 @@ void print_notes(const char *prefix, json_object *lines);
 typedef struct Table {
     const char *heading; /* optional; printed only if there are rows */
     size_t indent;
-    bool whole; /* the last column gets as many lines as it needs, not just a few */
+    bool whole;     /* the last column gets as many lines as it needs, not just a few */
+    size_t *widths; /* optional, one for each column: they only grow, so that rows printed later line up */
     char **cells;
     size_t n_cells, n_columns;
 } Table;

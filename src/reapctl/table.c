@@ -37,6 +37,8 @@ static Layout lay_out(const Table *table) {
         size_t width = text_width(table->cells[i]);
         widths[i % table->n_columns] = MAX(widths[i % table->n_columns], width);
     }
+    for (size_t i = 0; table->widths && i < layout.last; i++)
+        widths[i] = table->widths[i] = MAX(widths[i], table->widths[i]);
     layout.margin = table->indent;
     for (size_t i = 0; i < layout.last; i++)
         layout.margin += widths[i] + GAP;

@@ -138,3 +138,21 @@ def test_the_habits_of_kubectl_work(cluster, reapd, reapctl, tmp_path):
     restores = reapctl.history(actor="ada")
     assert watched()[2:] == restores[::-1]
     assert all(each["reason"] == "database is back" and each["reason"] in each["message"] for each in restores)
+
+
+def test_the_rows_of_a_watched_history_line_up(make_reapd):
+    reapd = make_reapd()
+    reapd.ctl.run("pause", "--reason", "first", env={"SUDO_USER": "a-long-user-name"})
+    command = [REAPCTL, "history", "-w", "-o", "wide"]
+    with subprocess.Popen(command, env=environment(**reapd.env), stdout=subprocess.PIPE, text=True) as watch:
+        try:
+            heading, first = watch.stdout.readline(), watch.stdout.readline()
+            reapd.ctl.run("pause", "--reason", "second")
+            second = watch.stdout.readline()
+        finally:
+            watch.terminate()
+
+    assert [row[heading.index("WHY") :] for row in (first, second)] == [
+        "until resumed: first\n",
+        "until resumed: second\n",
+    ]
