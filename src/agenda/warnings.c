@@ -22,13 +22,18 @@ static bool is_news(const Episode *episode, Usec due, Usec now) {
            (due > MAX(episode->warned_of, now) + MINUTE && now - episode->warned_at >= CORRECT_AFTER);
 }
 
-static bool waits_for_restarts(const Verdict *verdict) {
-    return streq(verdict->failed_check, RESTART_THRESHOLD_KEY) && verdict->outcome == OUTCOME_WAITING;
+/* NULL unless the stop waits for a count, and so has no time. */
+static const char *awaited_count(const Cluster *cluster, const Object *object, const Verdict *verdict) {
+    if (verdict->outcome != OUTCOME_WAITING || verdict->due != NEVER)
+        return NULL;
+    if (streq(verdict->failed_check, RESTART_THRESHOLD_KEY))
+        return "once it has restarted often enough";
+    const WorkloadMemory *memory = tracker_workload(cluster->tracker, object->uid);
+    bool counts_jobs = memory && memory->failed_jobs && verdict->policy->crash_loop.failed_jobs;
+    return counts_jobs ? "once enough Jobs in a row have failed" : NULL;
 }
 
 static char *describe_time(const Verdict *verdict, const Verdict *then, Usec due) {
-    if (waits_for_restarts(verdict))
-        return xstrdup("once it has restarted often enough");
     if (verdict->policy->approve)
         return xasprintf("at %s or later, if an operator approves", format_time(due).text);
     bool restarts = streq(verdict->reason, "CrashLoopBackOff") && due == verdict->due;
@@ -43,7 +48,10 @@ static void warn_of_stop(const Agenda *agenda, const Object *object, const Verdi
     Usec now = cluster_now(cluster);
     const Episode *episode = episodes_get(cluster->episodes, object->uid);
     const Policy *policy = verdict->policy;
-    Usec due = waits_for_restarts(verdict) ? now : MAX(verdict->due, now);
+    const char *count = awaited_count(cluster, object, verdict);
+    if (verdict->due == NEVER && !count)
+        return;
+    Usec due = count ? now : MAX(verdict->due, now);
     if (policy->window)
         due = windows_next_open(policy->window, due);
     if (!is_news(episode, due, now) || (episode && episode->denied_by))
@@ -52,7 +60,7 @@ static void warn_of_stop(const Agenda *agenda, const Object *object, const Verdi
     if (then.guard && !(BIT(then.guard) & GUARDS_THAT_DEFER))
         return;
 
-    CLEANUP_FREE char *when = describe_time(verdict, &then, due);
+    CLEANUP_FREE char *when = count ? xstrdup(count) : describe_time(verdict, &then, due);
     CLEANUP_FREE char *message = xasprintf(
         "reapd will %s this %s%s %s: %s (policy: %s). To prevent that, fix it, or for one more day run: kubectl "
         "annotate --overwrite -n %s %s/%s " IGNORE_UNTIL_KEY "=%s",
@@ -71,8 +79,7 @@ void warn_team(Agenda *agenda, Case *item, const Object *object, const Verdict *
         send_event(cluster, object, "InvalidAnnotation", verdict->finding);
     item->told_unreadable = verdict->unreadable;
 
-    bool comes = verdict->outcome == OUTCOME_WAITING ? verdict->due != NEVER || waits_for_restarts(verdict)
-                                                     : BIT(verdict->guard) & GUARDS_THAT_DEFER;
+    bool comes = verdict->outcome == OUTCOME_WAITING || (BIT(verdict->guard) & GUARDS_THAT_DEFER);
     if (comes && action_does(verdict->action, STOPS_WORKLOAD) && !action_does(verdict->action, FOLLOWS_UP) &&
         !verdict->dry_run)
         warn_of_stop(agenda, object, verdict);

@@ -41,12 +41,13 @@ static bool finishes_own_work(const Cluster *cluster, const Facts *facts, Action
 
 void gather_consent(const Cluster *cluster, const Verdict *verdict, bool under_way, Facts *facts) {
     const Policy *policy = verdict->policy;
+    const Workload *workload = as_workload(facts->object);
     const Episode *episode = episodes_get(cluster->episodes, facts->object->uid);
     const char *denied_by = episode ? episode->denied_by : NULL;
     facts->wall = cluster_wall(cluster) + MAX(facts->now - cluster_now(cluster), 0);
 
     bool begins = policy && (policy->approve || policy->window || denied_by) && !under_way &&
-                  verdict->phase == PHASE_BEGINS && !(facts->memory && facts->memory->hold) &&
+                  verdict->phase == PHASE_BEGINS && !(workload && workload_is_held(workload, facts->memory)) &&
                   !finishes_own_work(cluster, facts, verdict->action);
     bool approved = episode_approver(episode, verdict->action);
     facts->beginning = begins ? policy : NULL;

@@ -50,7 +50,7 @@ def test_each_rule_asks_first_and_an_approval_works_once_for_that_very_object(cl
     assert (stop["action"], approval["action"], approval["reason"]) == ("scale-down", "approve", "known bad")
 
     # Bringing back asks nobody, and the next stop asks again.
-    reapd.reload(ini.crash_loop(Approve="yes", RestoreOnChange="yes", MinFailing=0), ini.stuck_pods(Approve="yes"))
+    reapd.reload(ini.crash_loop(Approve="yes", RetryAfter="off", MinFailing=0), ini.stuck_pods(Approve="yes"))
     web.finish_terminating().set_image("registry.example/web:2")
     wait_until(lambda: web.replicas() > 0)
     web.crash_loop()

@@ -53,6 +53,16 @@ def web(cluster, reapd):
     return stopped(reapd, workload.scale(3).crash_loop(exit_code=7, message="password=hunter2"))
 
 
+def test_retries_wait_for_no_window_and_no_approval(reapd, reapctl, web):
+    closed = time.strftime("%a UTC", time.gmtime(time.time() + 3 * 86400))
+    reapd.start(ini.crash_loop(Approve="yes", Window=closed, **QUICK))
+    fail_retry(wait_retry(web, 1))
+    wait_retry(web, 2).healthy(since=0)
+    wait_until(lambda: web.replicas() == 3)
+    assert reapctl.history(result="withheld") == []
+    assert "WorkloadWillBeStopped" not in [each["reason"] for each in web.events()]
+
+
 def test_a_deployment_is_retried_until_it_works_and_only_its_return_is_announced(reapd, reapctl, receiver, web):
     reapd.start(ini.crash_loop(**QUICK), ini.section("Notify hook", Type="webhook", URL=f"{receiver.url}/hook"))
     [hold] = reapctl.history("--held")

@@ -31,6 +31,21 @@ def test_a_workload_is_warned_once_and_the_advice_prevents_its_stop(cluster, rea
     assert (reapctl.verdict(web), cluster.down()) == ("ignored", set())
 
 
+def test_a_cronjob_is_warned_of_its_failed_jobs_and_may_ask_for_more_time(cluster, reapd, reapctl):
+    never = {"pod_spec": {"restartPolicy": "Never"}}
+    report = cluster.cronjob("shop/report", annotations={"reapd/duration-threshold": "1h"}, **never)
+    reapd.start(ini.crash_loop(FailedJobs=2))
+    report.run().fail()
+    [warning] = wait_until(lambda: told(report, "WorkloadWillBeStopped"))
+    assert "suspend this CronJob once enough Jobs in a row have failed: its last 1 Job" in warning["message"]
+
+    report.run().fail()
+    wait_until(lambda: "reapd/duration-threshold is 1h" in reapctl.explain(report)["message"])
+    assert not report.suspended()
+    report.annotate({"reapd/duration-threshold": "2s"})
+    wait_until(report.suspended)
+
+
 def test_an_opt_out_with_a_time_ends_by_itself(cluster, reapd, reapctl):
     def until(time):
         return {"reapd/ignore-until": time}
