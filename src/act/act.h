@@ -18,7 +18,7 @@
 
 typedef struct Action Action;
 
-/* One write of a remedy. Only name, actions, plan and landed are required. */
+/* One write of a remedy. Only name, actions and plan are required. */
 typedef struct Step {
     const char *name; /* stored with the record: never change one */
     /* A new record begins at the first step that has its action, and its kind and reason if those are given. */
@@ -34,11 +34,12 @@ typedef struct Step {
      * For a verdict it begins with action_confirm, which judges the object again. */
     char *(*plan)(Action *action, const View *fresh, const Object *object);
     void (*send)(Action *action); /* in place of the request */
-    /* Whether a write whose answer was lost took effect. */
+    /* Whether a write whose answer was lost took effect. Without it, no read can show that. */
     bool (*landed)(const Action *action, const Object *object);
     /* True if it may have, and no later read could tell. Its record then stays unknown instead of failing. */
     bool (*may_have_landed)(const Action *action);
     void (*succeeded)(Action *action);
+    const struct Step *then; /* the action is not done with this step, and its record goes on to that one */
     /* Set for the last step of another action, by whose name the rules know it. Its record is never taken back. */
     ActionType completes;
 } Step;
@@ -161,6 +162,7 @@ void actions_done(Actions *actions);                   /* writes in flight stay 
 /* machine.c */
 void action_plan(Action *action, const View *view, const Object *object);
 void action_save_then_read(Action *action);
+void action_finish_step(Action *action); /* it has landed: the action succeeds, or goes on to Step.then */
 void action_send_unrecorded(Action *action);
 bool action_may_send(Action *action);
 bool action_may_yet_land(const Action *action, const Object *object); /* a write that was sent before */

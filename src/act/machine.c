@@ -20,6 +20,20 @@ static bool may_send(void *userdata) {
     return true;
 }
 
+void action_finish_step(Action *action) {
+    if (!action->step->then) {
+        action_succeed(action);
+        return;
+    }
+    action_set_step(action, action->step->then);
+    text_set(&action->error, NULL);
+    action->uncertain = false;
+    /* Something was done, so the record is never taken back. */
+    action->sends = 1;
+    action->too_late = 0;
+    action_save_then_read(action);
+}
+
 static void on_reply(void *userdata, const KubeReply *reply) {
     Action *action = userdata;
     action->call = NULL;
@@ -32,7 +46,7 @@ static void on_reply(void *userdata, const KubeReply *reply) {
     bool answered = reply->status >= 400 && reply->status < 500 && reply->status != 408;
     /* A 200 that is not JSON comes from a proxy, and not from the API server. */
     if (!reply->error && startswith(reply->content_type, "application/json")) {
-        action_succeed(action);
+        action_finish_step(action);
         return;
     }
 
@@ -182,8 +196,8 @@ void action_plan(Action *action, const View *view, const Object *object) {
         action_settle_later(action, "it could not be decoded");
         return;
     }
-    if (action->uncertain && action->step->landed(action, object)) {
-        action_succeed(action);
+    if (action->uncertain && action->step->landed && action->step->landed(action, object)) {
+        action_finish_step(action);
         return;
     }
     if (action->step->intercept && action->step->intercept(action, view, object))

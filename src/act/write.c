@@ -42,7 +42,8 @@ json_object *write_patch(Action *action, const Object *object) {
 }
 
 json_object *patch_annotations(json_object *patch) {
-    return json_set(json_get_object(patch, "metadata"), "annotations", json_new_object());
+    json_object *metadata = json_get_object(patch, "metadata"), *annotations = json_get_object(metadata, "annotations");
+    return annotations ? annotations : json_set(metadata, "annotations", json_new_object());
 }
 
 json_object *write_delete(Action *action, const Object *object) {

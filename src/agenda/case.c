@@ -77,13 +77,24 @@ static bool is_in_full_view(Cluster *cluster, const Object *object) {
            !cluster_stale(cluster, kinds_behind(object->kind), object->namespace);
 }
 
+static void observe_node(Cluster *cluster, const Node *node) {
+    Usec now = cluster_now(cluster);
+    tracker_observe_node(cluster->tracker, node, now);
+    if (!cluster_has_policy(cluster, POLICY_NODES) && !cluster_has_policy(cluster, POLICY_REPAIR))
+        return;
+    NodeMemory memory = tracker_node(cluster->tracker, node, now);
+    Record *news = tracker_node_history(cluster->tracker, node, cluster_sickness(cluster, node, &memory), now);
+    if (news)
+        cluster_report(cluster, news);
+}
+
 static Usec observe(Agenda *agenda, const Object *object) {
     Cluster *cluster = agenda->cluster;
     if (object->kind == KIND_POD || !is_in_full_view(cluster, object))
         return NEVER;
     if (object->kind != KIND_NODE)
         return observe_workload(agenda, as_workload(object));
-    tracker_observe_node(cluster->tracker, as_node(object), cluster_now(cluster));
+    observe_node(cluster, as_node(object));
     return NEVER;
 }
 

@@ -33,6 +33,11 @@ static void note_pod(Agenda *agenda, const Pod *before, const Pod *after) {
     bool moved = !same_place(before, after);
     if (before && !before->node && before->extras && (moved || after->object.deleted))
         agenda_note_change(agenda, CHANGE_WAITING_PODS);
+    /* A drain waits for its pods to be evicted. */
+    const Object *node =
+        after && after->object.deleted ? view_find(agenda->cluster->view, KIND_NODE, NULL, after->node) : NULL;
+    if (node && as_node(node)->repair.step)
+        add_object(agenda, node);
     /* Most changes are to a healthy pod that stays healthy. */
     if (!moved && !before->detail && !after->detail)
         return;
@@ -100,6 +105,8 @@ void agenda_note(Agenda *agenda, const Object *before, const Object *after) {
         note_namespace(agenda, before, after);
     else if (object->kind == KIND_LEASE)
         note_lease(agenda, object);
+    else if (object->kind == KIND_ATTACHMENT && !after)
+        add_object(agenda, view_find(agenda->cluster->view, KIND_NODE, NULL, ((const Attachment *)before)->node));
     else if (kind_is_workload(object->kind))
         add_object(agenda, object);
     else if (kind_is(object->kind, INTERMEDIATE)) {

@@ -12,6 +12,7 @@
 typedef struct Reading {
     struct Readings *readings;
     const Node *node;
+    const char *section, *note; /* the second names it for a message, if the node has several */
     Agent *agent;
     Power power;
     const char *error;
@@ -32,15 +33,23 @@ static void readings_free(void *pointer) {
     free(readings);
 }
 
-static const FenceConfig *device_of(const Readings *readings, const Node *node) {
-    return fence_device(readings->check->call->fleet->config, readings->check->cluster, node->object.name);
+static const FenceConfig **devices_of(const Readings *readings, const Node *node) {
+    return fence_devices(readings->check->call->fleet->config, readings->check->cluster, node->object.name);
+}
+
+static const FenceConfig *device_of(const Reading *reading) {
+    CLEANUP_FREE const FenceConfig **devices = devices_of(reading->readings, reading->node);
+    DEVICE_FOREACH(device, devices)
+    if (streq((*device)->name, reading->section))
+        return *device;
+    return NULL;
 }
 
 static void conclude(void *userdata) {
     Readings *readings = userdata;
     timer_done(readings->deadline);
     ARRAY_FOREACH(reading, readings->items, readings->count) {
-        const char *name = reading->node->object.name;
+        CLEANUP_FREE char *name = xasprintf("%s%s", reading->node->object.name, reading->note);
         agent_cancel(MOVE(reading->agent));
         if (reading->power == POWER_UNKNOWN)
             add_finding(readings->check, TOPIC, GRADE_PROBLEM, "cannot read the power of node %s: %s", name,
@@ -58,8 +67,9 @@ static void read_more(Readings *readings);
 
 static void on_reading(void *userdata, Power power, const char *error) {
     Reading *reading = userdata;
-    *reading = (Reading){ reading->readings, reading->node, .power = power,
-                          .error = call_copy(reading->readings->check->call, error) };
+    reading->agent = NULL;
+    reading->power = power;
+    reading->error = call_copy(reading->readings->check->call, error);
     reading->readings->running--;
     read_more(reading->readings);
 }
@@ -67,7 +77,7 @@ static void on_reading(void *userdata, Power power, const char *error) {
 static void read_more(Readings *readings) {
     while (readings->started < readings->count && readings->running < AGENTS_AT_ONCE) {
         Reading *reading = &readings->items[readings->started++];
-        const FenceConfig *device = device_of(readings, reading->node);
+        const FenceConfig *device = device_of(reading);
         if (device)
             reading->agent = agent_read(device, reading->node->object.name, on_reading, reading);
         else
@@ -76,6 +86,24 @@ static void read_more(Readings *readings) {
     }
     if (readings->running == 0)
         conclude(readings);
+}
+
+static void add_reading(Readings *readings, json_object *by_address, const Node *node, const FenceConfig *device,
+                        bool several) {
+    Call *call = readings->check->call;
+    const char *name = node->object.name;
+    CLEANUP_FREE char *address = fence_address(device, name), *note = xasprintf(" at [Fence %s]", device->name);
+    const char *other = json_get_string(by_address, address);
+    if (other && !streq(other, name)) {
+        add_finding(readings->check, TOPIC, GRADE_PROBLEM,
+                    "nodes %s and %s have the same device, so neither is fenced. Put %%n into the Options of "
+                    "[Fence %s], or give each node a section",
+                    other, name, device->name);
+        return;
+    }
+    json_set_string(by_address, address, name);
+    *APPEND(readings->items, readings->count) =
+        (Reading){ readings, node, call_copy(call, device->name), several ? call_copy(call, note) : "" };
 }
 
 static void choose_nodes(Readings *readings, const View *fresh) {
@@ -89,23 +117,16 @@ static void choose_nodes(Readings *readings, const View *fresh) {
     CLEANUP_JSON json_object *by_address = json_new_object();
     STRV_FOREACH(name, names) {
         const Node *node = as_node(view_find(fresh, KIND_NODE, NULL, *name));
-        const FenceConfig *device = device_of(readings, node);
-        CLEANUP_FREE char *address = device ? fence_address(device, *name) : NULL;
+        CLEANUP_FREE const FenceConfig **devices = devices_of(readings, node);
         const Cluster *cluster = fleet_find(readings->check->call->fleet, readings->check->cluster);
-        CLEANUP_FREE char *conflict = device && cluster ? fence_device_conflict(cluster, *name) : NULL;
-        if (!device) {
+        CLEANUP_FREE char *conflict = cluster ? fence_device_conflict(cluster, *name) : NULL;
+        if (!devices)
             strv_add(&without, *name);
-        } else if (conflict) {
+        else if (conflict)
             add_finding(readings->check, TOPIC, GRADE_PROBLEM, "%s", conflict);
-        } else if (json_get_string(by_address, address)) {
-            add_finding(readings->check, TOPIC, GRADE_PROBLEM,
-                        "nodes %s and %s have the same device, so neither is fenced. Put %%n into the Options of "
-                        "[Fence %s], or give each node a section",
-                        json_get_string(by_address, address), *name, device->name);
-        } else {
-            json_set_string(by_address, address, *name);
-            *APPEND(readings->items, readings->count) = (Reading){ readings, node };
-        }
+        else
+            DEVICE_FOREACH(device, devices)
+        add_reading(readings, by_address, node, *device, devices[1]);
     }
 
     CLEANUP_FREE char *list = strv_join(without, ", ");
@@ -124,15 +145,8 @@ static void on_nodes_read(void *userdata, const View *fresh, const char *error) 
     read_more(readings);
 }
 
-static bool has_devices(const Cluster *cluster) {
-    ARRAY_FOREACH(device, cluster->settings->fences, cluster->settings->n_fences)
-        if (config_names_cluster(device->clusters, cluster->name))
-            return true;
-    return false;
-}
-
 void check_fence(CheckScope *check, const Cluster *cluster) {
-    if (cluster->config->namespaces || !(has_devices(cluster) || cluster_fences(cluster)))
+    if (cluster->config->namespaces || !(cluster_has_devices(cluster) || cluster_fences(cluster)))
         return;
 
     Readings *readings = call_defer(check->call, readings_free, NEW(Readings));

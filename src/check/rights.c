@@ -141,7 +141,8 @@ static void add_tainting(Builder *builder, Need need, const char *purpose) {
 
 static void add_nodes(Builder *builder, const NodesSettings *settings, Need need) {
     if (settings->reap) {
-        Mask removals = actions_that(TAKES_NODE_AWAY) & ~actions_that(CUTS_POWER | FINISHES_DELETION);
+        Mask removals =
+            actions_that(TAKES_NODE_AWAY) & ~actions_that(CUTS_POWER | FINISHES_DELETION | LEADS_TO_REBOOT | GIVES_UP);
         add_actions(builder, removals, KIND_NODE, need, "remove nodes");
         add(builder, on_kind(KIND_NODE, "create patch", NEED_SOMETIMES, "restore a node"));
         allow(builder, "UPDATE", "nodes", WHAT_A_NODE_HAD);
@@ -158,6 +159,13 @@ static void add_nodes(Builder *builder, const NodesSettings *settings, Need need
         add_tainting(builder, need, "fence nodes");
 }
 
+static void add_repair(Builder *builder, Need need) {
+    add_tainting(builder, need, "repair nodes");
+    add_actions(builder, actions_that(LEADS_TO_REBOOT | GIVES_UP), KIND_NODE, need, "repair nodes");
+    add(builder, (Right){ "", "pods/eviction", "create", .purpose = "drain nodes", .need = need });
+    add_actions(builder, actions_that(DELETES_POD), KIND_POD, need, "free the pods of a node that is off");
+}
+
 static void add_policy(Builder *builder, const Config *config, const Policy *policy) {
     Need need = policy->dry_run || builder->cluster->dry_run ? NEED_WHEN_LIVE : NEED_NOW;
     add_lookups(builder, policy);
@@ -165,6 +173,8 @@ static void add_policy(Builder *builder, const Config *config, const Policy *pol
         add_workloads(builder, policy->crash_loop.targets, need, config->daemon.capture_logs);
     else if (policy->type == POLICY_STUCK_PODS)
         add_actions(builder, actions_that(DELETES_POD), KIND_POD, need, "force-delete pods");
+    else if (policy->type == POLICY_REPAIR)
+        add_repair(builder, need);
     else
         add_nodes(builder, &policy->nodes, need);
 
@@ -204,9 +214,9 @@ static void add_election(Builder *builder, const char *group, const char *resour
 
 Rights rights_needed(const Config *config, const ClusterConfig *cluster) {
     Builder builder = { .rights.changes = json_new_object(), .cluster = cluster };
-    Cluster outline = { .config = cluster };
+    Cluster outline = { .settings = config, .config = cluster };
     ARRAY_FOREACH(policy, config->policies, config->n_policies)
-        if (policy_applies(policy, cluster))
+        if (policy_applies(policy, cluster) && !policy_is_idle(&outline, policy))
             *APPEND(outline.policies, outline.n_policies) = policy;
 
     add_reading(&builder, cluster_kinds(&outline));

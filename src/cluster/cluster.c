@@ -40,16 +40,34 @@ bool cluster_has_policy(const Cluster *cluster, PolicyType type) {
     return false;
 }
 
-bool cluster_fences(const Cluster *cluster) {
-    ARRAY_FOREACH(policy, cluster->policies, cluster->n_policies)
-        if ((*policy)->type == POLICY_NODES && (*policy)->nodes.fence_after != NEVER)
+bool cluster_has_devices(const Cluster *cluster) {
+    ARRAY_FOREACH(device, cluster->settings->fences, cluster->settings->n_fences)
+        if (config_names_cluster(device->clusters, cluster->config->name))
             return true;
     return false;
 }
 
+bool policy_is_idle(const Cluster *cluster, const Policy *policy) {
+    return policy->type == POLICY_REPAIR && !policy->repair.reboot_command && !cluster_has_devices(cluster);
+}
+
+bool cluster_repairs(const Cluster *cluster) {
+    ARRAY_FOREACH(policy, cluster->policies, cluster->n_policies)
+        if ((*policy)->type == POLICY_REPAIR && !policy_is_idle(cluster, *policy))
+            return true;
+    return false;
+}
+
+bool cluster_fences(const Cluster *cluster) {
+    ARRAY_FOREACH(policy, cluster->policies, cluster->n_policies)
+        if ((*policy)->type == POLICY_NODES && (*policy)->nodes.fence_after != NEVER)
+            return true;
+    return cluster_repairs(cluster);
+}
+
 bool policy_applies(const Policy *policy, const ClusterConfig *cluster) {
     /* Pods in other namespaces are out of sight, so no node can be called empty or safe to remove. */
-    if (policy->type == POLICY_NODES && cluster->namespaces)
+    if ((policy->type == POLICY_NODES || policy->type == POLICY_REPAIR) && cluster->namespaces)
         return false;
     return policy->enabled && config_names_cluster(policy->clusters, cluster->name);
 }
@@ -68,10 +86,12 @@ Mask cluster_kinds(const Cluster *cluster) {
     Mask kinds = BIT(KIND_NAMESPACE) | BIT(KIND_NODE) | BIT(KIND_POD);
     if (cluster_fences(cluster))
         kinds |= BIT(KIND_LEASE);
+    if (cluster_repairs(cluster))
+        kinds |= BIT(KIND_ATTACHMENT);
     if (cluster->config->crash_loop_policies)
         kinds |= policy_kinds(&any_policy_object);
     ARRAY_FOREACH(policy, cluster->policies, cluster->n_policies)
-        kinds |= policy_kinds(*policy);
+        kinds |= policy_is_idle(cluster, *policy) ? 0 : policy_kinds(*policy);
     return kinds;
 }
 

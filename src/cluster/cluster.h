@@ -64,7 +64,11 @@ bool cluster_leads(const Cluster *cluster);
 bool cluster_dry_run(const Cluster *cluster, const Policy *policy);
 bool cluster_is_live(const Cluster *cluster); /* one of its policies is no dry run */
 bool cluster_has_policy(const Cluster *cluster, PolicyType type);
-bool cluster_fences(const Cluster *cluster); /* one of its policies has FenceAfter */
+bool cluster_has_devices(const Cluster *cluster); /* a [Fence] section applies to it */
+/* It is a [Repair] rule with no way to reboot a machine, as the shipped one is. That needs no watch and no right. */
+bool policy_is_idle(const Cluster *cluster, const Policy *policy);
+bool cluster_repairs(const Cluster *cluster);
+bool cluster_fences(const Cluster *cluster); /* it repairs, or one of its policies has FenceAfter */
 bool policy_applies(const Policy *policy, const ClusterConfig *cluster);
 
 extern const Policy any_policy_object; /* as much as a CrashLoopPolicy can ask for */

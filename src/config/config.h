@@ -45,6 +45,7 @@ typedef enum PolicyType {
     POLICY_CRASH_LOOP,
     POLICY_STUCK_PODS,
     POLICY_NODES,
+    POLICY_REPAIR,
 } PolicyType;
 
 typedef enum Correlation {
@@ -95,7 +96,16 @@ typedef struct NodesSettings {
     Rate max_fences;
 } NodesSettings;
 
-/* One [CrashLoop], [StuckPods] or [Nodes] section, or a CrashLoopPolicy object. */
+typedef struct RepairSettings {
+    Selector *node_label_selector;
+    Usec silent_for, stranded_for, sick_for;
+    char **conditions; /* Type=Status */
+    Usec drain_timeout, boot_timeout, probation;
+    char **reboot_command;
+    Rate max_repairs, max_fences;
+} RepairSettings;
+
+/* One [CrashLoop], [StuckPods], [Nodes] or [Repair] section, or a CrashLoopPolicy object. */
 typedef struct Policy {
     char *name;
     PolicyType type;
@@ -109,11 +119,14 @@ typedef struct Policy {
         CrashLoopSettings crash_loop;
         StuckPodsSettings stuck_pods;
         NodesSettings nodes;
+        RepairSettings repair;
     };
 } Policy;
 
 typedef struct FenceConfig {
-    char *name; /* a node, or a glob */
+    char *name;   /* a node, or a glob, unless it has nodes */
+    char **nodes; /* names or globs of those for which it is a further device */
+    int64_t level;
     char **clusters;
     char *agent, *password_file;
     char **options; /* key=value */

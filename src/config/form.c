@@ -68,6 +68,16 @@ int form_label(const char *text, char **error) {
     return form_annotation(text, error);
 }
 
+int form_condition(const char *text, char **error) {
+    const char *equals = strchr(text, '=');
+    CLEANUP_FREE char *type = xstrndup(text, strcspn(text, "="));
+    if (!equals || !valid_label_key(type) || !word_in(equals + 1, "True False Unknown"))
+        return fail(error, -EINVAL, "\"%s\" is not a condition and its status, such as KernelDeadlock=True", text);
+    if (streq(type, "Ready") && !streq(equals + 1, "False"))
+        return fail(error, -EINVAL, "\"%s\" is no sickness; for a node whose kubelet is silent, set SilentFor", text);
+    return 0;
+}
+
 int form_address(const char *text, char **error) {
     const char *colon = strrchr(text, ':');
     int64_t port;

@@ -11,6 +11,7 @@ Form form_identifier; /* a kind, or a container's reason */
 Form form_key;        /* of a taint or finalizer */
 Form form_label;      /* key=value */
 Form form_annotation; /* key=value */
+Form form_condition;  /* of a node: Type=Status */
 Form form_address;    /* to listen on */
 Form form_url;
 Form form_base_url; /* without credentials or a query */

@@ -6,8 +6,6 @@
 
 #include "base/text.h"
 
-#define BLANKS " \t"
-#define LIST_SEPARATORS " \t,"
 #define LIST_LIMIT 10000
 
 /* inih splits keys from values. It cuts lines at 200 bytes and headers at 50, never reports an empty section, and knows
@@ -129,16 +127,16 @@ int ini_read(const char *text, int (*handle)(void *userdata, const IniEntry *ent
     return reader.result;
 }
 
-int ini_split_list(const char *value, char ***ret, char **error) {
+int ini_split_list(const char *value, const char *separators, char ***ret, char **error) {
     CLEANUP_STRV char **list = NULL;
     const char *at = value;
 
-    for (size_t count = 0; *(at += strspn(at, LIST_SEPARATORS)); count++) {
+    for (size_t count = 0; *(at += strspn(at, separators)); count++) {
         CLEANUP_BUFFER Buffer word = { 0 };
         if (count == LIST_LIMIT)
             return fail(error, -E2BIG, "the list has more than %d entries", LIST_LIMIT);
 
-        for (; *at && !strchr(LIST_SEPARATORS, *at); at++) {
+        for (; *at && !strchr(separators, *at); at++) {
             const char *end = closing_quote(value, at);
             if (end) {
                 buffer_add(&word, at + 1, (size_t)(end - at - 1));

@@ -21,8 +21,10 @@ typedef struct IniEntry {
 /* Calls HANDLE for each entry, until that returns a negative errno, which is then the result. */
 int ini_read(const char *text, int (*handle)(void *userdata, const IniEntry *entry), void *userdata);
 
-/* Words are separated by blanks or commas, outside quotes. */
-int ini_split_list(const char *value, char ***ret, char **error);
+#define BLANKS " \t"
+#define LIST_SEPARATORS " \t,"
+/* SEPARATORS do not count inside quotes. */
+int ini_split_list(const char *value, const char *separators, char ***ret, char **error);
 char *ini_join_list(char *const *list);
 /* VALUE as a file must have it for ini_read to give it back, or NULL if no file can. */
 char *ini_quote(const char *value);

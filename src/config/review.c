@@ -10,6 +10,7 @@
     "CrashLoopBackOff ImagePullBackOff ErrImagePull CreateContainerConfigError InvalidImageName RunContainerError "    \
     "CreateContainerError ErrImageNeverPull ImageInspectError ContainerCreating PodInitializing"
 #define TERMINATION_REASONS "OOMKilled Error Completed StartError ContainerCannotRun ContainerStatusUnknown"
+#define CONDITIONS "KernelDeadlock=True ReadonlyFilesystem=True DiskPressure=True MemoryPressure=True PIDPressure=True"
 #define POD_OWNERS "ReplicaSet Job StatefulSet DaemonSet ReplicationController"
 
 /* An entry of a list that does harm, or nothing. */
@@ -25,6 +26,9 @@ static const struct {
       "is set by kubectl cordon, so every cordoned node counts as unhealthy" },
     { "UnhealthyTaints", "node.kubernetes.io/not-ready node.kubernetes.io/unreachable",
       "makes a node due at once, without DeletionTimeout; Reap already covers such nodes" },
+    { "Conditions",
+      "KernelDeadlock=False ReadonlyFilesystem=False DiskPressure=False MemoryPressure=False PIDPressure=False",
+      "is what a healthy node reports, so every node counts as sick" },
     { "RemovableFinalizers", "karpenter.sh/termination",
       "is how Karpenter drains a node and ends its machine; without it the machine keeps running" },
 };
@@ -100,6 +104,12 @@ static void review_policy(Draft *draft, const Section *section) {
         if (policy->nodes.fence_after != NEVER && !has_section(draft, SECTION_FENCE))
             draft_warn(draft, section_place(section, "FenceAfter"),
                        "FenceAfter does nothing without a [Fence] section");
+        break;
+    case POLICY_REPAIR:
+        review_list(draft, section, "Conditions", policy->repair.conditions, CONDITIONS);
+        if (!policy->dry_run && !policy->repair.reboot_command && !has_section(draft, SECTION_FENCE))
+            draft_warn(draft, section->place, "[%s] does nothing without a [Fence] section or a RebootCommand",
+                       section->title);
         break;
     }
 }

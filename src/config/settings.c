@@ -15,10 +15,10 @@ static const struct {
     [SECTION_DAEMON] = { "Daemon", sizeof(DaemonConfig) },  [SECTION_CLUSTER] = { "Cluster", sizeof(ClusterConfig) },
     [SECTION_CRASH_LOOP] = { "CrashLoop", sizeof(Policy) }, [SECTION_STUCK_PODS] = { "StuckPods", sizeof(Policy) },
     [SECTION_NODES] = { "Nodes", sizeof(Policy) },          [SECTION_FENCE] = { "Fence", sizeof(FenceConfig) },
-    [SECTION_NOTIFY] = { "Notify", sizeof(NotifyConfig) },
+    [SECTION_REPAIR] = { "Repair", sizeof(Policy) },        [SECTION_NOTIFY] = { "Notify", sizeof(NotifyConfig) },
 };
 
-static_assert(SECTION_NODES - SECTION_CRASH_LOOP == POLICY_NODES, "rule sections follow the order of PolicyType");
+static_assert(SECTION_REPAIR - SECTION_CRASH_LOOP == POLICY_REPAIR, "rule sections follow the order of PolicyType");
 static_assert(offsetof(ClusterConfig, name) + offsetof(Policy, name) + offsetof(FenceConfig, name) +
                       offsetof(NotifyConfig, name) ==
                   0,
@@ -93,7 +93,7 @@ char *setting_format(const Setting *setting, const void *fields) {
 }
 
 bool section_is_rule(SectionType type) {
-    return type >= SECTION_CRASH_LOOP && type <= SECTION_NODES;
+    return type >= SECTION_CRASH_LOOP && type <= SECTION_REPAIR;
 }
 
 void fields_init(SectionType type, void *fields, const char *name) {

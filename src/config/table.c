@@ -33,7 +33,7 @@ static const char *kind_word(unsigned value) {
     return kind_info((Kind)value)->name;
 }
 
-#define RULES (BIT(SECTION_CRASH_LOOP) | BIT(SECTION_STUCK_PODS) | BIT(SECTION_NODES))
+#define RULES (BIT(SECTION_CRASH_LOOP) | BIT(SECTION_STUCK_PODS) | BIT(SECTION_NODES) | BIT(SECTION_REPAIR))
 
 #define DAEMON(key, type, field) BIT(SECTION_DAEMON), key, VALUE_##type, offsetof(DaemonConfig, field)
 #define CLUSTER(key, type, field) BIT(SECTION_CLUSTER), key, VALUE_##type, offsetof(ClusterConfig, field)
@@ -41,6 +41,7 @@ static const char *kind_word(unsigned value) {
 #define CRASH_LOOP(key, type, field) BIT(SECTION_CRASH_LOOP), key, VALUE_##type, offsetof(Policy, field)
 #define STUCK_PODS(key, type, field) BIT(SECTION_STUCK_PODS), key, VALUE_##type, offsetof(Policy, field)
 #define NODES(key, type, field) BIT(SECTION_NODES), key, VALUE_##type, offsetof(Policy, field)
+#define REPAIR(key, type, field) BIT(SECTION_REPAIR), key, VALUE_##type, offsetof(Policy, field)
 #define FENCE(key, type, field) BIT(SECTION_FENCE), key, VALUE_##type, offsetof(FenceConfig, field)
 #define NOTIFY(key, type, field) BIT(SECTION_NOTIFY), key, VALUE_##type, offsetof(NotifyConfig, field)
 
@@ -146,7 +147,25 @@ static const Setting settings[] = {
     { NODES("MaxActions", RATE, max_actions), "1/10m", .strictness = STRICT_NEVER },
     { NODES("Allow", GUARDS, allow), .name = guard_name, .choices = LIFTABLE_FOR_NODES, .strictness = STRICT_NEVER },
 
+    { REPAIR("NodeLabelSelector", SELECTOR, repair.node_label_selector) },
+    { REPAIR("SilentFor", DURATION, repair.silent_for), "15m" },
+    { REPAIR("StrandedFor", DURATION, repair.stranded_for), "1m" },
+    { REPAIR("Conditions", LIST, repair.conditions), "Ready=False KernelDeadlock=True ReadonlyFilesystem=True",
+      .form = form_condition },
+    { REPAIR("SickFor", DURATION, repair.sick_for), "10m" },
+    { REPAIR("DrainTimeout", DURATION, repair.drain_timeout), "15m", .min = SECOND, .strictness = STRICT_NEVER },
+    /* It may hold a token. */
+    { REPAIR("RebootCommand", COMMAND, repair.reboot_command), .secret = true, .strictness = STRICT_NEVER },
+    { REPAIR("BootTimeout", DURATION, repair.boot_timeout), "20m", .min = SECOND, .strictness = STRICT_NEVER },
+    { REPAIR("Probation", DURATION, repair.probation), "5m", .strictness = STRICT_NEVER },
+    { REPAIR("MaxRepairs", RATE, repair.max_repairs), "2/24h", .strictness = STRICT_NEVER },
+    { REPAIR("MaxFences", RATE, repair.max_fences), "3/10m", .strictness = STRICT_NEVER },
+    { REPAIR("MaxActions", RATE, max_actions), "3/1h", .strictness = STRICT_NEVER },
+    { REPAIR("Allow", GUARDS, allow), .name = guard_name, .choices = LIFTABLE_FOR_REPAIRS, .strictness = STRICT_NEVER },
+
     { FENCE("Clusters", LIST, clusters), .not_empty = true, .form = form_pattern },
+    { FENCE("Nodes", LIST, nodes), .form = form_pattern },
+    { FENCE("Level", COUNT, level), "1", .min = 1, .max = 9 },
     { FENCE("Agent", PROGRAM, agent), .form = form_program },
     /* Some agents take a token or a key among their options. */
     { FENCE("Options", LIST, options), .secret = true, .form = form_fence_option },

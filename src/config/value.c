@@ -118,7 +118,7 @@ static int parse_choice(const Setting *setting, const char *text, void *field, c
 }
 
 static int split(const Setting *setting, const char *text, char ***ret, char **error) {
-    int r = ini_split_list(text, ret, error);
+    int r = ini_split_list(text, setting->type == VALUE_COMMAND ? BLANKS : LIST_SEPARATORS, ret, error);
     if (r == 0 && !*ret && setting->not_empty)
         return fail(error, -EINVAL, "the list must not be empty; leave the key out for the default");
     return r;
@@ -186,6 +186,24 @@ static int parse_list(const Setting *setting, const char *text, void *field, cha
     return 0;
 }
 
+static int parse_command(const Setting *setting, const char *text, void *field, char **error) {
+    CLEANUP_STRV char **words = NULL;
+    int r = split(setting, text, &words, error);
+    if (r < 0)
+        return r;
+    if (words && strchr(*words, '/') && **words != '/')
+        return fail(error, -EINVAL, "the program must be an absolute path, or a name that is found in PATH");
+    STRV_FOREACH(word, words)
+        if (word_in(*word, "| || && & > >> <"))
+            return fail(error, -EINVAL,
+                        "it runs without a shell, so %s means nothing. Put that into a script, or "
+                        "quote the whole command that ssh is to run",
+                        *word);
+    value_clear(setting, field);
+    *(char ***)field = MOVE(words);
+    return 0;
+}
+
 static int parse_selector(const Setting *setting, const char *text, void *field, char **error) {
     CLEANUP(selector_freep) Selector *selector = NULL;
     int r = consists_of(text, WHITESPACE) ? 0 : selector_parse(text, &selector, error);
@@ -214,11 +232,12 @@ static int parse_regex(const Setting *setting, const char *text, void *field, ch
 
 int value_parse(const Setting *setting, const char *text, void *field, char **error) {
     static int (*const parsers[])(const Setting *, const char *, void *, char **) = {
-        [VALUE_BOOL] = parse_bool,      [VALUE_COUNT] = parse_count,       [VALUE_DURATION] = parse_duration,
-        [VALUE_DELAY] = parse_duration, [VALUE_RATE] = parse_rate,         [VALUE_SHARE] = parse_share,
-        [VALUE_CHOICE] = parse_choice,  [VALUE_MASK] = parse_mask,         [VALUE_GUARDS] = parse_guards,
-        [VALUE_STRING] = parse_string,  [VALUE_PATH] = parse_string,       [VALUE_PROGRAM] = parse_string,
-        [VALUE_LIST] = parse_list,      [VALUE_SELECTOR] = parse_selector, [VALUE_REGEX] = parse_regex,
+        [VALUE_BOOL] = parse_bool,       [VALUE_COUNT] = parse_count,       [VALUE_DURATION] = parse_duration,
+        [VALUE_DELAY] = parse_duration,  [VALUE_RATE] = parse_rate,         [VALUE_SHARE] = parse_share,
+        [VALUE_CHOICE] = parse_choice,   [VALUE_MASK] = parse_mask,         [VALUE_GUARDS] = parse_guards,
+        [VALUE_STRING] = parse_string,   [VALUE_PATH] = parse_string,       [VALUE_PROGRAM] = parse_string,
+        [VALUE_LIST] = parse_list,       [VALUE_SELECTOR] = parse_selector, [VALUE_REGEX] = parse_regex,
+        [VALUE_COMMAND] = parse_command,
     };
     return parsers[setting->type](setting, text, field, error);
 }
@@ -251,6 +270,7 @@ char *value_format(const Setting *setting, const void *field) {
         return strv_join(names, " ");
     }
     case VALUE_LIST:
+    case VALUE_COMMAND:
         return ini_join_list(*(char **const *)field);
     case VALUE_SELECTOR:
         return xstrdup(selector_text(*(Selector *const *)field));
@@ -264,7 +284,7 @@ char *value_format(const Setting *setting, const void *field) {
 void value_clear(const Setting *setting, void *field) {
     if (setting->type == VALUE_STRING || setting->type == VALUE_PATH || setting->type == VALUE_PROGRAM)
         freep(field);
-    else if (setting->type == VALUE_LIST)
+    else if (setting->type == VALUE_LIST || setting->type == VALUE_COMMAND)
         strv_freep(field);
     else if (setting->type == VALUE_SELECTOR)
         selector_freep(field);

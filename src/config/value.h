@@ -18,6 +18,7 @@ typedef enum ValueType {
     VALUE_PATH,     /* char *, which a file's reader makes absolute */
     VALUE_PROGRAM,  /* the same if it holds a slash */
     VALUE_LIST,     /* char ** */
+    VALUE_COMMAND,  /* char **: a program and its arguments */
     VALUE_SELECTOR, /* Selector * */
     VALUE_REGEX,    /* Regex * */
 } ValueType;

@@ -1,4 +1,5 @@
-/* fence: what runs on some nodes, so that the operator can be asked; and then the order, for all of them at once. */
+/* fence and repair: what runs on some nodes, so that the operator can be asked; and then the order, for all of them at
+ * once. */
 #include "base/text.h"
 #include "control/handlers.h"
 #include "power/device.h"
@@ -76,6 +77,10 @@ void handle_node_pods(Call *call) {
     }
 }
 
+static ActionType action_of(const Call *call) {
+    return parse_name(action_name, json_get_string(call->request, "command"));
+}
+
 typedef struct Pending {
     Call *call;
     size_t index;
@@ -88,7 +93,7 @@ static void on_done(void *userdata, const Record *record, const char *error) {
         return;
 
     json_object *outcomes = call->state, *outcome = json_object_array_get_idx(outcomes, pending->index);
-    json_set_string(outcome, "action", action_name(record ? record->action : ACTION_FENCE));
+    json_set_string(outcome, "action", action_name(record ? record->action : action_of(call)));
     /* Only the record's own sentence says which step failed. */
     describe_outcome(outcome, record, record && !record_is_open(record) ? NULL : error);
 
@@ -106,7 +111,7 @@ void handle_fence(Call *call) {
         return;
 
     Order order = {
-        .action = ACTION_FENCE,
+        .action = action_of(call),
         .kind = KIND_NODE,
         .dry_run = json_get_bool(call->request, "dry_run"),
         .actor = call->actor,

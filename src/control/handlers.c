@@ -25,6 +25,8 @@ static const Handler handlers[] = {
     /* These two wait for several runs of a fence agent. */
     { "order", handle_order, ACCESS_WRITE, 10 * MINUTE },
     { "fence", handle_fence, ACCESS_WRITE, 30 * MINUTE },
+    { "repair", handle_fence, ACCESS_WRITE, 10 * MINUTE, .needs_daemon = true },
+    { "progress", handle_progress, ACCESS_ANYONE, 2 * MINUTE, .needs_daemon = true },
 };
 
 const Handler *handler_find(const char *name) {

@@ -24,7 +24,11 @@ void handle_nodes(Call *call); /* cluster, and names or selector */
 void handle_order(Call *call); /* action, target, record, replicas, reason, dry_run */
 
 void handle_node_pods(Call *call); /* cluster, names (of nodes) */
-void handle_fence(Call *call);     /* the same, allow, dry_run */
+void handle_fence(Call *call);     /* the same, allow, dry_run; also for a repair */
+void handle_progress(Call *call);  /* of a repair: target, and the record that began it */
+
+/* An entry of `repairs` in status. READS may be NULL. */
+json_object *describe_repair(const Cluster *cluster, const Node *node, Reads *reads);
 
 /* Adds what came of an order to OUTCOME. RECORD is NULL if it was refused; without an ERROR it speaks for itself. */
 void describe_outcome(json_object *outcome, const Record *record, const char *error);

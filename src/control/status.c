@@ -100,6 +100,16 @@ static void add_absent_node(void *userdata, const AbsentNode *node) {
     json_set_string(entry, "message", node->record ? node->record->message : NULL);
 }
 
+static void add_repairs(const Call *call, const Cluster *cluster, json_object *status, Reads *reads) {
+    Listing listing = listing_new(call, status, "repairs");
+    const Node *node;
+    SET_FOREACH(node, view_all(cluster->view, KIND_NODE)) {
+        json_object *list = node->repair.step ? listing_admit(&listing, NULL) : NULL;
+        if (list)
+            json_append(list, describe_repair(cluster, node, reads));
+    }
+}
+
 typedef struct OpenCase {
     const Object *object;
     Verdict verdict;
@@ -147,7 +157,8 @@ static void add_cases(const Call *call, const Cluster *cluster, json_object *sta
                                        .ahead = true,
                                        .quota_paid = actions_lock(&member_of(cluster)->remedies.actions, object) };
         Verdict verdict = judge_object(&member_of(cluster)->judge, object, options);
-        if (is_listed(verdict.outcome, verdict.due))
+        bool in_repairs = as_node(object) && as_node(object)->repair.step && verdict.outcome != OUTCOME_WITHHELD;
+        if (is_listed(verdict.outcome, verdict.due) && !in_repairs)
             *APPEND(cases, count) = (OpenCase){ object, verdict };
     }
     if (cases)
@@ -222,6 +233,7 @@ static json_object *cluster_status(const Call *call, const Cluster *cluster, Rea
     if (cluster_absent_nodes(cluster, add_absent_node, &absent) < 0)
         json_append(warnings,
                     json_new_string("the database cannot be read, so nodes that were removed are not listed"));
+    add_repairs(call, cluster, status, reads);
     add_cases(call, cluster, status, reads);
     ClusterListing stranded = { listing_new(call, status, "stranded"), cluster };
     cluster_stranded(cluster, add_stranded, &stranded);

@@ -12,6 +12,7 @@ const char *const annotations_of_others[] = {
     "reapd/off-at",
     "reapd/intent",
     "reapd/restored-at",
+    "reapd/repair",
     /* Calico: host and tunnel addresses */
     "projectcalico.org/*Addr",
     "projectcalico.org/*AddrV6",

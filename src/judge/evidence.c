@@ -132,6 +132,7 @@ Record *record_of_verdict(const Cluster *cluster, const Object *object, const Ve
     Record *record = record_about(object, verdict->action, result);
     describe_verdict(record, cluster, cluster->view, object, verdict);
 
+    record->detail.step = xstrdup(verdict->step);
     if (verdict->policy)
         record->policy = xstrdup(verdict->policy->name);
     if (verdict->policy && verdict->policy->object_uid)

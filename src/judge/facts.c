@@ -36,6 +36,7 @@ static void gather_node(const Cluster *cluster, const View *source, Facts *facts
     facts->volumes = view_all(cluster->view, KIND_VOLUME);
     gather_for_fence(cluster, source, facts);
     gather_restored(cluster, facts);
+    gather_repair(cluster, facts);
 }
 
 Facts gather_facts(const Cluster *cluster, const View *source, const Object *object) {
@@ -106,7 +107,9 @@ static void gather_node_guards(const Cluster *cluster, const View *source, Facts
     if (source != cluster->view)
         facts->node_counts =
             tracker_count_nodes(cluster->tracker, source, cluster_unhealthy_limit(cluster), facts->now);
-    if (!fence_device(cluster->settings, cluster->name, node->object.name))
+    if (cluster_repairs(cluster))
+        gather_repair_guards(cluster, source, facts);
+    else if (!fence_device(cluster->settings, cluster->name, node->object.name))
         return;
     facts->same_machine = find_same_machine(cluster, source, node, &facts->same_machine_cluster);
     if (facts->roles)

@@ -18,6 +18,16 @@ void gather_power_on(const Cluster *cluster, Facts *facts);
 /* An operator on this host ordered the node's taint, or the power-on that brought it back. */
 bool untaint_finishes_order(const Cluster *cluster, const Facts *facts);
 
+/* repair_facts.c */
+void gather_repair(const Cluster *cluster, Facts *facts);
+void gather_repair_guards(const Cluster *cluster, const View *source, Facts *facts);
+/* The rule that began the node's repair, or the defaults in dry run if that is gone. */
+const Policy *repair_policy(const Cluster *cluster, const Node *node);
+Sickness cluster_sickness(const Cluster *cluster, const Node *node, const NodeMemory *memory); /* by any rule */
+void note_repair_order(Cluster *cluster, const Node *node, Usec began);
+bool repair_is_ordered(const Cluster *cluster, const Node *node);
+bool cluster_has_ordered_repair(const Cluster *cluster);
+
 /* restored.c */
 void gather_restored(const Cluster *cluster, Facts *facts);
 void note_node_back(Cluster *cluster, const Node *node); /* it is Ready, and no rule has a reason to remove it */

@@ -5,13 +5,10 @@
 #include "power/device.h"
 
 char *fence_device_conflict(const Cluster *cluster, const char *node) {
-    const FenceConfig *device = fence_device(cluster->settings, cluster->name, node);
-    CLEANUP_FREE char *address = fence_address(device, node);
     const Cluster *other;
     for (size_t index = 0; (other = cluster->sibling(cluster, index)); index++) {
-        const FenceConfig *theirs = fence_device(cluster->settings, other->name, node);
-        CLEANUP_FREE char *its = theirs ? fence_address(theirs, node) : NULL;
-        if (other != cluster && streq(its, address) && view_find(other->view, KIND_NODE, NULL, node) &&
+        const FenceConfig *device = fence_shared_device(cluster->settings, cluster->name, node, other->name, node);
+        if (other != cluster && device && view_find(other->view, KIND_NODE, NULL, node) &&
             !names_overlap(cluster, cluster->view, other))
             return xasprintf("cluster %s also has a node %s, with the same device. Set Clusters in [Fence %s]",
                              other->name, node, device->name);
@@ -71,7 +68,9 @@ bool untaint_finishes_order(const Cluster *cluster, const Facts *facts) {
 
 void gather_for_fence(const Cluster *cluster, const View *source, Facts *facts) {
     const char *name = facts->object->name;
-    if (!node_is_unhealthy(facts->node) || !cluster_fences(cluster))
+    const Node *node = facts->node;
+    bool troubled = node_is_unhealthy(node) || cluster_sickness(cluster, node, &facts->node_memory).condition;
+    if (!node->repair.step && !(troubled && cluster_fences(cluster)))
         return;
 
     const FenceConfig *device = fence_device(cluster->settings, cluster->name, name);

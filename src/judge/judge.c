@@ -6,6 +6,7 @@
 #include "judge/facts.h"
 #include "judge/limits.h"
 #include "judge/witness.h"
+#include "rules/repair.h"
 
 typedef struct Evaluation {
     const Judge *judge;
@@ -28,6 +29,11 @@ static void guard(Evaluation *run, Verdict *verdict, Checks *checks) {
     facts->usage = witness_usage(run->judge->witness, verdict->policy);
     if (!facts->stale && verdict->policy && verdict->policy->object_uid)
         facts->stale = cluster_stale_policies(run->judge->cluster);
+
+    /* Who orders a repair knows of the pauses that there are. A later one stops it. */
+    if (verdict->ordered && facts->pause &&
+        facts->pause->since + (facts->now - cluster_wall(run->judge->cluster)) <= facts->node->repair.began + SECOND)
+        facts->pause = NULL;
 
     if (!run->options.quota_paid)
         gather_limit(run->judge->cluster, verdict, facts);
@@ -97,6 +103,58 @@ static Verdict without_policies(Evaluation *run, Verdict verdict) {
     return verdict;
 }
 
+/* What a repair took away is brought back even when its rule is gone. */
+static Verdict within_repair(Evaluation *run, Verdict (*rule)(const Facts *, const Policy *, Checks *)) {
+    const Cluster *cluster = run->judge->cluster;
+    const Policy *policy = repair_policy(cluster, run->facts.node);
+    run->facts.repair.ordered = run->options.ordered || repair_is_ordered(cluster, run->facts.node);
+    Verdict verdict = rule(&run->facts, policy, run->options.checks);
+    bool orphan = !streq(policy->name, run->facts.node->repair.rule);
+    if (run->facts.repair.ordered)
+        verdict.dry_run = cluster->read_only;
+    else
+        verdict.dry_run = orphan && action_does(verdict.action, BRINGS_BACK | GIVES_UP)
+                              ? !cluster_is_live(cluster)
+                              : cluster_dry_run(cluster, policy);
+    explain_guards(run, verdict);
+    return verdict;
+}
+
+static Verdict judge_pod(Evaluation *run) {
+    const Facts *facts = &run->facts;
+    const Pod *pod = as_pod(facts->object);
+    if (facts->node && facts->node->repair.step && node_is_fenced(facts->node) &&
+        node_is_off(facts->node, &facts->node_memory) && pod->object.deleted && pod_is_stateful(pod) &&
+        pod_is_workload(pod) && pod->detail && !pod->detail->finalizers) {
+        Verdict verdict = within_repair(run, rule_pod_on_off_node);
+        if (verdict.outcome == OUTCOME_DUE && !verdict.dry_run)
+            return verdict;
+    }
+    return apply_policies(run, POLICY_STUCK_PODS, rule_stuck_pod);
+}
+
+static Verdict judge_node(Evaluation *run) {
+    const Node *node = run->facts.node;
+    if (node->repair.step && !node->object.deleted) {
+        Verdict repair = within_repair(run, rule_repair_step);
+        if (repair.outcome != OUTCOME_HELD || !cluster_has_policy(run->judge->cluster, POLICY_NODES))
+            return repair;
+        /* A node under repair is not removed, but FenceAfter may still free the pods of one in quarantine. */
+        Verdict fence = apply_policies(run, POLICY_NODES, rule_node);
+        return fence.action == ACTION_FENCE && fence.outcome >= OUTCOME_WAITING ? fence : repair;
+    }
+    if (node->ready == READY_TRUE && labels_get(node->annotations, OFF_KEY))
+        return without_policies(run, rule_returned_node(&run->facts, run->options.checks));
+
+    Verdict removal = apply_policies(run, POLICY_NODES, rule_node);
+    if (node->object.deleted || !cluster_has_policy(run->judge->cluster, POLICY_REPAIR))
+        return removal;
+    Verdict repair = apply_policies(run, POLICY_REPAIR, rule_repair);
+    Verdict best = verdict_outranks(&repair, &removal) ? repair : removal;
+    best.recheck = MIN(repair.recheck, removal.recheck);
+    return best;
+}
+
 static Verdict apply_rules(Evaluation *run) {
     const Facts *facts = &run->facts;
     Checks *checks = run->options.checks;
@@ -107,11 +165,7 @@ static Verdict apply_rules(Evaluation *run) {
             return without_policies(run, rule_held(facts, policy_of_hold(run->judge->cluster, facts), checks));
         return apply_policies(run, POLICY_CRASH_LOOP, rule_crash_loop);
     }
-    if (facts->object->kind == KIND_POD)
-        return apply_policies(run, POLICY_STUCK_PODS, rule_stuck_pod);
-    if (facts->node->ready == READY_TRUE && labels_get(facts->node->annotations, OFF_KEY))
-        return without_policies(run, rule_returned_node(facts, checks));
-    return apply_policies(run, POLICY_NODES, rule_node);
+    return facts->object->kind == KIND_POD ? judge_pod(run) : judge_node(run);
 }
 
 /* What keeps this host from acting on a verdict that no guard withholds. */
@@ -150,6 +204,8 @@ Verdict judge_object(const Judge *judge, const Object *object, JudgeOptions opti
         guard(&run, &verdict, NULL);
     else if (options.ahead && verdict.outcome == OUTCOME_WAITING && verdict.due != NEVER)
         guard_ahead(&run, &verdict);
+    if (as_node(object) && repair_turns_back(&run.facts, &verdict))
+        guard(&run, &verdict, NULL);
     if (verdict.outcome == OUTCOME_DUE && !verdict.dry_run)
         note_host_obstacle(cluster, &verdict);
     if (verdict.outcome == OUTCOME_HEALTHY && options.checks && !options.fresh)

@@ -17,6 +17,7 @@ typedef struct JudgeOptions {
     bool quota_paid;   /* this action is under way, and has spent its part of the rate limit */
     Checks *checks;    /* receives every check of every policy */
     Reads *reads;      /* without it, the guards make do with what was last looked up */
+    bool ordered;      /* the node's repair is an order that has not been noted yet */
     bool ahead;        /* an action that is not due yet is withheld already, if it will be then */
     bool no_lookups;   /* the guards that would need one pass */
 } JudgeOptions;

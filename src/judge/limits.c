@@ -9,6 +9,10 @@ static char *quota_key(const Policy *policy, ActionType action) {
                                               : "");
 }
 
+static Rate max_fences(const Policy *policy) {
+    return policy->type == POLICY_REPAIR ? policy->repair.max_fences : policy->nodes.max_fences;
+}
+
 static char *node_key(const Policy *policy, const Node *node) {
     CLEANUP_FREE char *key = quota_key(policy, ACTION_FENCE);
     return xasprintf("%s: %s", key, node->object.name);
@@ -17,7 +21,7 @@ static char *node_key(const Policy *policy, const Node *node) {
 void limit_note_fence(Cluster *cluster, const Node *node, const Policy *policy) {
     CLEANUP_FREE char *key = node_key(policy, node);
     /* A window of no length opens anew each time. */
-    if (policy->nodes.max_fences.count)
+    if (max_fences(policy).count)
         quotas_spend(cluster->quotas, key, 0, cluster_now(cluster));
 }
 
@@ -34,9 +38,11 @@ static Rate rate_of(const Cluster *cluster, const Object *object, const Verdict 
         return policy->crash_loop.max_retries;
     if (!policy || action_does(verdict->action, BRINGS_BACK | FOLLOWS_UP))
         return (Rate){ 0 };
+    if (verdict->phase != PHASE_BEGINS || verdict->ordered)
+        return (Rate){ 0 };
     if (verdict->action != ACTION_FENCE)
         return policy->max_actions;
-    return fence_is_counted(cluster, as_node(object), policy) ? (Rate){ 0 } : policy->nodes.max_fences;
+    return fence_is_counted(cluster, as_node(object), policy) ? (Rate){ 0 } : max_fences(policy);
 }
 
 void gather_limit(const Cluster *cluster, const Verdict *verdict, Facts *facts) {

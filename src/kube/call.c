@@ -63,7 +63,8 @@ static Usec retry_delay(KubeCall *call, const HttpReply *reply) {
         credentials_refused(client->credentials, call->serial);
         return call->refusals++ == 0 ? 0 : NEVER;
     }
-    if (reply->status == 429 && call->throttles++ < THROTTLED_RETRIES && reply->retry_after <= RETRY_AFTER_LIMIT)
+    if (reply->status == 429 && !call->request.takes_429 && call->throttles++ < THROTTLED_RETRIES &&
+        reply->retry_after <= RETRY_AFTER_LIMIT)
         return MAX(reply->retry_after, SECOND);
     if (!server_at_fault(call, reply))
         return NEVER;

@@ -56,6 +56,7 @@ typedef struct KubeRequest {
     int (*stream)(void *userdata, const HttpReply *head, const char *bytes, size_t size);
     Usec idle_timeout;
     bool bulk, watch;
+    bool takes_429; /* as an answer, which it is to an eviction */
     void (*done)(void *userdata, const KubeReply *reply);
     void *userdata;
 } KubeRequest;

@@ -59,5 +59,5 @@ char **names_in(NameOf name_of, Mask mask) {
 }
 
 bool guard_liftable(Guard guard) {
-    return BIT(guard) & (LIFTABLE_FOR_WORKLOADS | LIFTABLE_FOR_PODS | LIFTABLE_FOR_NODES);
+    return BIT(guard) & (LIFTABLE_FOR_WORKLOADS | LIFTABLE_FOR_PODS | LIFTABLE_FOR_NODES | LIFTABLE_FOR_REPAIRS);
 }

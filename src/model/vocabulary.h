@@ -20,13 +20,15 @@ enum {
     DELETES_NODE = 1 << 4,      /* the Node object goes too */
     FINISHES_DELETION = 1 << 5, /* that someone else has asked for */
     CUTS_POWER = 1 << 6,
-    DECLARES_OFF = 1 << 7,    /* Kubernetes may then move the node's pods and volumes */
-    BRINGS_BACK = 1 << 8,     /* it undoes another action */
-    INSTRUCTS_REAPD = 1 << 9, /* it changes reapd, and no cluster */
-    OBSERVES = 1 << 10,       /* it is what a workload went through, not what reapd did */
-    FOLLOWS_UP = 1 << 20,     /* it goes on with what an earlier action has begun */
-    REPEATS = 1 << 21,        /* for as long as a hold lasts, so by default it sends no message */
-    REPLACES_POD = 1 << 22,   /* of a workload, whose controller makes a new one */
+    DECLARES_OFF = 1 << 7,     /* Kubernetes may then move the node's pods and volumes */
+    BRINGS_BACK = 1 << 8,      /* it undoes another action */
+    INSTRUCTS_REAPD = 1 << 9,  /* it changes reapd, and no cluster */
+    OBSERVES = 1 << 10,        /* it is what a workload went through, not what reapd did */
+    LEADS_TO_REBOOT = 1 << 16, /* it is part of draining and rebooting a node whose kubelet lives */
+    GIVES_UP = 1 << 17,        /* it leaves a node to a person */
+    FOLLOWS_UP = 1 << 20,      /* it goes on with what an earlier action has begun */
+    REPEATS = 1 << 21,         /* for as long as a hold lasts, so by default it sends no message */
+    REPLACES_POD = 1 << 22,    /* of a workload, whose controller makes a new one */
     TAKES_AWAY = STOPS_WORKLOAD | DELETES_POD | TAKES_NODE_AWAY | REPLACES_POD,
 };
 
@@ -86,8 +88,8 @@ typedef enum Result {
     X(GUARD_DELETES_VOLUMES, "deletes-volumes", ALLOW_NEVER)                                                           \
     X(GUARD_ORDERED_READY, "ordered-ready", ALLOW_NEVER)                                                               \
     X(GUARD_INFRASTRUCTURE, "infrastructure", ALLOW_WORKLOADS | ALLOW_PODS)                                            \
-    X(GUARD_DO_NOT_DISRUPT, "do-not-disrupt", ALLOW_WORKLOADS | ALLOW_PODS | ALLOW_NODES)                              \
-    X(GUARD_OPERATOR_OWNED, "operator-owned", ALLOW_WORKLOADS | ALLOW_NODES)                                           \
+    X(GUARD_DO_NOT_DISRUPT, "do-not-disrupt", ALLOW_WORKLOADS | ALLOW_PODS | ALLOW_NODES | ALLOW_REPAIRS)              \
+    X(GUARD_OPERATOR_OWNED, "operator-owned", ALLOW_WORKLOADS | ALLOW_NODES | ALLOW_REPAIRS)                           \
     X(GUARD_CRITICAL, "critical", ALLOW_WORKLOADS)                                                                     \
     X(GUARD_CONTESTED, "contested", ALLOW_WORKLOADS)                                                                   \
     X(GUARD_SHARED_FAILURE, "shared-failure", ALLOW_WORKLOADS)                                                         \
@@ -95,12 +97,15 @@ typedef enum Result {
     X(GUARD_VOLUME_ATTACHED, "volume-attached", ALLOW_PODS)                                                            \
     X(GUARD_MIRROR_POD, "mirror-pod", ALLOW_NEVER)                                                                     \
     X(GUARD_CONTROL_PLANE, "control-plane", ALLOW_NODES)                                                               \
-    X(GUARD_CONTROL_PLANE_FENCE, "control-plane-fence", ALLOW_NODES)                                                   \
-    X(GUARD_CORDONED, "cordoned", ALLOW_NODES)                                                                         \
+    X(GUARD_CONTROL_PLANE_FENCE, "control-plane-fence", ALLOW_NODES | ALLOW_REPAIRS)                                   \
+    X(GUARD_CORDONED, "cordoned", ALLOW_NODES | ALLOW_REPAIRS)                                                         \
     X(GUARD_LOCAL_VOLUMES, "local-volumes", ALLOW_NODES)                                                               \
     X(GUARD_UNFENCED, "unfenced", ALLOW_NODES)                                                                         \
     X(GUARD_KUBELET_ALIVE, "kubelet-alive", ALLOW_NODES)                                                               \
-    X(GUARD_SAME_MACHINE, "same-machine", ALLOW_NODES)                                                                 \
+    X(GUARD_SAME_MACHINE, "same-machine", ALLOW_NODES | ALLOW_REPAIRS)                                                 \
+    X(GUARD_LAST_COPY, "last-copy", ALLOW_REPAIRS)                                                                     \
+    X(GUARD_ONE_AT_A_TIME, "one-at-a-time", ALLOW_NEVER)                                                               \
+    X(GUARD_DISRUPTION_BUDGET, "disruption-budget", ALLOW_NEVER)                                                       \
     X(GUARD_PROMETHEUS, "prometheus", ALLOW_NEVER)                                                                     \
     X(GUARD_MASS_FAILURE, "mass-failure", ALLOW_NEVER)                                                                 \
     X(GUARD_STALE_VIEW, "stale-view", ALLOW_NEVER)                                                                     \
@@ -121,15 +126,18 @@ enum {
     ALLOW_NEVER = 0,
     ALLOW_WORKLOADS = 1,
     ALLOW_PODS = 2,
-    ALLOW_NODES = 4
+    ALLOW_NODES = 4,
+    ALLOW_REPAIRS = 8
 };
 #define BIT_FOR_WORKLOADS(guard, name, allow) | ((allow)&ALLOW_WORKLOADS ? BIT(guard) : 0)
 #define BIT_FOR_PODS(guard, name, allow) | ((allow)&ALLOW_PODS ? BIT(guard) : 0)
 #define BIT_FOR_NODES(guard, name, allow) | ((allow)&ALLOW_NODES ? BIT(guard) : 0)
+#define BIT_FOR_REPAIRS(guard, name, allow) | ((allow)&ALLOW_REPAIRS ? BIT(guard) : 0)
 enum {
     LIFTABLE_FOR_WORKLOADS = 0 GUARDS(BIT_FOR_WORKLOADS),
     LIFTABLE_FOR_PODS = 0 GUARDS(BIT_FOR_PODS),
     LIFTABLE_FOR_NODES = 0 GUARDS(BIT_FOR_NODES),
+    LIFTABLE_FOR_REPAIRS = 0 GUARDS(BIT_FOR_REPAIRS),
 };
 
 /* The name of NONE is NULL, and an unknown or NULL name parses as NONE. */

@@ -48,7 +48,8 @@ int cluster_absent_nodes(const Cluster *cluster, void (*visit)(void *userdata, c
     const RecordFilter filter = {
         .cluster = cluster->name,
         .kind = KIND_NODE,
-        .actions = BIT(ACTION_DELETE_NODE) | actions_that(CUTS_POWER | DECLARES_OFF | BRINGS_BACK),
+        .actions = (BIT(ACTION_DELETE_NODE) | actions_that(CUTS_POWER | DECLARES_OFF | BRINGS_BACK)) &
+                   ~actions_that(LEADS_TO_REBOOT),
         .results = BIT(RESULT_DONE) | BIT(RESULT_UNKNOWN),
         .limit = RECORD_LIMIT,
     };

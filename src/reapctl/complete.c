@@ -152,7 +152,7 @@ static void offer_after(Line *line, const char *word) {
     } else if (word_in(word, "history explain pause resume")) {
         each_held_or_recent(line, offer_object);
         offer_listed(line, "due");
-    } else if (word_in(word, "fence confirm-off")) {
+    } else if (word_in(word, "fence repair confirm-off")) {
         line->field = offsetof(Record, name);
         each_record(line, (RecordFilter){ .kind = KIND_NODE, .limit = RECENT_RECORDS }, offer_field);
         offer_listed(line, "stranded");
@@ -168,7 +168,7 @@ static void offer_after(Line *line, const char *word) {
     } else if (streq(word, "--result")) {
         offer_each(line, names_in(result_name, ALL_BITS));
     } else if (streq(word, "--allow")) {
-        offer_each(line, names_in(guard_name, LIFTABLE_GUARDS));
+        offer_each(line, names_in(guard_name, guards_to_allow(line->typed->command)));
     } else if (streq(word, "--from") && line->typed->command == find_command(line->typed, "import")) {
         offer_each(line, strv_split("crashloop-operator terminating-pod-reaper nodereaper", " "));
     } else if (word_in(word, "--config --kubeconfig backup record replay import")) {

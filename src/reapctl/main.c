@@ -21,6 +21,7 @@
     ROW(resume)                                                                                                        \
     GROUP("Deal with dead nodes:")                                                                                     \
     ROW(fence)                                                                                                         \
+    ROW(repair)                                                                                                        \
     ROW(confirm_off)                                                                                                   \
     GROUP("Try out and change the configuration:")                                                                     \
     ROW(config)                                                                                                        \

@@ -3,8 +3,11 @@
 
 #include "reapctl/object.h"
 
-/* What fence --allow takes. */
-#define LIFTABLE_GUARDS (BIT(GUARD_CORDONED) | BIT(GUARD_CONTROL_PLANE_FENCE) | BIT(GUARD_SAME_MACHINE))
+/* What --allow takes. */
+static inline Mask guards_to_allow(const Command *command) {
+    return BIT(GUARD_CORDONED) | BIT(GUARD_CONTROL_PLANE_FENCE) | BIT(GUARD_SAME_MACHINE) |
+           (command && streq(command->name, "repair") ? BIT(GUARD_LAST_COPY) : 0);
+}
 
 /* clang-format off */
 #define ORDER_FLAGS                                             \

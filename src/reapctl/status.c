@@ -1,7 +1,7 @@
 /* reapctl status */
 #include <inttypes.h>
 
-#include "reapctl/object.h"
+#include "reapctl/node_orders.h"
 
 #define ROWS_IN_FLEET 10
 #define ROWS 30
@@ -61,6 +61,11 @@ static void add_absent_node(Table *table, json_object *node) {
               textf("node/%s", member_text(node, "name")), member_text(node, "state"), member_text(node, "message"));
 }
 
+static void add_repair(Table *table, json_object *repair) {
+    TABLE_ROW(table, textf("node/%s", member_text(repair, "name")), member_text(repair, "step"),
+              format_local(json_get_time(repair, "since")).text, repair_state(repair));
+}
+
 static void add_withheld(Table *table, json_object *item) {
     TABLE_ROW(table, object_text(item), action_text(item), member_text(item, "guard"), member_text(item, "message"));
 }
@@ -79,7 +84,7 @@ static void add_stranded(Table *table, json_object *pod) {
 
 static void print_list(json_object *cluster, const char *key, const char *heading,
                        void (*add)(Table *table, json_object *item)) {
-    Table table = { .indent = 4, .whole = add == add_withheld };
+    Table table = { .indent = 4, .whole = add == add_withheld || add == add_repair };
     json_object *item = NULL;
     JSON_FOREACH(item, json_get_array(cluster, key))
         add(&table, item);
@@ -142,6 +147,7 @@ static void print_cluster(json_object *cluster) {
     print_list(cluster, "adopted", "Held according to annotations (reapctl restore OBJECT):", add_hold);
     print_list(cluster, "absent_nodes",
                "Nodes that are off or removed (to bring one back: reapctl restore node/NAME):", add_absent_node);
+    print_list(cluster, "repairs", "Nodes under repair (to undo one: reapctl restore node/NAME):", add_repair);
     print_list(cluster, "withheld", "Withheld:", add_withheld);
     print_list(cluster, "due", "Due:", add_due);
     print_list(cluster, "stranded", "Pods stranded on dead nodes:", add_stranded);
@@ -159,6 +165,8 @@ static const char *first_trouble(json_object *cluster) {
         return json_get_string(cluster, "error");
     if (json_length(json_get_array(cluster, "stranded")) > 0)
         return "pods are stranded on dead nodes";
+    if (json_length(json_get_array(cluster, "repairs")) > 0)
+        return "nodes are under repair";
     if (json_length(warnings) > 0)
         return json_object_get_string(json_object_array_get_idx(warnings, 0));
     JSON_FOREACH(pause, json_get_array(cluster, "pauses"))

@@ -100,6 +100,8 @@ static bool is_read(const Wire__Pair *annotation, char *const *further) {
         MARK_RETRY_FAILED_KEY,
         RELEASED_AT_KEY,
         REVISION_KEY,
+        REPAIR_KEY,
+        REPAIRS_KEY,
     };
 
     ARRAY_FOREACH(key, keys, ELEMENTSOF(keys))

@@ -1,9 +1,11 @@
 /* Fencing: power a node off, then taint it as confirm-off does. Each is an action with a record of its own, and the
- * second one's intent is stored in the same commit as the first one's outcome. */
+ * second one's intent is stored in the same commit as the first one's outcome. A repair first writes on the Node that
+ * the power is about to go, so that any host knows whose machine it is to power on. */
 #include <inttypes.h>
 
 #include "judge/facts.h"
 #include "remedies/power.h"
+#include "rules/repair.h"
 
 #define SILENCE_POLL (2 * SECOND)
 /* The control plane takes up to 50 s to notice, and longer if it ran on that machine. */
@@ -27,17 +29,24 @@ static void read_for_fence(const Action *action, Fetch *fetch) {
 /* If two nodes have one device, the agent may power off one machine while reapd releases the other's volumes. */
 static char *shares_device(const Action *action, const View *fresh) {
     const Cluster *cluster = cluster_of(action);
-    CLEANUP_FREE char *address = fence_address(power_device(action), action->record->name);
+    const char *name = action->record->name;
     const Object *other;
     SET_FOREACH(other, view_all(fresh, KIND_NODE)) {
-        const FenceConfig *device = fence_device(cluster->settings, cluster->name, other->name);
-        CLEANUP_FREE char *its = device ? fence_address(device, other->name) : NULL;
-        if (streq(its, address) && !streq(other->name, action->record->name))
+        const FenceConfig *device =
+            fence_shared_device(cluster->settings, cluster->name, name, cluster->name, other->name);
+        if (device && !streq(other->name, name))
             return xasprintf("its device is also that of node %s. Put %%n into the Options of [Fence %s], or give "
                              "each node a section",
-                             other->name, power_device(action)->name);
+                             other->name, device->name);
     }
     return fence_device_conflict(cluster, action->record->name);
+}
+
+static bool device_is_shared(Action *action, const View *fresh) {
+    CLEANUP_FREE char *shared = shares_device(action, fresh);
+    if (shared)
+        action_fail(action, shared);
+    return shared;
 }
 
 static char *guard_order(const Action *action, const View *fresh, const Node *node) {
@@ -75,12 +84,7 @@ static char *refusal(Action *action, const View *fresh, const Object *object, Ve
 static bool intercept_fence(Action *action, const View *fresh, const Object *object) {
     /* No agent runs for what the plan will refuse, unless one has run before. */
     CLEANUP_FREE char *why_not = action->uncertain ? NULL : refusal(action, fresh, object, NULL);
-    if (why_not)
-        return false;
-    CLEANUP_FREE char *shared = power_device(action) ? shares_device(action, fresh) : NULL;
-    if (shared)
-        action_fail(action, shared);
-    return shared || power_await(action);
+    return !why_not && (device_is_shared(action, fresh) || power_await(action));
 }
 
 static char *plan_fence(Action *action, const View *fresh, const Object *object) {
@@ -93,7 +97,7 @@ static char *plan_fence(Action *action, const View *fresh, const Object *object)
     if (action->ordered) {
         text_set(&record->reason, "ordered");
         text_set(&record->message, as_node(object)->ready == READY_TRUE ? "it was Ready" : "it was not Ready");
-    } else {
+    } else if (record->action == ACTION_FENCE) {
         /* From here on the power may go, so the quota is not given back. */
         limit_note_fence(cluster_of(action), as_node(object), verdict.policy);
         free(MOVE(remedy_of(action)->quota_use.key));
@@ -102,9 +106,20 @@ static char *plan_fence(Action *action, const View *fresh, const Object *object)
     return NULL;
 }
 
-/* Some agents say off when they are unsure, so a reading counts only after the agent has carried `off` out. */
-static bool never_landed(UNUSED const Action *action, UNUSED const Object *object) {
-    return false;
+static char *plan_mark(Action *action, const View *fresh, const Object *object) {
+    Verdict verdict;
+    char *why_not = repair_confirm(action, fresh, object, &verdict);
+    if (why_not)
+        return why_not;
+
+    bool fences = action->record->action == ACTION_FENCE;
+    Repair repair = repair_at(action, as_node(object), &verdict, fences ? REPAIR_FENCING : REPAIR_POWER_CYCLING);
+    const Facts facts = gather_facts(cluster_of(action), fresh, object);
+    /* Whoever has switched it off may have their hands in it. */
+    repair.found_off = power_known(action) == POWER_OFF && !repair_cut_power(&facts);
+    repair.boot_id = as_node(object)->boot_id;
+    write_repair(action, as_node(object), &repair);
+    return NULL;
 }
 
 static void go_on_to_taint(Action *action) {
@@ -176,13 +191,27 @@ static char *plan_taint(Action *action, const View *fresh, const Object *object)
 
     text_set(&record->reason, FENCED);
     write_taint(action, as_node(object));
+    const Repair *repair = &as_node(object)->repair;
     int64_t fence = record->detail.hold;
-    text_setf(&record->message, "record %" PRId64 " powered it off, so its pods and volumes may move", fence);
-    CLEANUP_FREE char *advice = xasprintf("When the machine may run again: reapctl restore %" PRId64, fence);
-    text_set(&record->detail.advice, advice);
+    if (repair->found_off)
+        text_set(&record->message, "it was found off, so its pods and volumes may move. Someone may be working on it, "
+                                   "so reapd does not power it on");
+    else if (fence)
+        text_setf(&record->message, "record %" PRId64 " powered it off, so its pods and volumes may move", fence);
+    else
+        text_set(&record->message, "it was powered off, so the pods that its kubelet could not end may move");
+
+    if (!action->ordered && repair->step && repair->step != REPAIR_QUARANTINED && !repair->found_off)
+        text_set(&record->detail.advice, "reapd powers it on once its pods and volume attachments are gone");
+    else if (fence)
+        text_setf(&record->detail.advice, "When the machine may run again: reapctl restore %" PRId64, fence);
+    else
+        text_setf(&record->detail.advice, "When the machine may run again: reapctl restore node/%s --cluster %s",
+                  record->name, record->cluster);
     return NULL;
 }
 
+/* Some agents say off when they are unsure, so a reading counts only after the agent has carried `off` out. */
 const Step step_fence = {
     "power-off",
     BIT(ACTION_FENCE),
@@ -191,7 +220,6 @@ const Step step_fence = {
     .intercept = intercept_fence,
     .plan = plan_fence,
     .send = power_switch,
-    .landed = never_landed,
     .succeeded = go_on_to_taint,
 };
 
@@ -203,5 +231,27 @@ const Step step_taint_fenced = {
     .read = read_nodes_and_lease,
     .intercept = intercept_taint,
     .plan = plan_taint,
-    .landed = taint_landed,
+    .landed = intent_is_on_node,
+};
+
+const Step step_mark_fence = {
+    STEP_MARK_FENCE,   BIT(ACTION_FENCE),           .read = read_nodes_and_lease, .intercept = intercept_fence,
+    .plan = plan_mark, .landed = intent_is_on_node, .then = &step_fence,
+};
+
+/* A reboot by the BMC. The rule says whether a taint comes before the power-on. */
+const Step step_mark_power_cycle = {
+    STEP_MARK_POWER_CYCLE, BIT(ACTION_REBOOT),          .read = read_for_repair,   .intercept = intercept_fence,
+    .plan = plan_mark,     .landed = intent_is_on_node, .then = &step_power_cycle,
+};
+
+const Step step_power_cycle = {
+    "power-cycle",           BIT(ACTION_REBOOT),           .may_have_landed = power_may_have_switched,
+    .read = read_for_repair, .intercept = intercept_fence, .plan = plan_fence,
+    .send = power_switch,
+};
+
+const Step step_taint_rebooted = {
+    STEP_TAINT_REBOOTED,          BIT(ACTION_TAINT),  .read = read_for_repair,
+    .intercept = intercept_taint, .plan = plan_taint, .landed = intent_is_on_node,
 };

@@ -3,18 +3,6 @@
 
 #define LOOKUP_WAIT (200 * MSEC)
 
-/* The operator must hear of it, since a missing permission would otherwise stop this action for ever in silence. */
-static void withhold_unread(Action *action, Guard guard, const char *why) {
-    Cluster *cluster = cluster_of(action);
-    const Object *object = action_object(action);
-    if (!object || !episodes_first(cluster->episodes, object, action->record->action, guard))
-        return;
-
-    Record *record = record_copy(action->record);
-    record_setback(record, RESULT_WITHHELD, guard, why);
-    cluster_report(cluster, record);
-}
-
 /* The write of an earlier process can be sent again only once this one has made the guards' lookups. */
 static bool awaits_lookups(const Action *action, const View *fresh) {
     const Record *record = action->record;
@@ -33,8 +21,9 @@ static void on_read(void *userdata, const View *fresh, const char *error) {
         error ? xasprintf("cannot read it anew: %s", error) : cluster_mismatch(cluster_of(action), fresh);
 
     action->reads++;
+    /* A missing permission would otherwise stop this action for ever in silence. */
     if (why && !action->ordered && !action->record->id)
-        withhold_unread(action, error ? GUARD_STALE_VIEW : GUARD_WRONG_CLUSTER, why);
+        action_report_withheld(action, error ? GUARD_STALE_VIEW : GUARD_WRONG_CLUSTER, why);
     if (why)
         action_give_up(action, ENDING_FAILED, why);
     else if (awaits_lookups(action, fresh))

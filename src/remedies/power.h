@@ -2,7 +2,9 @@
  *
  *   status -> read anew -> plan -> intent on disk -> off or on -> status -> outcome
  *
- * Since every action starts with a status reading, one that was interrupted is simply taken up from the top. */
+ * Since every action starts with a status reading, one that was interrupted is simply taken up from the top.
+ * To power off, the levels of a node's devices are tried from the first until one works. To power on, all are gone
+ * through from the last, since a PDU feeds the BMC. */
 #pragma once
 
 #include "remedies/remedy.h"
@@ -12,6 +14,7 @@ char *power_lacks_device(const Action *action);        /* the refusal for that, 
 
 /* What a reading of the last few seconds said. */
 Power power_known(const Action *action);
+bool power_is_on(const Action *action, const Object *object); /* for Step.landed: at every level */
 /* For Step.intercept: false if the power is known. Otherwise it is read, or the action fails. */
 bool power_await(Action *action);
 /* For Step.send: switches, and succeeds only if the agent does and a separate reading agrees. `off` is sent

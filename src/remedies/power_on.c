@@ -19,7 +19,8 @@ static int find_latest(const Action *action, int64_t id) {
         .cluster = cluster_of(action)->name,
         .kind = KIND_NODE,
         .name = action->record->name,
-        .actions = BIT(ACTION_FENCE) | BIT(ACTION_CONFIRM_OFF) | BIT(ACTION_UNTAINT) | BIT(ACTION_DELETE_NODE),
+        .actions = actions_that(CUTS_POWER) | BIT(ACTION_CONFIRM_OFF) | BIT(ACTION_UNTAINT) | BIT(ACTION_UNCORDON) |
+                   BIT(ACTION_DELETE_NODE),
     };
     return store_each_record(cluster_of(action)->store, &filter, sort_record, NULL);
 }
@@ -74,14 +75,10 @@ static char *plan(Action *action, UNUSED const View *fresh, const Object *object
     return NULL;
 }
 
-static bool is_on(const Action *action, UNUSED const Object *object) {
-    return power_known(action) == POWER_ON;
-}
-
 const Step step_power_on = { "power-on",
                              BIT(ACTION_POWER_ON),
                              .may_have_landed = power_may_have_switched,
                              .intercept = intercept,
                              .plan = plan,
                              .send = power_switch,
-                             .landed = is_on };
+                             .landed = power_is_on };

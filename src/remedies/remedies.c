@@ -81,7 +81,10 @@ static void cancel(Action *action) {
     Remedy *remedy = remedy_of(action);
     log_capture_free(MOVE(remedy->capture));
     witness_cancel(MOVE(remedy->query));
-    agent_cancel(MOVE(remedy->power.agent));
+    level_cancel(MOVE(remedy->power.run));
+    strv_free(MOVE(remedy->setbacks));
+    json_object_put(MOVE(remedy->evictions));
+    child_cancel(MOVE(remedy->command));
     kube_cancel(MOVE(remedy->side_read));
     fetch_free(MOVE(remedy->fetch));
 }

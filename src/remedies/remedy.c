@@ -62,11 +62,28 @@ bool action_is_still_due(Action *action) {
     return !why_not;
 }
 
+void action_report_withheld(const Action *action, Guard guard, const char *why) {
+    Cluster *cluster = cluster_of(action);
+    const Object *object = action_object(action);
+    if (!object || !episodes_first(cluster->episodes, object, action->record->action, guard))
+        return;
+
+    Record *record = record_copy(action->record);
+    record->id = 0;
+    record_setback(record, RESULT_WITHHELD, guard, why);
+    cluster_report(cluster, record);
+}
+
 char *plan_delete(Action *action, const View *fresh, const Object *object) {
     char *why_not = action_confirm(action, fresh, object, NULL);
     if (!why_not)
         write_delete(action, object);
     return why_not;
+}
+
+bool intent_is_on_node(const Action *action, const Object *object) {
+    return action_concerns(action, object) &&
+           streq(labels_get(as_node(object)->annotations, INTENT_KEY), action->record->detail.intent.token);
 }
 
 void fetch_pods_on(Fetch *fetch, const Cluster *cluster, const char *node) {

@@ -1,19 +1,22 @@
 /* remedy.h: what the files of the remedies share. Private to this module. */
 #pragma once
 
+#include "base/child.h"
 #include "base/text.h"
 #include "judge/evidence.h"
 #include "judge/limits.h"
-#include "power/agent.h"
+#include "power/level.h"
 #include "remedies/remedies.h"
 
 typedef struct LogCapture LogCapture;
 
 /* What an action knows of its machine. Its own times are on clock_boot(). */
 typedef struct PowerState {
-    Agent *agent;
+    LevelRun *run;
+    int64_t level; /* of the devices in use; 0 before the first */
     Power reading;
-    bool was_off; /* before this action first ran the agent */
+    bool switched; /* an earlier level may have done what was wanted */
+    bool was_off;  /* before this action first ran the agent */
     Usec read_at;
     Usec waiting_since; /* for its kubelet to count as silent */
     Seconds last_renewal;
@@ -24,6 +27,10 @@ typedef struct Remedy {
     Action action;
     QuotaUse quota_use;
     PowerState power;
+    char **setbacks; /* of the devices or evictions that did not work */
+    json_object *evictions;
+    size_t n_asked;
+    Child *command;
     LogCapture *capture;
     WitnessQuery *query;
     KubeCall *side_read; /* of its CrashLoopPolicy, or of a revision */
@@ -53,8 +60,10 @@ Action *action_continue(Action *action, const Step *step);
 const Object *action_object(const Action *action); /* in the cluster's view, or NULL */
 /* Runs the rules on what was read. NULL if the action is still due, with the record brought up to date. */
 char *action_confirm(Action *action, const View *fresh, const Object *object, Verdict *ret);
-bool action_is_still_due(Action *action); /* by the cluster's own view */
+bool action_is_still_due(Action *action);                                        /* by the cluster's own view */
+void action_report_withheld(const Action *action, Guard guard, const char *why); /* once while the trouble lasts */
 char *plan_delete(Action *action, const View *fresh, const Object *object);
+bool intent_is_on_node(const Action *action, const Object *object); /* for Step.landed */
 void fetch_pods_on(Fetch *fetch, const Cluster *cluster, const char *node);
 
 /* workload.c */
@@ -78,13 +87,22 @@ void read_anew(Action *action); /* fresh_read.c */
 /* taint.c */
 #define LEASE_UNDECODED "cannot tell whether its kubelet is silent: its Lease could not be decoded"
 void write_taint(Action *action, const Node *node);
-bool taint_landed(const Action *action, const Object *object);
 void write_untaint(Action *action, const Node *node);
 
 /* power_on.c: a node's restore may have to power it on, instead or afterwards. */
 bool restore_is_power_on(Action *action, const View *fresh, const Object *object);
 bool was_fenced(const Record *record); /* by the node that it saved */
 void power_on_if_fenced(Action *restore);
+
+/* repair.c */
+void read_for_repair(const Action *action, Fetch *fetch);
+/* As action_confirm, and the verdict must still begin at the Step that the action is at. */
+char *repair_confirm(Action *action, const View *fresh, const Object *object, Verdict *ret);
+/* The node's repair at STEP. If it has none, VERDICT begins one. */
+Repair repair_at(const Action *action, const Node *node, const Verdict *verdict, RepairStep step);
+json_object *write_repair(Action *action, const Node *node, const Repair *repair);
+void patch_repair(json_object *patch, const Repair *repair); /* NULL takes it off */
+void patch_cordon(json_object *patch, bool cordoned);
 
 /* logs.c: the read always follows, within a few seconds. */
 void capture_logs_then_read(Action *action, const Object *workload);

@@ -132,9 +132,7 @@ static char *plan_return(Action *action, const View *fresh, const Node *present,
     json_object *body = present ? write_patch(action, &present->object) : write_create(action);
     json_object *metadata = json_get_object(body, "metadata"), *spec = json_set(body, "spec", json_new_object());
     add_missing(metadata, spec, saved, node);
-    json_object *annotations = json_get_object(metadata, "annotations");
-    json_set_time(annotations ? annotations : patch_annotations(body), RESTORED_AT_KEY,
-                  cluster_now(cluster_of(action)));
+    json_set_time(patch_annotations(body), RESTORED_AT_KEY, cluster_now(cluster_of(action)));
     if (gets_range) {
         action->record->detail.intent.range = true;
         json_set(spec, "podCIDR", json_object_get(json_object_array_get_idx(ranges, 0)));
@@ -162,7 +160,8 @@ static char *plan(Action *action, const View *fresh, const Object *object) {
     if (action->order.replicas)
         return xstrdup("a node has no replicas: leave out --replicas");
     if (!undone && action->order.record)
-        return xasprintf("record %" PRId64 " is no removal or confirm-off that was done", action->order.record);
+        return xasprintf("record %" PRId64 " is no removal or confirm-off that was done, and it is not under repair",
+                         action->order.record);
 
     bool removed = undone && undone->action == ACTION_DELETE_NODE;
     bool declared_off = node && !object->deleted && labels_get(node->annotations, OFF_KEY);
@@ -191,6 +190,13 @@ static bool landed(const Action *action, const Object *object) {
            (as_node(object)->pod_cidrs || !action->record->detail.intent.range);
 }
 
+static bool intercept(Action *action, const View *fresh, const Object *object) {
+    if (action->uncertain || !object || !as_node(object)->repair.step || object->deleted)
+        return restore_is_power_on(action, fresh, object);
+    action_set_step(action, &step_undo_repair);
+    return false;
+}
+
 const Step step_restore_node = {
     "restore-node",
     BIT(ACTION_RESTORE),
@@ -199,5 +205,5 @@ const Step step_restore_node = {
     .plan = plan,
     .landed = landed,
     .succeeded = power_on_if_fenced,
-    .intercept = restore_is_power_on,
+    .intercept = intercept,
 };

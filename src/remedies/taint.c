@@ -24,6 +24,15 @@ void write_taint(Action *action, const Node *node) {
     json_set_time(annotations, OFF_AT_KEY, now);
     json_set_string(annotations, INTENT_KEY, action->record->detail.intent.token);
 
+    if (node->repair.step) {
+        Repair repair = node->repair;
+        bool ours = !action->ordered && !repair.found_off;
+        repair.step = repair.step == REPAIR_QUARANTINED ? repair.step : ours ? REPAIR_OFF : REPAIR_LEFT_OFF;
+        repair.since = now;
+        repair.powered_on = false;
+        patch_repair(patch, &repair);
+    }
+
     /* A merge patch replaces the whole list. */
     json_object *taints = taints_to_json(node, OUT_OF_SERVICE_TAINT);
     json_set(json_set(patch, "spec", json_new_object()), "taints", taints);
@@ -52,11 +61,6 @@ static char *plan_taint(Action *action, const View *fresh, const Object *object)
     text_set(&record->detail.advice,
              "Keep the machine off until its pods have moved. reapd removes the taint once the node is Ready again");
     return NULL;
-}
-
-bool taint_landed(const Action *action, const Object *object) {
-    return action_concerns(action, object) &&
-           streq(labels_get(as_node(object)->annotations, INTENT_KEY), action->record->detail.intent.token);
 }
 
 /* The operator's statement is a record of its own, and stands only once the taint does. */
@@ -99,7 +103,7 @@ const Step step_taint = {
     BIT(ACTION_TAINT),
     .read = read_lease,
     .plan = plan_taint,
-    .landed = taint_landed,
+    .landed = intent_is_on_node,
     .succeeded = taint_succeeded,
 };
 const Step step_untaint = { "untaint", BIT(ACTION_UNTAINT), .read = read_leftovers, .plan = plan_untaint,

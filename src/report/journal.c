@@ -23,7 +23,7 @@ static const JournalEvent alerts[ALERT_COUNT] = {
 
 JournalEvent journal_event_of_record(ActionType action, Result result) {
     const ActionInfo *info = action_info(action);
-    int priority = info->traits & CUTS_POWER ? LOG_WARNING : LOG_NOTICE;
+    int priority = info->traits & (CUTS_POWER | GIVES_UP) ? LOG_WARNING : LOG_NOTICE;
     if (info->routine || (info->traits & (OBSERVES | REPEATS)))
         priority = LOG_INFO;
     return result == RESULT_DONE ? (JournalEvent){ info->name, info->message_id, priority } : other_results[result];

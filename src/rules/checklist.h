@@ -22,7 +22,8 @@ Usec check_wait(Checklist *list, const char *name, Usec since, Usec span, const 
 /* A selector that is unset is no check. */
 void check_selector(Checklist *list, const char *name, const Selector *selector, bool must_match, const Object *object);
 void check_opt_out(Checklist *list);
-void check_opt_out_of_pods(Checklist *list); /* those on the node */
+void check_opt_out_of_pods(Checklist *list);                     /* those on the node */
+const Object *opted_out_pod(const Facts *facts, const Pod *pod); /* what has the mark that covers it, or NULL */
 /* The action is due at DUE, for the reason that FORMAT gives. */
 Verdict checklist_end(Checklist *list, Usec due, const char *format, ...) PRINTF(3, 4);
 
@@ -43,5 +44,9 @@ Usec timetable_start(const Workload *workload, Usec from, bool needs_run);
 bool fence_is_in_question(const Facts *facts, const Policy *policy);
 /* LIST has the checks of the policy's filters and protections. Returns the fence or OTHER, whichever comes first. */
 Verdict fence_or(Checklist *list, Verdict other);
+void check_device(Checklist *list);
+Usec check_lease(Checklist *list, Usec span); /* returns when the kubelet will have been silent for that long */
+/* A pod or attachment that the node had before it was tainted, and still has; or NULL. */
+const Object *left_from_before(const Facts *facts);
 /* When an unhealthy node's timeouts began. *RET_EVENT is empty, or words that name what started them over. */
 Usec unhealthy_since(const Facts *facts, const char **ret_event);

@@ -16,8 +16,8 @@ bool fence_is_in_question(const Facts *facts, const Policy *policy) {
            !node_is_off(facts->node, &facts->node_memory);
 }
 
-/* Returns when the kubelet will have been silent for long enough. */
-static Usec check_lease(Checklist *list, const Facts *facts, Usec fence_after) {
+Usec check_lease(Checklist *list, Usec span) {
+    const Facts *facts = list->facts;
     const LeaseMemory *lease = &facts->lease;
     /* The stale-view guard tells of that. */
     if (facts->unknown[KIND_LEASE])
@@ -28,7 +28,7 @@ static Usec check_lease(Checklist *list, const Facts *facts, Usec fence_after) {
         return NEVER;
     }
 
-    Usec lifetime = lease_lifetime(lease->duration), silence = MAX(fence_after, lifetime);
+    Usec lifetime = lease_lifetime(lease->duration), silence = MAX(span, lifetime);
     Usec due = usec_add(lease->heard, silence);
     /* The control plane sets Unknown when the kubelet is silent. False comes from the kubelet itself. */
     bool kubelet_reported = facts->node->ready == READY_FALSE;
@@ -42,16 +42,19 @@ static Usec check_lease(Checklist *list, const Facts *facts, Usec fence_after) {
     return due;
 }
 
+void check_device(Checklist *list) {
+    const char *device = list->facts->fence_device;
+    check_that(list, device, OUTCOME_IGNORED, "[Fence]", NULL, "%s%s",
+               device ? "its device is in the section " : "no [Fence] section names it", or_else(device, ""));
+}
+
 static Verdict rule_fence(Checklist *list, const Facts *facts) {
     Usec fence_after = list->verdict.policy->nodes.fence_after;
     bool unreachable = facts->node->ready == READY_UNKNOWN;
     list->verdict.action = ACTION_FENCE;
     list->verdict.reason = reap_name(unreachable ? REAP_UNREACHABLE : REAP_NOT_READY);
 
-    check_that(list, facts->fence_device, OUTCOME_IGNORED, "[Fence]", NULL, "%s%s",
-               facts->fence_device ? "its device is in the section " : "no [Fence] section names it",
-               or_else(facts->fence_device, ""));
-
+    check_device(list);
     check_opt_out_of_pods(list);
 
     const char *event;
@@ -60,7 +63,7 @@ static Verdict rule_fence(Checklist *list, const Facts *facts) {
         xasprintf("%s for %s%s", unreachable ? "unreachable" : "not Ready", format_age(since, facts->now).text, event);
     Usec due = check_wait(list, "FenceAfter", since, fence_after, "%s", state);
 
-    Usec silent = check_lease(list, facts, fence_after);
+    Usec silent = check_lease(list, fence_after);
     if (facts->unknown[KIND_LEASE])
         return checklist_end(list, due, "%s", state);
     return checklist_end(list, MAX(due, silent), "%s, and its kubelet silent for %s", state,

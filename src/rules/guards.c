@@ -13,6 +13,12 @@ static bool covers(const GuardRow *row, ActionType action) {
     return action_does(action, row->traits) && !action_does(action, row->unless);
 }
 
+static bool applies(const GuardRow *row, const Verdict *verdict) {
+    if (!covers(row, verdict->action) || (row->only_at_start && verdict->phase != PHASE_BEGINS))
+        return false;
+    return row->traits == ALL_BITS || (verdict->phase != PHASE_FINISHES && (!verdict->ordered || row->binds_orders));
+}
+
 static bool is_lifted(const GuardRow *row, Mask allow) {
     return guard_liftable(row->guard) && !row->despite_allow && (allow & BIT(row->guard));
 }
@@ -22,8 +28,11 @@ bool guard_binds(const GuardRow *row, const Policy *policy) {
     if (policy->type == POLICY_CRASH_LOOP)
         KIND_FOREACH(kind, policy->crash_loop.targets)
             actions |= BIT(stop_action(kind));
+    else if (policy->type == POLICY_STUCK_PODS)
+        actions = actions_that(DELETES_POD);
     else
-        actions = actions_that(policy->type == POLICY_NODES ? TAKES_NODE_AWAY : DELETES_POD);
+        actions = actions_that(TAKES_NODE_AWAY) &
+                  ~actions_that(policy->type == POLICY_REPAIR ? DELETES_NODE : LEADS_TO_REBOOT | GIVES_UP);
     return (actions & actions_that(row->traits) & ~actions_that(row->unless)) && !is_lifted(row, policy->allow);
 }
 
@@ -53,14 +62,16 @@ static void add_check(Checks *checks, const Policy *policy, const char *name, bo
 static void apply_guard(const GuardRow *row, const Facts *facts, Verdict *verdict, Checks *checks) {
     const char *name = guard_name(row->guard);
     bool liftable = is_lifted(row, ALL_BITS);
-    if (liftable && is_lifted(row, verdict->policy->allow)) {
+    if (liftable && is_lifted(row, verdict->ordered ? facts->node->repair.allow : verdict->policy->allow)) {
         add_check(checks, verdict->policy, name, true, "lifted by Allow");
         return;
     }
 
     Usec recheck = verdict->recheck;
     CLEANUP_FREE char *obstacle = row->test(facts, &recheck);
-    if (obstacle && liftable)
+    if (obstacle && liftable && verdict->ordered)
+        text_setf(&obstacle, "%s. reapctl repair --allow %s lifts this guard", obstacle, name);
+    else if (obstacle && liftable)
         text_setf(&obstacle, "%s. %s=%s lifts this guard", obstacle,
                   verdict->policy->object_uid ? "The policy's annotation reapd/allow" : "Allow", name);
     add_check(checks, verdict->policy, name, !obstacle, or_else(obstacle, "does not apply"));
@@ -75,14 +86,15 @@ static void apply_guard(const GuardRow *row, const Facts *facts, Verdict *verdic
 
 void apply_guards(const Facts *facts, Verdict *verdict, Checks *checks) {
     GUARD_FOREACH(row)
-        if ((verdict->outcome == OUTCOME_DUE || checks) && covers(row, verdict->action))
+        if ((verdict->outcome == OUTCOME_DUE || checks) && applies(row, verdict))
             apply_guard(row, facts, verdict, checks);
 }
 
 char *guard_ordered_fence(const Facts *facts, Mask allow) {
     Usec recheck = NEVER;
     GUARD_FOREACH(row) {
-        char *obstacle = row->binds_orders && !is_lifted(row, allow) ? row->test(facts, &recheck) : NULL;
+        bool binds = row->binds_orders && covers(row, ACTION_FENCE) && !is_lifted(row, allow);
+        char *obstacle = binds ? row->test(facts, &recheck) : NULL;
         if (obstacle && !row->despite_allow)
             text_setf(&obstacle, "%s. To go ahead, add --allow %s", obstacle, guard_name(row->guard));
         if (obstacle)

@@ -21,8 +21,9 @@ typedef struct GuardRow {
     Guard guard;
     Mask traits, unless; /* it covers an action that has any of the first, and none of the second */
     bool despite_allow;
-    bool binds_orders; /* reapctl fence obeys it too */
-    Mask watches;      /* kinds that it finds in facts->view, unless facts->unknown says why not */
+    bool binds_orders;  /* reapctl fence and reapctl repair obey it too */
+    bool only_at_start; /* it holds no later step of a remedy that has begun */
+    Mask watches;       /* kinds that it finds in facts->view, unless facts->unknown says why not */
     struct {
         Mask kinds;
         const char *verb, *purpose;

@@ -44,3 +44,18 @@ char *guard_do_not_disrupt(const Facts *facts, UNUSED Usec *recheck) {
                            pod_extras(pod)->foreign.protection)
                : NULL;
 }
+
+static bool works_on_its_node(const Pod *pod) {
+    const ForeignMarks *marks = &pod_extras(pod)->foreign;
+    return !pod->finished && (marks->busy || marks->offline);
+}
+
+/* A drain leaves any other marked pod where it is, and waits for it. */
+char *guard_node_marks(const Facts *facts, UNUSED Usec *recheck) {
+    const Pod *pod = find_pod_on_node(facts, works_on_its_node);
+    if (facts->node->foreign.protection)
+        return xasprintf("it has %s", facts->node->foreign.protection);
+    return pod ? xasprintf("its pod %s/%s has %s", pod->object.namespace, pod->object.name,
+                           pod_extras(pod)->foreign.protection)
+               : NULL;
+}

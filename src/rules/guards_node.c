@@ -41,7 +41,7 @@ char *guard_same_machine(const Facts *facts, UNUSED Usec *recheck) {
 }
 
 char *guard_cordoned(const Facts *facts, UNUSED Usec *recheck) {
-    if (!facts->node->cordoned)
+    if (!facts->node->cordoned || repair_owns_cordon(facts->node))
         return NULL;
     return xasprintf("it is cordoned, so someone may be working on it. If not: kubectl uncordon %s",
                      facts->object->name);

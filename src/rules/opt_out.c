@@ -52,7 +52,7 @@ void check_opt_out(Checklist *list) {
     check_that(list, !marked, OUTCOME_IGNORED, IGNORE_KEY, NULL, "%s", or_else(observed, "not set"));
 }
 
-static const Object *opted_out_pod(const Facts *facts, const Pod *pod) {
+const Object *opted_out_pod(const Facts *facts, const Pod *pod) {
     const Object *marked = object_opts_out(&pod->object, facts->now) ? &pod->object : opted_out_owner(facts, pod);
     /* Every node has a pod of each DaemonSet, so the opt-out of its namespace would stop all node actions. */
     if (marked || !facts->view || !pod_uses_node(pod))

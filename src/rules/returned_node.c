@@ -28,6 +28,11 @@ static const Object *old_attachment(const Facts *facts) {
     return NULL;
 }
 
+const Object *left_from_before(const Facts *facts) {
+    const Object *pod = old_pod(facts);
+    return pod || !facts->attachments ? pod : old_attachment(facts);
+}
+
 static void check_gone(Checklist *list, const Facts *facts, const char *name, const Object *left) {
     if (left)
         check_that(list, false, OUTCOME_WAITING, name, NULL,

@@ -29,6 +29,17 @@ typedef struct Lookup {
 #define RESTORED_AT_KEY "reapd/restored-at" /* on a node; RFC 3339 */
 #define RESTORED_NODE_WAIT DAY
 
+/* What a repair needs to know besides the Node. */
+typedef struct RepairFacts {
+    bool ordered;       /* and not only by the Node's word, since a kubelet may annotate its own */
+    Result outcome;     /* of the record that wrote its step; none while that is open, or is another host's */
+    ActionType setback; /* the last try at a reboot, a taint or its power in this step, if that did not succeed */
+
+    /* For the guards. */
+    const Node *other;                 /* that is being drained or rebooted */
+    size_t troubled, workers_troubled; /* nodes that are down, sick or under repair */
+} RepairFacts;
+
 /* All that is known about one object. */
 typedef struct Facts {
     Usec now;
@@ -52,7 +63,7 @@ typedef struct Facts {
     const char *held_data;   /* by pods that may have been evicted since */
     Mask roles;              /* of Role */
     const Set *nodes, *volumes;
-    const Set *attachments; /* NULL but in a fresh read */
+    const Set *attachments; /* NULL but in a fresh read, or for a node under repair */
     const NodeUsage *usage; /* for the policy at hand; NULL without Prometheus */
 
     /* For a node that has a fence device. */
@@ -60,10 +71,12 @@ typedef struct Facts {
     const Node *same_machine;         /* and alive */
     const char *same_machine_cluster; /* if that is another */
 
-    /* For a node that is not Ready, if a policy fences. */
+    /* For a node that is not Ready, sick or under repair, if a policy fences. */
     const char *fence_device; /* the name of its [Fence] section, or NULL */
     LeaseMemory lease;
     Usec powered_on; /* when reapd last did that, or 0 */
+
+    RepairFacts repair;
 
     Usec restored_at;     /* when the node was restored, unless it has been back since; or 0 */
     bool history_unknown; /* what the database has about the node could not be read */

@@ -36,13 +36,14 @@ bool verdict_outranks(const Verdict *a, const Verdict *b) {
         return a->outcome > b->outcome;
     if (a->dry_run != b->dry_run)
         return b->dry_run;
-    /* A removal may be waiting for just that. */
-    if (a->outcome == OUTCOME_DUE && (a->action == ACTION_FENCE) != (b->action == ACTION_FENCE))
-        return a->action == ACTION_FENCE;
+    /* A node that can be fenced or repaired is not removed. */
+    if (a->outcome == OUTCOME_DUE && action_does(a->action, DELETES_NODE) != action_does(b->action, DELETES_NODE))
+        return action_does(b->action, DELETES_NODE);
     if (a->outcome == OUTCOME_WAITING && a->due != b->due)
         return a->due < b->due;
 
-    int order = 0;
+    /* FenceAfter says that a machine stays off, so it comes before [Repair]. */
+    int order = (int)a->policy->type - (int)b->policy->type;
     if (a->policy->type == POLICY_CRASH_LOOP)
         order = compare_strictness(&a->policy->crash_loop, &b->policy->crash_loop);
     if (order == 0)

@@ -19,7 +19,8 @@ const char *outcome_name(Outcome outcome);
 /* An action's place in a remedy of several steps. */
 typedef enum Phase {
     PHASE_BEGINS,
-    PHASE_CONTINUES, /* it waits for no window and no approval */
+    PHASE_CONTINUES, /* it waits for no window, approval or quota, nor for a guard that is only_at_start */
+    PHASE_FINISHES,  /* it follows from what was done, so only the guards that cover every action apply */
 } Phase;
 
 typedef struct Verdict {
@@ -31,7 +32,9 @@ typedef struct Verdict {
     const char *failed_check; /* the name of the check that decided, if one did */
     bool dry_run;
     Phase phase;
-    bool unreadable; /* an annotation that cannot be read protects the object */
+    bool unreadable;  /* an annotation that cannot be read protects the object */
+    const char *step; /* the name of the Step to begin at, where the action has several */
+    bool ordered;     /* it is part of an operator's order, and obeys only the guards that bind orders */
     Guard guard;
     Usec due;           /* when the action is, or was, due; NEVER if time alone will not make it so */
     Usec recheck;       /* when time alone could change the verdict */

@@ -1,4 +1,5 @@
 /* Whether this host leads, whether it is fit to, and how that is told. */
+#include "judge/facts.h"
 #include "standby/private.h"
 
 /* A watch that is resumed at once, or one lost request, is no reason to hand over. */
@@ -16,7 +17,7 @@ bool standby_is_outdated(const Standby *standby) {
 }
 
 static char *lasting_obstacle(const Cluster *cluster) {
-    if (!cluster_is_live(cluster))
+    if (!cluster_is_live(cluster) && (cluster->read_only || !cluster_has_ordered_repair(cluster)))
         return xstrdup("no rule is live here");
     if (store_trouble(cluster->store))
         return xasprintf("nothing can be recorded: %s", store_trouble(cluster->store));

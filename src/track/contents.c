@@ -37,7 +37,7 @@ Mask declared_roles(const Node *node, const char **ret_sign) {
     return roles;
 }
 
-static char *data_of_pod(const Pod *pod, const View *volumes) {
+char *data_of_pod(const Pod *pod, const View *volumes) {
     const PodExtras *extras = pod_extras(pod);
     const char *namespace = pod->object.namespace, *name = pod->object.name;
     if (extras->storage_system)

@@ -23,6 +23,10 @@ bool node_is_fenced(const Node *node) {
     return streq(labels_get(node->annotations, OFF_KEY), FENCED) && node_taint(node, OUT_OF_SERVICE_TAINT);
 }
 
+bool repair_owns_cordon(const Node *node) {
+    return node->cordoned && node->repair.cordoned && !node->cordoned_by_others;
+}
+
 static Usec declared_off_at(const Node *node, const Taint *taint) {
     const char *text = labels_get(node->annotations, OFF_AT_KEY);
     Usec at = 0;
@@ -67,7 +71,7 @@ LeaseMemory lease_memory_advance(LeaseMemory old, const Lease *lease, Usec now) 
 }
 
 bool node_is_off(const Node *node, const NodeMemory *memory) {
-    if (!node_taint(node, OUT_OF_SERVICE_TAINT) || memory->came_back)
+    if (!node_taint(node, OUT_OF_SERVICE_TAINT) || memory->came_back || node->repair.powered_on)
         return false;
     /* A later transition means that it came back, and failed again, while nobody watched. */
     return !memory->declared_off || usec_of(node->ready_changed) <= memory->declared_off + OFF_SLACK;

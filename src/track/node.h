@@ -4,6 +4,8 @@
 #include "base/set.h"
 #include "view/facts.h"
 
+#define CONDITION_SLOTS 16
+
 typedef struct NodeMemory {
     Uid uid;
     Readiness ready;
@@ -13,6 +15,9 @@ typedef struct NodeMemory {
     Usec last_used;    /* when a pod that makes it used was last seen to come or go; or 0 */
     Usec declared_off; /* when the out-of-service taint was added, if that is known */
     bool came_back;    /* its kubelet has spoken since */
+    Usec booted;       /* when its boot ID was seen to change, or 0 */
+    /* When a condition was seen to change, by a hash of its type. Two that share a slot only make a wait longer. */
+    Seconds condition_changed[CONDITION_SLOTS];
 } NodeMemory;
 
 /* The default of nodeLeaseDurationSeconds. A kubelet renews its Lease four times in that. */
@@ -43,6 +48,7 @@ NodeMemory node_memory_advance(NodeMemory old, const Node *node, Usec now);
 const Taint *node_taint(const Node *node, const char *key);
 bool node_is_unhealthy(const Node *node); /* a missing Ready condition is not */
 bool node_is_fenced(const Node *node);
+bool repair_owns_cordon(const Node *node);
 /* The out-of-service taint says so, whoever added it, and the kubelet has been silent ever since. */
 bool node_is_off(const Node *node, const NodeMemory *memory);
 

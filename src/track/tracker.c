@@ -11,6 +11,8 @@ int tracker_new(Store *store, const char *cluster, const View *view, Quotas *quo
         r = tracker_load_mass_failure(tracker);
     if (r >= 0)
         r = tracker_load_nodes(tracker);
+    if (r >= 0)
+        r = tracker_load_node_troubles(tracker);
     if (r < 0) {
         tracker_free(tracker);
         return r;
@@ -28,6 +30,7 @@ void tracker_free(Tracker *tracker) {
     memories_done(&tracker->nodes);
     memories_done(&tracker->leases);
     memories_done(&tracker->contents);
+    memories_done(&tracker->node_troubles);
     free(tracker);
 }
 
@@ -55,8 +58,10 @@ void tracker_note(Tracker *tracker, const Object *before, const Object *after, U
 void tracker_sweep(Tracker *tracker, Usec now, TrackerSees sees, HistorySink sink, void *userdata) {
     if (sees(userdata, KIND_POD, NULL))
         tracker_sweep_pods(tracker, now);
-    if (sees(userdata, KIND_NODE, NULL))
+    if (sees(userdata, KIND_NODE, NULL)) {
         tracker_sweep_nodes(tracker, now);
+        tracker_sweep_node_troubles(tracker);
+    }
 
     const WorkloadMemory *memory;
     SET_FOREACH(memory, &tracker->workloads.items)

@@ -3,6 +3,7 @@
 
 #include "track/node.h"
 #include "track/quota.h"
+#include "track/sickness.h"
 #include "track/workload.h"
 #include "view/view.h"
 
@@ -40,6 +41,8 @@ const char *tracker_node_data(const Tracker *tracker, const Node *node);
 /* Both need a view that is current. The first returns when to call it again, and fills in seen->signs. */
 Usec tracker_observe_workload(Tracker *tracker, Observation *seen);
 void tracker_observe_node(Tracker *tracker, const Node *node, Usec now);
+/* The record `failing` or `recovered`, if that is news; else NULL. */
+Record *tracker_node_history(Tracker *tracker, const Node *node, Sickness sickness, Usec now);
 
 const WorkloadMemory *tracker_workload(const Tracker *tracker, Uid uid); /* NULL if never observed */
 const Set *tracker_failing(const Tracker *tracker);                      /* of WorkloadMemory */

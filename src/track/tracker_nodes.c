@@ -1,5 +1,6 @@
 /* The memory of each node: its readiness, its Lease, and what it ran and held. */
 #include "track/contents.h"
+#include "track/sickness.h"
 #include "track/tracker_private.h"
 
 /* The pods of a node that has come back need time to start again. */
@@ -44,6 +45,8 @@ void tracker_note_node(Tracker *tracker, const Object *before, const Object *aft
     } else if (as_node(after)) {
         NodeMemory *memory = memories_ensure(&tracker->nodes, after->uid);
         *memory = node_memory_advance(*memory, as_node(after), now);
+        if (before)
+            node_note_conditions(memory, as_node(before), as_node(after), now);
     } else {
         LeaseEntry *entry = memories_ensure(&tracker->leases, after->uid);
         entry->memory = lease_memory_advance(entry->memory, as_lease(after), now);
@@ -139,8 +142,8 @@ void tracker_count_control_plane(const Tracker *tracker, const View *source, con
     SET_FOREACH(each, view_all(source, KIND_NODE)) {
         /* One that cannot be read may be of the control plane, and down. */
         Mask roles = each->object.damaged ? ALL_BITS : tracker_node_roles(tracker, source, each);
-        bool stays = each->ready == READY_TRUE && !uid_equal(each->object.uid, node->object.uid) &&
-                     !strv_contains(leaving, each->object.name);
+        bool stays = each->ready == READY_TRUE && !repair_takes_down(&each->repair) &&
+                     !uid_equal(each->object.uid, node->object.uid) && !strv_contains(leaving, each->object.name);
         for (Role role = 0; role < ROLE_COUNT; role++)
             if (roles & BIT(role)) {
                 ret[role].total++;

@@ -20,7 +20,7 @@ struct Tracker {
     FailureSigns signs;
     MassFailure mass_failure;
 
-    Memories pods, nodes, leases, contents, workloads;
+    Memories pods, nodes, leases, contents, node_troubles, workloads;
     Set failing, unsaved; /* parts of workloads */
     StoreJob save;
     bool changed_since_write;
@@ -37,6 +37,9 @@ int tracker_load_nodes(Tracker *tracker);
 void tracker_note_node(Tracker *tracker, const Object *before, const Object *after, Usec now); /* or its Lease */
 void tracker_note_use(Tracker *tracker, const Pod *pod, Usec now);
 void tracker_sweep_nodes(Tracker *tracker, Usec now);
+
+int tracker_load_node_troubles(Tracker *tracker);
+void tracker_sweep_node_troubles(Tracker *tracker);
 
 void tracker_note_job(Tracker *tracker, const Job *gone);
 int tracker_load_workloads(Tracker *tracker);

@@ -10,6 +10,7 @@
 #include "base/selector.h"
 #include "base/uid.h"
 #include "model/kind.h"
+#include "view/repair.h"
 
 #define IGNORE_KEY "reapd/ignore"
 #define IGNORE_UNTIL_KEY "reapd/ignore-until"
@@ -107,6 +108,7 @@ typedef struct ForeignMarks {
     Atom owner;      /* shows that another controller owns or manages it */
     Atom protection; /* is against eviction, disruption or remediation */
     bool offline;    /* that protection is for running on while cut off */
+    bool busy;       /* a tool is rebooting, upgrading or repairing the node right now */
 } ForeignMarks;
 
 /* The nodes that a volume or a pod is limited to: those that match a term, or have one of the names. */
@@ -289,6 +291,11 @@ typedef struct Taint {
     Seconds added;
 } Taint;
 
+typedef struct NodeCondition {
+    Atom type, status;
+    Seconds changed, heartbeat;
+} NodeCondition;
+
 typedef struct Node {
     Object object;
     Labels annotations;
@@ -296,13 +303,17 @@ typedef struct Node {
     size_t n_taints;
     char **finalizers, **pod_cidrs;
     Atom provider_id;
-    Atom system_uuid, machine_id;
+    Atom system_uuid, machine_id, boot_id;
+    NodeCondition *conditions;
+    size_t n_conditions;
+    Repair repair;
     char **addresses; /* IP addresses and host names */
     ForeignMarks foreign;
     Atom ready_reason, ready_message;
     Readiness ready;
     Seconds ready_changed, heartbeat;
     bool cordoned;
+    bool cordoned_by_others; /* by the field managers, and only while it is under repair */
 } Node;
 
 /* A PersistentVolume. */
@@ -318,6 +329,20 @@ typedef struct Attachment {
     Object object;
     Atom node;
 } Attachment;
+
+typedef struct LonghornReplica {
+    Object object;
+    Atom node, volume;
+    bool filled; /* it has had all of the volume's data */
+    bool failed; /* since */
+} LonghornReplica;
+
+/* Rook's. */
+typedef struct CephCluster {
+    Object object;
+    Atom health;
+    Seconds checked;
+} CephCluster;
 
 typedef struct Lease {
     Object object;

@@ -7,6 +7,7 @@ typedef enum Meaning {
     OWNED,
     PROTECTED,
     OFFLINE,
+    BUSY, /* the tool is at work on the node */
 } Meaning;
 
 typedef struct KnownMark {
@@ -39,15 +40,16 @@ static const KnownMark known_marks[] = {
     { "cluster.x-k8s.io/skip-remediation", NULL, PROTECTED, NODE, "Cluster API" },
     { "cluster.x-k8s.io/paused", NULL, PROTECTED, NODE, "Cluster API" },
     { "node.machine.sapcloud.io/preserve", NULL, PROTECTED, NODE, "Gardener" },
-    /* These say that the tool is at work on the node. */
-    { "weave.works/kured-reboot-in-progress", NULL, PROTECTED, NODE, "kured" },
-    { "flatcar-linux-update.v1.flatcar-linux.net/reboot-in-progress", NULL, PROTECTED, NODE, "Flatcar" },
-    { "machineconfiguration.openshift.io/state", "Working", PROTECTED, NODE, "OpenShift" },
-    { "medik8s.io/remediation", NULL, PROTECTED, NODE, "medik8s" },
-    { "medik8s.io/fence-agents-remediation", NULL, PROTECTED, NODE, "medik8s" },
-    { "remediation.medik8s.io/self-node-remediation", NULL, PROTECTED, NODE, "medik8s" },
-    { "remediation.medik8s.io/fence-agents-remediation", NULL, PROTECTED, NODE, "medik8s" },
-    { "medik8s.io/drain", NULL, PROTECTED, NODE, "medik8s" },
+
+    { "weave.works/kured-reboot-in-progress", NULL, BUSY, NODE, "kured" },
+    { "flatcar-linux-update.v1.flatcar-linux.net/reboot-in-progress", NULL, BUSY, NODE, "Flatcar" },
+    { "machineconfiguration.openshift.io/state", "Working", BUSY, NODE, "OpenShift" },
+    { "medik8s.io/remediation", NULL, BUSY, NODE, "medik8s" },
+    { "medik8s.io/fence-agents-remediation", NULL, BUSY, NODE, "medik8s" },
+    { "remediation.medik8s.io/self-node-remediation", NULL, BUSY, NODE, "medik8s" },
+    { "remediation.medik8s.io/fence-agents-remediation", NULL, BUSY, NODE, "medik8s" },
+    { "medik8s.io/drain", NULL, BUSY, NODE, "medik8s" },
+    { "upgrade.cattle.io/node", "*", BUSY, BIT(KIND_POD), "System Upgrade Controller" },
 
     { "cluster.x-k8s.io/machine", "*", OWNED, NODE, "Cluster API" },
     { "machine.openshift.io/machine", "*", OWNED, NODE, "OpenShift" },
@@ -122,6 +124,7 @@ static void set_words(Atom *slot, char *words) {
 
 static void note_mark(ForeignMarks *marks, Kind kind, const char *place, const char *key, const char *value) {
     const KnownMark *mark = find_mark(kind, key, value);
+    marks->busy |= mark && mark->meaning == BUSY;
     if (!mark || (marks->offline && mark->meaning != OWNED))
         return;
     CLEANUP_FREE char *shown = text_utf8(value, strlen(value), 100);

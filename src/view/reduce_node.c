@@ -29,10 +29,18 @@ static void read_status(Node *node, const Wire__NodeStatus *status) {
     if (status->node_info) {
         node->system_uuid = atom_of(&status->node_info->system_uuid);
         node->machine_id = atom_of(&status->node_info->machine_id);
+        node->boot_id = atom_get(status->node_info->boot_id);
     }
     ARRAY_FOREACH(entry, status->addresses, status->n_addresses)
         if ((*entry)->address.len > 0)
             strv_add(&node->addresses, text_in(&(*entry)->address));
+    ARRAY_FOREACH(condition, status->conditions, status->n_conditions)
+        *APPEND(node->conditions, node->n_conditions) = (NodeCondition){
+            .type = atom_get((*condition)->type),
+            .status = atom_get((*condition)->status),
+            .changed = seconds_of((*condition)->last_transition_time),
+            .heartbeat = seconds_of((*condition)->last_heartbeat_time),
+        };
     ARRAY_FOREACH(condition, status->conditions, status->n_conditions)
         if (streq((*condition)->type, "Ready")) {
             node->ready = readiness_of((*condition)->status);
@@ -51,12 +59,21 @@ static void read_node(Node *node, const Wire__Node *message) {
     node->foreign = foreign_marks_of(KIND_NODE, meta, message->spec);
     read_spec(node, message->spec);
     read_status(node, message->status);
+
+    node->repair = repair_parse(labels_get(node->annotations, REPAIR_KEY));
+    ARRAY_FOREACH(entry, meta->managed_fields, meta->n_managed_fields)
+        node->cordoned_by_others |=
+            node->repair.cordoned && manages_field(*entry, "unschedulable") && !streq((*entry)->manager, "reapd");
 }
 
 static void node_done(Object *object) {
     const Node *node = (Node *)object;
     ATOMS_UNREF(node->annotations, node->provider_id, node->system_uuid, node->machine_id, node->ready_reason,
-                node->ready_message, node->foreign.owner, node->foreign.protection);
+                node->ready_message, node->foreign.owner, node->foreign.protection, node->boot_id);
+    repair_done(&node->repair);
+    ARRAY_FOREACH(condition, node->conditions, node->n_conditions)
+        ATOMS_UNREF(condition->type, condition->status);
+    free(node->conditions);
     ARRAY_FOREACH(taint, node->taints, node->n_taints)
         ATOMS_UNREF(taint->key, taint->value, taint->effect);
     free(node->taints);

@@ -249,7 +249,7 @@ def test_a_failed_hung_or_lying_agent_leads_to_no_taint_and_an_alert(cluster, re
     for name, (_, _, words) in faults.items():
         [alert] = reapd.journal(REAPD_NAME=name, REAPD_ACTION="fence", REAPD_RESULT="failed")
         assert words in alert["message"] and alert["level"] in ("err", "error")
-    assert "reapctl confirm-off lies" in reapd.journal(REAPD_NAME="lies")[0]["message"]
+    assert "reapctl confirm-off lies" in reapd.journal(REAPD_NAME="lies", REAPD_ACTION="fence")[0]["message"]
     assert agent.calls(nodes["twin-1"]) == agent.calls(nodes["two-lines"]) == []
     assert agent.file(nodes["lies"], "input").read_text() == f"plug=lies\npassword={PASSWORD}\naction=status\n"
     assert_no_password(reapd)

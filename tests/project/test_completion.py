@@ -94,7 +94,9 @@ def test_restore_is_offered_only_what_is_held_and_other_commands_more(cluster, r
     assert offered(reapctl, "restore", "") == ["shop/deploy/web"]
     assert set(offered(reapctl, "explain", "")) == {"shop/deploy/web", "shop/deploy/api", "node/metal-1"}
     assert offered(reapctl, "fence", "") == ["metal-1"]
-    assert {int(each) for each in offered(reapctl, "show", "")} == {each["id"] for each in reapctl.history()}
+    assert {int(each) for each in offered(reapctl, "show", "")} == {
+        each["id"] for each in reapctl.history(observed=True)
+    }
 
     reapd.configure("[Broken")
     assert offered(reapctl, "--cluster", "") == ["prod"]

@@ -8,7 +8,7 @@ from support.paths import ROOT
 from support.probe import probe
 
 MANUAL = (ROOT / "man/reapd.conf.5.in").read_text().replace("\\-", "-")
-RULES = ("CrashLoop", "StuckPods", "Nodes")
+RULES = ("CrashLoop", "StuckPods", "Nodes", "Repair")
 
 
 def parts(macro):

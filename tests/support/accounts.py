@@ -14,6 +14,7 @@ RIGHTS = {
     ("", "nodes"): [*READ, "create", "patch", "delete"],
     ("", "pods"): [*READ, "delete"],
     ("", "pods/log"): ["get"],
+    ("", "pods/eviction"): ["create"],
     ("", "persistentvolumes"): READ,
     ("", "persistentvolumeclaims"): READ,
     ("", "configmaps"): ["get", "create", "update"],
@@ -33,6 +34,8 @@ RIGHTS = {
     ("autoscaling", "horizontalpodautoscalers"): READ,
     ("coordination.k8s.io", "leases"): [*READ, "create", "update"],
     ("storage.k8s.io", "volumeattachments"): READ,
+    ("longhorn.io", "replicas"): ["list"],
+    ("ceph.rook.io", "cephclusters"): ["list"],
     ("crashloop-operator.lauger.de", "crashlooppolicies"): READ,
     ("crashloop-operator.lauger.de", "crashlooppolicies/status"): ["patch", "update"],
 }

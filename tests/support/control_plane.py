@@ -86,7 +86,7 @@ class ControlPlane:
         with contextlib.closing(Reapd(kubeconfig)) as reapd:
             nodes = ini.nodes(FenceAfter="5m", EnableFinalizerCleanup="yes", RemovableFinalizers=accounts.FINALIZERS)
             features = ini.cluster(LeaderElect="yes", CrashLoopPolicies="yes"), nodes
-            reapd.configure(ini.all_rules(), *features)
+            reapd.configure(ini.all_rules(), *features, ini.section("Repair default", RebootCommand="true"))
             options = ("--kubeconfig", self.admin_kubeconfig, "--account", "reapd", *self.enroll_options)
             reapd.ctl.run("enroll", ini.CLUSTER, *options)
         return kubeconfig

@@ -245,10 +245,15 @@ class Reapctl:
         __tracebackhide__ = True
         return json.loads(self.run(*arguments, "--json", **options).stdout)
 
-    def history(self, *arguments, **filters):
-        """Records, newest first, as in history(web, action="scale-down", result="done")."""
+    def history(self, *arguments, observed=False, **filters):
+        """Records, newest first, as in history(web, action="scale-down", result="done").
+
+        Every node that a test breaks has `failing`, so a node's observations are left out unless asked for.
+        """
         __tracebackhide__ = True
-        return self.json("history", *arguments, *(word for key in filters for word in (f"--{key}", filters[key])))
+        found = self.json("history", *arguments, *(word for key in filters for word in (f"--{key}", filters[key])))
+        left_out = () if observed else ("failing", "recovered")
+        return [each for each in found if each["kind"] != "Node" or each["action"] not in left_out]
 
     def explain(self, *arguments):
         __tracebackhide__ = True

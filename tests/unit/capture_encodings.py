@@ -252,7 +252,7 @@ def machines():
     status = {
         "conditions": [condition("DiskPressure", "True", 9), ready],
         "addresses": [{"type": "InternalIP", "address": "192.0.2.1"}],
-        "nodeInfo": {"machineID": "5e5e", "systemUUID": "4c4c"},
+        "nodeInfo": {"machineID": "5e5e", "systemUUID": "4c4c", "bootID": "b007"},
     }
     yield sample("Node", "dead", spec, status, finalizers=["example.com/hold"], annotations={"keep": "true"})
 

@@ -70,7 +70,8 @@ static void the_captured_objects_set_every_field(UNUSED void **state) {
     CLEANUP_STRV char **seen = NULL;
     each_capture(note_capture, &seen);
 
-    for (Kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++)
+    /* A custom resource has no protobuf. */
+    KIND_FOREACH(kind, ~(BIT(KIND_LONGHORN_REPLICA) | BIT(KIND_CEPH_CLUSTER)))
         assert_fields_seen(seen, message_type_of(kind));
     assert_fields_seen(seen, &wire__job_template__descriptor);
 }

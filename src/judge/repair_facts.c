@@ -1,0 +1,113 @@
+/* What the rule [Repair] needs to know. */
+#include "base/text.h"
+#include "judge/facts.h"
+
+/* A host's own records tell only of the last few tries. */
+#define RECORDS_READ 20
+
+/* It is kept among the quotas, which a standby shares and no kubelet can write. */
+static char *order_key(const Node *node) {
+    return xasprintf("ordered repair: %s", node->object.name);
+}
+
+void note_repair_order(Cluster *cluster, const Node *node, Usec began) {
+    CLEANUP_FREE char *key = order_key(node);
+    quotas_spend(cluster->quotas, key, 0, began);
+}
+
+bool repair_is_ordered(const Cluster *cluster, const Node *node) {
+    if (!node->repair.by)
+        return false;
+    CLEANUP_FREE char *key = order_key(node);
+    Quota order = quotas_get(cluster->quotas, key, NEVER, cluster_now(cluster));
+    return order.spent > 0 && llabs(order.opened - node->repair.began) <= SECOND;
+}
+
+bool cluster_has_ordered_repair(const Cluster *cluster) {
+    const Node *node;
+    SET_FOREACH(node, view_all(cluster->view, KIND_NODE))
+        if (repair_is_ordered(cluster, node))
+            return true;
+    return false;
+}
+
+const Policy *repair_policy(const Cluster *cluster, const Node *node) {
+    static Policy defaults;
+    ARRAY_FOREACH(policy, cluster->policies, cluster->n_policies)
+        if ((*policy)->type == POLICY_REPAIR && streq((*policy)->name, node->repair.rule))
+            return *policy;
+    if (!defaults.name)
+        policy_init(&defaults, POLICY_REPAIR, "(removed)");
+    return &defaults;
+}
+
+Sickness cluster_sickness(const Cluster *cluster, const Node *node, const NodeMemory *memory) {
+    ARRAY_FOREACH(policy, cluster->policies, cluster->n_policies) {
+        if ((*policy)->type != POLICY_REPAIR)
+            continue;
+        const Selector *selector = (*policy)->repair.node_label_selector;
+        Sickness sickness = node_sickness(node, memory, (*policy)->repair.conditions, cluster_now(cluster));
+        if (sickness.condition && (!selector || selector_matches(selector, node->object.labels)))
+            return sickness;
+    }
+    return (Sickness){ 0 };
+}
+
+typedef struct Tries {
+    RepairFacts *facts;
+    const char *token;
+    Usec step_began; /* on this host's clock */
+    bool past_newest;
+} Tries;
+
+static int note_try(void *userdata, const Record *record) {
+    Tries *tries = userdata;
+    if (record_is_open(record))
+        return 0;
+    if (!tries->past_newest && record->result != RESULT_DONE && record->time >= tries->step_began)
+        tries->facts->setback = record->action;
+    tries->past_newest = true;
+    if (tries->token && streq(record->detail.intent.token, tries->token))
+        tries->facts->outcome = record->result;
+    return 0;
+}
+
+void gather_repair(const Cluster *cluster, Facts *facts) {
+    const Node *node = facts->node;
+    if (!node->repair.step)
+        return;
+    facts->repair.ordered = repair_is_ordered(cluster, node);
+    if (!facts->attachments)
+        facts->attachments = view_all(cluster->view, KIND_ATTACHMENT);
+
+    const RecordFilter filter = {
+        .cluster = cluster->name,
+        .kind = KIND_NODE,
+        .name = node->object.name,
+        .actions = actions_that(CUTS_POWER) | BIT(ACTION_TAINT) | BIT(ACTION_POWER_ON),
+        .results = BIT(RESULT_DONE) | BIT(RESULT_FAILED) | BIT(RESULT_UNKNOWN),
+        .limit = RECORDS_READ,
+    };
+    Tries tries = { &facts->repair, labels_get(node->annotations, INTENT_KEY),
+                    cluster_wall(cluster) - (facts->now - node->repair.since) - 2 * SECOND };
+    facts->history_unknown |= store_each_record(cluster->store, &filter, note_try, &tries) < 0;
+}
+
+void gather_repair_guards(const Cluster *cluster, const View *source, Facts *facts) {
+    RepairFacts *repair = &facts->repair;
+    repair->troubled = facts->node_counts.unhealthy;
+    repair->workers_troubled = facts->node_counts.workers_down;
+
+    const Node *node;
+    SET_FOREACH(node, view_all(source, KIND_NODE)) {
+        RepairStep step = node->repair.step;
+        if (node->repair.drains && step != REPAIR_QUARANTINED && step != REPAIR_LEFT_OFF &&
+            !uid_equal(node->object.uid, facts->object->uid))
+            repair->other = node;
+        NodeMemory memory = tracker_node(cluster->tracker, node, facts->now);
+        if (!node_is_unhealthy(node) && (step || cluster_sickness(cluster, node, &memory).condition)) {
+            repair->troubled++;
+            repair->workers_troubled += !tracker_node_roles(cluster->tracker, source, node);
+        }
+    }
+}
