@@ -15,8 +15,6 @@ from admin_host import ADDRESS, PATIENCE, AdminHost, machine
 
 from support import ini, parse_time, wait_until
 from support.bmc import Bmc
-from support.cluster import Cluster
-from support.control_plane import ControlPlane
 from support.paths import ROOT
 
 FENCE_AFTER = 60
@@ -35,16 +33,6 @@ WRITER = {
     "volumes": [{"name": "data", "hostPath": {"path": "/srv"}}],
     "automountServiceAccountToken": False,
 }
-
-
-@pytest.fixture
-def prod():
-    machine("network")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("LAB_ADDRESS", ADDRESS)
-        plane = ControlPlane("all")
-    with contextlib.closing(plane):
-        yield Cluster(plane)
 
 
 def start_node(directory, kubeconfig):
