@@ -1,24 +1,19 @@
 """A node with a real kubelet loses its network and keeps running. reapd, installed on a second machine under the
 shipped unit, powers it off with fence_ipmilan. Run with -s to see the times."""
 
-import contextlib
 import os
-import shlex
 import subprocess
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from admin_host import ADDRESS, PATIENCE, AdminHost, machine
+from admin_host import PATIENCE, AdminHost, machine
+from servers import PASSWORD, beating, bmc_of, ready_condition
 
 from support import ini, parse_time, wait_until
-from support.bmc import Bmc
-from support.paths import ROOT
 
 FENCE_AFTER = 60
-PASSWORD = "Zq7x9wK-bmc"
 NODE_NUMBER = "2"
 WRITER = {
     "containers": [
@@ -63,41 +58,8 @@ def machines(prod, tmp_path):
 
 @pytest.fixture
 def bmc(machines):
-    _, server = machines
-    script, image, there = (
-        shlex.quote(str(each)) for each in (ROOT / "tools/lab/machine", os.environ["MACHINE_IMAGE"], server)
-    )
-    running = f"grep -qs qemu /proc/$(cat {there}/qemu.pid)/cmdline"
-    commands = {
-        "status": running,
-        "off": f"{script} off {there}; while {running}; do sleep 0.01; done; touch {there}/off",
-        "on": f"{script} boot {image} {there} {NODE_NUMBER} &",
-    }
-    with contextlib.closing(Bmc(PASSWORD, commands, ADDRESS)) as device:
+    with bmc_of(machines[1], NODE_NUMBER) as device:
         yield device
-
-
-@contextlib.contextmanager
-def beating(nodes):
-    """Plays the kubelets of the nodes in that list, for as long as they are in it."""
-    done = threading.Event()
-
-    def beat():
-        while not done.wait(10):
-            for node in list(nodes):
-                node.heartbeat()
-
-    thread = threading.Thread(target=beat)
-    thread.start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join()
-
-
-def ready_condition(node):
-    return next((each for each in node.get()["status"]["conditions"] if each["type"] == "Ready"), {})
 
 
 def created(pod):
