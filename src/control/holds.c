@@ -110,6 +110,15 @@ static json_object *describe_named(UNUSED Call *call, const Cluster *cluster, co
     return hold ? hold : object_to_json(cluster, object);
 }
 
+/* A cluster whose API server is gone cannot be searched. */
+static void add_lost_control_planes(const Call *call, const char *node, json_object *places) {
+    ARRAY_FOREACH(cluster, call->fleet->clusters, call->fleet->n_clusters) {
+        CLEANUP_STRV char **names = tracker_control_plane((*cluster)->tracker);
+        if (strv_contains(names, node))
+            json_append(places, target_to_json(&(Target){ (*cluster)->name, NULL, KIND_NODE, node }));
+    }
+}
+
 static void find_by_name(Call *call) {
     Target target = call_target(call);
     if (target_is_whole(&target)) {
@@ -127,6 +136,8 @@ static void find_by_name(Call *call) {
     };
     json_object *places = call_keep(call, json_new_array());
     int r = store_each_record(call->fleet->store, &filter, add_place, places);
+    if (target.kind == KIND_NODE && json_length(places) == 0)
+        add_lost_control_planes(call, target.name, places);
     if (r < 0)
         call_fail(call, EXIT_FAILURE, "%s", store_read_error(call->fleet->store));
     else if (json_length(places) > 0)

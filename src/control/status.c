@@ -10,6 +10,9 @@
 /* What the guards have looked up may be this old, and the answer waits this long for what they have not. */
 #define LOOKUP_AGE MINUTE
 #define LOOKUP_TIMEOUT (2 * SECOND)
+/* The same for a control plane that is gone. A BMC takes a few seconds. */
+#define PROBE_TIMEOUT (8 * SECOND)
+#define PROBE_POLL (500 * MSEC)
 
 /* One list of a cluster's status. What does not fit is counted under `omitted`. */
 typedef struct Listing {
@@ -204,7 +207,7 @@ static json_object *pauses_in_force(const Fleet *fleet, const char *cluster) {
     return list;
 }
 
-static json_object *cluster_status(const Call *call, const Cluster *cluster, Reads *reads) {
+static json_object *cluster_status(const Call *call, const Cluster *cluster, Reads *reads, bool *probing) {
     CLEANUP(health_done) Health health = cluster_health(cluster);
     json_object *status = json_new_object();
     json_set_string(status, "name", cluster->name);
@@ -213,6 +216,7 @@ static json_object *cluster_status(const Call *call, const Cluster *cluster, Rea
     json_set_bool(status, "fresh", health.fresh);
     json_set_count(status, "view_age_seconds", health.view_age == NEVER ? -1 : health.view_age / SECOND);
     json_set_string(status, "error", health.error);
+    json_set(status, "control_plane", cluster_outage(cluster, &health, probing));
     json_set_bool(status, "leader_elect", cluster->config->leader_elect);
     json_set_bool(status, "leader", cluster_leads(cluster));
     json_set_string(status, "holder", standby_holder(cluster));
@@ -244,6 +248,10 @@ static void try_again(Call *call, UNUSED Cluster *cluster) {
     handle_status(call);
 }
 
+static void try_later(void *call) {
+    handle_status(call);
+}
+
 void handle_status(Call *call) {
     const char *named = json_get_string(call->request, "cluster");
     if (named && !call_cluster(call, named))
@@ -252,14 +260,21 @@ void handle_status(Call *call) {
     CLEANUP_JSON json_object *answer = json_new_object();
     json_object *clusters = json_set(answer, "clusters", json_new_array());
     const Cluster *awaited = NULL;
+    bool probing = false;
     ARRAY_FOREACH(cluster, call->fleet->clusters, call->fleet->n_clusters) {
         Reads reads = { .since = call->began - LOOKUP_AGE };
         if (!named || streq(named, (*cluster)->name))
-            json_append(clusters, cluster_status(call, *cluster, &reads));
+            json_append(clusters, cluster_status(call, *cluster, &reads, &probing));
         awaited = reads.awaited ? *cluster : awaited;
     }
     if (awaited && clock_boot() - call->began < LOOKUP_TIMEOUT) {
         call_await_lookups(call, awaited->name, try_again);
+        return;
+    }
+
+    /* One cluster's outage must not hold up the status of others. */
+    if (probing && json_length(clusters) == 1 && clock_boot() - call->began < PROBE_TIMEOUT) {
+        timer_start(call_timer(call, try_later, call), PROBE_POLL);
         return;
     }
 

@@ -114,6 +114,8 @@ static void describe_node(Record *record, const View *source, const Node *node) 
     json_set(json, "taints", taints_to_json(node, NULL));
     json_set(json, "podCIDRs", json_new_strv(node->pod_cidrs));
     json_set_string(json, "providerID", node->provider_id);
+    json_set_string(json, "systemUUID", node->system_uuid);
+    json_set_string(json, "machineID", node->machine_id);
     json_set_bool(json, "unschedulable", node->cordoned);
     json_set_time(json, "created", usec_of(node->object.created));
 }

@@ -36,6 +36,7 @@ static void gather_node(const Cluster *cluster, const View *source, Facts *facts
     facts->volumes = view_all(cluster->view, KIND_VOLUME);
     gather_for_fence(cluster, source, facts);
     gather_restored(cluster, facts);
+    gather_removal(cluster, facts);
     gather_repair(cluster, facts);
 }
 

@@ -29,6 +29,7 @@ bool repair_is_ordered(const Cluster *cluster, const Node *node);
 bool cluster_has_ordered_repair(const Cluster *cluster);
 
 /* restored.c */
+void gather_removal(const Cluster *cluster, Facts *facts); /* registered.c */
 void gather_restored(const Cluster *cluster, Facts *facts);
 void note_node_back(Cluster *cluster, const Node *node); /* it is Ready, and no rule has a reason to remove it */
 

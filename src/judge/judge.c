@@ -143,6 +143,8 @@ static Verdict judge_node(Evaluation *run) {
         Verdict fence = apply_policies(run, POLICY_NODES, rule_node);
         return fence.action == ACTION_FENCE && fence.outcome >= OUTCOME_WAITING ? fence : repair;
     }
+    if (run->facts.removed_by && !cluster_dry_run(run->judge->cluster, run->facts.removed_by))
+        return without_policies(run, rule_registered_node(&run->facts, run->options.checks));
     if (node->ready == READY_TRUE && labels_get(node->annotations, OFF_KEY))
         return without_policies(run, rule_returned_node(&run->facts, run->options.checks));
 

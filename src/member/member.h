@@ -22,7 +22,7 @@ typedef struct ClusterPart {
 /* What is wired into each cluster. fleet/modes.c has the four of them. */
 typedef struct RunMode {
     const CaseHandler *handler;
-    const ClusterPart *parts[5]; /* up to a NULL */
+    const ClusterPart *parts[6]; /* up to a NULL */
     bool connects;               /* to API servers */
     bool automatic;              /* it follows its clusters and acts by itself */
     bool watches;                /* and goes on after the first pass */
@@ -52,7 +52,7 @@ typedef struct Member {
     Judge judge;
     Remedies remedies;
     Agenda *agenda;
-    void *parts[5]; /* the states of the mode's */
+    void *parts[6]; /* the states of the mode's */
     bool following, stopped;
 } Member;
 

@@ -19,6 +19,10 @@ Health cluster_health(const Cluster *cluster);
 Health cluster_connection(const Cluster *cluster); /* only what the feed tells, without warnings */
 void health_done(Health *health);
 
+/* What the control plane's devices and endpoints say while the cluster is not connected, or NULL. Sets *PENDING while
+ * some have yet to answer. */
+json_object *cluster_outage(const Cluster *cluster, const Health *health, bool *pending);
+
 char *credential_warning(const Cluster *cluster); /* NULL until CREDENTIAL_NOTICE before the expiry */
 
 /* Pods that cannot leave a silent node. Returns their number; VISIT may be NULL. */

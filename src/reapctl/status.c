@@ -126,6 +126,27 @@ static void print_pause(size_t indent, json_object *pause) {
                reason ? ": " : "", or_else(reason, ""));
 }
 
+static void print_control_plane(json_object *cluster) {
+    json_object *report = json_get_object(cluster, "control_plane"), *each = NULL;
+    Table table = { .indent = 4, .whole = true };
+    if (!report)
+        return;
+    print_text(2, "Its control plane, as reapd last knew it:");
+    JSON_FOREACH(each, json_get_array(report, "machines")) {
+        const char *name = member_text(each, "name"), *power = json_get_string(each, "power");
+        const char *note = streq(power, "off") ? textf("To power it on: reapctl restore node/%s --cluster %s", name,
+                                                       member_text(cluster, "name"))
+                                               : json_get_string(each, "error");
+        TABLE_ROW(&table, textf("node/%s", name), power ? textf("is %s", power) : "unknown", or_else(note, ""));
+    }
+    JSON_FOREACH(each, json_get_array(report, "endpoints")) {
+        const char *state = json_get_bool(each, "ready") ? "answers" : "answers, but is not ready";
+        TABLE_ROW(&table, json_get_string(each, "server"), json_get_bool(each, "answers") ? state : "does not answer",
+                  or_else(json_get_string(each, "error"), ""));
+    }
+    table_print(&table);
+}
+
 static void print_cluster(json_object *cluster) {
     bool just_started = !json_get_string(cluster, "error") && json_get_integer(cluster, "view_age_seconds", -1) < 0;
     const char *connection = json_get_bool(cluster, "connected") ? "connected"
@@ -138,6 +159,7 @@ static void print_cluster(json_object *cluster) {
     if (!json_get_bool(cluster, "leader") && json_get_string(cluster, "holder"))
         print_text(2, "The Lease is held by %s", json_get_string(cluster, "holder"));
     print_facts(cluster);
+    print_control_plane(cluster);
 
     json_object *pause = NULL;
     JSON_FOREACH(pause, json_get_array(cluster, "pauses"))

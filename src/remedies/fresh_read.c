@@ -24,7 +24,9 @@ static void on_read(void *userdata, const View *fresh, const char *error) {
     /* A missing permission would otherwise stop this action for ever in silence. */
     if (why && !action->ordered && !action->record->id)
         action_report_withheld(action, error ? GUARD_STALE_VIEW : GUARD_WRONG_CLUSTER, why);
-    if (why)
+    if (error && power_on_without_server(action))
+        action_plan(action, fresh, NULL);
+    else if (why)
         action_give_up(action, ENDING_FAILED, why);
     else if (awaits_lookups(action, fresh))
         action_read_after(action, LOOKUP_WAIT);
@@ -79,6 +81,11 @@ static void read_policy(Action *action) {
 }
 
 void read_anew(Action *action) {
+    /* Each further try would only wait for its timeout. */
+    if (remedy_of(action)->without_server) {
+        action_plan(action, cluster_of(action)->view, NULL);
+        return;
+    }
     /* To settle a write, it is enough to read its object. */
     if (action->record->detail.policy_uid && cluster_of(action)->policy_source && !action->uncertain) {
         read_policy(action);

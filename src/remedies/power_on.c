@@ -53,6 +53,21 @@ bool restore_is_power_on(Action *action, const View *fresh, const Object *object
     return intercept(action, fresh, object);
 }
 
+bool power_on_without_server(Action *action) {
+    Record *record = action->record;
+    if (!action->ordered || record->kind != KIND_NODE || !power_device(action))
+        return false;
+    if (record->action == ACTION_RESTORE && !action->uncertain && !action->order.replicas) {
+        CLEANUP_STRV char **control_plane = tracker_control_plane(cluster_of(action)->tracker);
+        if (!strv_contains(control_plane, record->name) && find_latest(action, 0) != LATEST_FENCE)
+            return false;
+        record->action = ACTION_POWER_ON;
+        action_set_step(action, &step_power_on);
+    }
+    remedy_of(action)->without_server = action->step == &step_power_on;
+    return remedy_of(action)->without_server;
+}
+
 bool was_fenced(const Record *record) {
     return streq(json_get_string(json_get_object(record->detail.node, "annotations"), OFF_KEY), FENCED);
 }
@@ -68,7 +83,7 @@ static char *plan(Action *action, UNUSED const View *fresh, const Object *object
     if (!power_device(action))
         return power_lacks_device(action);
 
-    text_set(&record->message, "undoes its fence");
+    text_set(&record->message, remedy_of(action)->without_server ? "its cluster cannot be read" : "undoes its fence");
     if (object && labels_get(as_node(object)->annotations, OFF_KEY))
         text_set(&record->detail.advice, "Wait for the node to be Ready. reapd then removes the out-of-service taint");
     note_intent(action, object);

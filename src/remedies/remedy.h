@@ -35,6 +35,7 @@ typedef struct Remedy {
     WitnessQuery *query;
     KubeCall *side_read; /* of its CrashLoopPolicy, or of a revision */
     Fetch *fetch;
+    bool without_server; /* an operator powers on a machine of a cluster that cannot be read */
 } Remedy;
 
 static inline Remedy *remedy_of(const Action *action) {
@@ -91,7 +92,8 @@ void write_untaint(Action *action, const Node *node);
 
 /* power_on.c: a node's restore may have to power it on, instead or afterwards. */
 bool restore_is_power_on(Action *action, const View *fresh, const Object *object);
-bool was_fenced(const Record *record); /* by the node that it saved */
+bool power_on_without_server(Action *action); /* after a read has failed: true if it goes on as a power-on */
+bool was_fenced(const Record *record);        /* by the node that it saved */
 void power_on_if_fenced(Action *restore);
 
 /* repair.c */

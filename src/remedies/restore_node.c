@@ -92,7 +92,7 @@ static char *advise(const Node *present, const Record *removal, bool gets_taints
         strv_add(&advice,
                  "If the machine is off, start it. If it kept running, restart its kubelet and its network "
                  "plugin: the node turns Ready without that, but lacks its CSINode and the plugin's addresses");
-    else if (gets_taints)
+    else if (gets_taints && present->ready == READY_TRUE)
         strv_addf(&advice,
                   "Pods that came while it lacked its taints may stay. To list them: kubectl get "
                   "pods -A --field-selector spec.nodeName=%s",
@@ -126,7 +126,8 @@ static char *plan_return(Action *action, const View *fresh, const Node *present,
         without_allocations(removal->detail.node, removal->name, view_all(fresh, KIND_NODE), &taken);
     json_object *ranges = json_get_array(saved, "podCIDRs");
     bool gets_range = json_length(ranges) && !node->pod_cidrs;
-    if (present && !gets_range && !lacks_something(saved, node))
+    bool lacks = gets_range || lacks_something(saved, node);
+    if (present && !lacks && action->ordered)
         return xasprintf("it is there, and has all that record %" PRId64 " saved for it", removal->id);
 
     json_object *body = present ? write_patch(action, &present->object) : write_create(action);
@@ -146,13 +147,17 @@ static char *plan_return(Action *action, const View *fresh, const Node *present,
         json_set_string(json_get_object(saved, "annotations"), OFF_KEY, FENCED);
     CLEANUP_FREE char *advice = advise(present, removal, json_get_array(spec, "taints"), ranges, taken);
     text_set(&record->detail.advice, or_else(advice, NULL));
-    text_setf(&record->message, "%s, from record %" PRId64,
-              present ? "it had registered again, and got back what it lacked" : "made it again", removal->id);
+    const char *again =
+        lacks ? "it had registered again, and got back what it lacked" : "it had registered again, and lacked nothing";
+    text_setf(&record->message, "%s, from record %" PRId64, present ? again : "made it again", removal->id);
     return NULL;
 }
 
 static char *plan(Action *action, const View *fresh, const Object *object) {
     const Node *node = as_node(object);
+    char *why_not = action->ordered ? NULL : action_confirm(action, fresh, object, NULL);
+    if (why_not)
+        return why_not;
     CLEANUP(record_freep) Record *undone = NULL;
     int r = find_undone(action, &undone);
     if (r < 0 && r != -ENOENT)
@@ -206,4 +211,9 @@ const Step step_restore_node = {
     .landed = landed,
     .succeeded = power_on_if_fenced,
     .intercept = intercept,
+};
+
+const Step step_restore_registered_node = {
+    "restore-registered-node", BIT(ACTION_RESTORE), KIND_NODE,        REASON_REGISTERED,
+    .read = read_nodes,        .plan = plan,        .landed = landed,
 };

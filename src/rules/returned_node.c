@@ -55,3 +55,11 @@ Verdict rule_returned_node(const Facts *facts, Checks *checks) {
             ? "and attachments gone"
             : "gone. The taint goes once its old volume attachments are too: kubectl get volumeattachments");
 }
+
+/* At once: a new node keeps pods off until it is Ready, and so its taints come before they do. */
+Verdict rule_registered_node(const Facts *facts, Checks *checks) {
+    Checklist list = checklist_begin(facts, facts->removed_by, ACTION_RESTORE, checks);
+    list.verdict.reason = REASON_REGISTERED;
+    check_opt_out(&list);
+    return checklist_end(&list, facts->now, "reapd removed it, and the same machine has registered again");
+}

@@ -78,8 +78,9 @@ typedef struct Facts {
 
     RepairFacts repair;
 
-    Usec restored_at;     /* when the node was restored, unless it has been back since; or 0 */
-    bool history_unknown; /* what the database has about the node could not be read */
+    const Policy *removed_by; /* if it is a new Node of a machine that reapd removed, and has nothing back yet */
+    Usec restored_at;         /* when the node was restored, unless it has been back since; or 0 */
+    bool history_unknown;     /* what the database has about the node could not be read */
 
     /* About the cluster, for the guards. */
     NodeCounts node_counts;
@@ -116,6 +117,8 @@ Verdict rule_node(const Facts *facts, const Policy *policy, Checks *checks);
 bool nodes_covers(const Policy *policy, const Node *node);
 /* For a node that reapd marked as off and that is Ready again. It needs no policy. */
 Verdict rule_returned_node(const Facts *facts, Checks *checks);
+#define REASON_REGISTERED "registered-again"
+Verdict rule_registered_node(const Facts *facts, Checks *checks); /* if facts->removed_by is set */
 
 /* Puts a [CrashLoop] verdict off for as long as the workload or its namespace asks. */
 void apply_patience(const Facts *facts, Verdict *verdict, Checks *checks);

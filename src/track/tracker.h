@@ -35,6 +35,7 @@ Mask tracker_node_roles(const Tracker *tracker, const View *source, const Node *
 /* For each Role, without NODE and those named LEAVING. */
 void tracker_count_control_plane(const Tracker *tracker, const View *source, const Node *node, char *const *leaving,
                                  Members ret[ROLE_COUNT]);
+char **tracker_control_plane(const Tracker *tracker); /* the names of its nodes, as they were last seen */
 /* The data that its pods kept on it, although they may have been evicted since; or NULL. */
 const char *tracker_node_data(const Tracker *tracker, const Node *node);
 

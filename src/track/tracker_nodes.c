@@ -16,11 +16,13 @@ typedef struct Contents {
     Uid uid;
     Mask roles;
     char *data;
+    char *control_plane; /* its name, if it is of the control plane: to be known without an API server */
 } Contents;
 
 static const MemoryType node_type = { sizeof(NodeMemory) }, lease_type = { sizeof(LeaseEntry) };
-static const MemoryType contents_type = { sizeof(Contents), "node",
-                                          FIELDS(FIELD(Contents, roles), FIELD(Contents, data)) };
+static const MemoryType contents_type = {
+    sizeof(Contents), "node", FIELDS(FIELD(Contents, roles), FIELD(Contents, data), FIELD(Contents, control_plane))
+};
 
 int tracker_load_nodes(Tracker *tracker) {
     tracker->nodes.type = &node_type;
@@ -88,12 +90,14 @@ static void observe_contents(Tracker *tracker, const Node *node, Usec now) {
         text_set(&data, or_else(old->data, data));
     }
 
-    if (!roles && !data)
+    const char *name = roles || declared_roles(node, NULL) ? object->name : NULL;
+    if (!name && !data)
         memories_remove(&tracker->contents, object->uid, true);
-    else if (!old || old->roles != roles || !streq(old->data, data)) {
+    else if (!old || old->roles != roles || !streq(old->data, data) || !streq(old->control_plane, name)) {
         Contents *contents = memories_ensure(&tracker->contents, object->uid);
         contents->roles = roles;
         text_set(&contents->data, data);
+        text_set(&contents->control_plane, name);
         memories_save(&tracker->contents, contents);
     }
 }
@@ -155,4 +159,14 @@ void tracker_count_control_plane(const Tracker *tracker, const View *source, con
 const char *tracker_node_data(const Tracker *tracker, const Node *node) {
     const Contents *contents = set_get(&tracker->contents.items, &node->object.uid);
     return contents ? contents->data : NULL;
+}
+
+char **tracker_control_plane(const Tracker *tracker) {
+    char **names = NULL;
+    const Contents *contents;
+    SET_FOREACH(contents, &tracker->contents.items)
+        if (contents->control_plane)
+            strv_add_new(&names, contents->control_plane);
+    strv_sort(names);
+    return names;
 }
