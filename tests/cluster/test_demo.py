@@ -15,7 +15,7 @@ def demo(tmp_path, *arguments):
     return done.stdout
 
 
-def test_the_demo_shows_all_three_rules_and_a_restore(tmp_path_factory):
+def test_the_demo_shows_all_four_rules_and_a_restore(tmp_path_factory):
     output = demo(tmp_path_factory.mktemp("d"))
     for action in ("scale-down", "force-delete", "delete-node", "retry", "restore"):
         assert re.search(f"{action} +done", output)
@@ -23,6 +23,11 @@ def test_the_demo_shows_all_three_rules_and_a_restore(tmp_path_factory):
     ending = output.partition("$ reapctl history deploy/web")[2]
     assert re.search(r"web +3/3", ending)
     assert re.findall(r"pod/web-\S+ +(\S+) +(\S+)", ending) == [("1/1", "Running")] * 3
+    repair = output.partition("$ reapctl history node/metal-2")[2]
+    assert re.findall(r"node/metal-2 +(\S+) +done", repair)[::-1] == [
+        *("failing", "fence", "taint", "power-on", "recovered", "untaint")
+    ]
+    assert re.search(r"node/metal-2 +booting", output) and re.search(r"metal-2 +Ready", repair)
 
 
 def test_the_demo_writes_nothing_to_a_cluster_of_the_user(cluster, tmp_path_factory):

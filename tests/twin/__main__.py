@@ -47,7 +47,11 @@ def count_records(storm):
     """Only to show what the storm put to reapd."""
     records = storm.reapd.ctl.history("--limit", "10000")
     done = [each["action"] for each in records if each["result"] == "done"]
-    counts = Counter(f"done: {action}" for action in done if action in ("scale-down", "force-delete", "delete-node"))
+    counts = Counter(
+        f"done: {action}"
+        for action in done
+        if action in ("scale-down", "force-delete", "delete-node", "fence", "reboot")
+    )
     return counts + Counter(f"withheld: {each['guard']}" for each in records if each["result"] == "withheld")
 
 

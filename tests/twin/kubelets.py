@@ -116,7 +116,7 @@ class Kubelets:
     """`tells_cause` is for kubelets that repeat the registry's error in ImagePullBackOff; older ones do not."""
 
     def __init__(self, side, machines, workloads, tells_cause):
-        self.side, self.machines, self.workloads, self.tells_cause = side, machines, workloads, tells_cause
+        self.side, self.machines, self.workloads, self.tells_cause = side, list(machines), workloads, tells_cause
         self.containers = {}  # by the pod's UID
         self.longest_silence = 0  # of a machine that should have been heard
         self._boots, self._addresses, self._provisioned = {}, {}, set()
@@ -148,8 +148,9 @@ class Kubelets:
             with unless_overtaken():
                 api.post(NODE_LEASES, manifests.lease(node), "kubelet")
             self.side.note("Node", node)
-        elif node and condition(node) != ready:
-            status = {"status": {"conditions": kubelet.node_conditions(ready, 0, 0)}}
+        elif node and (condition(node) != ready or node["status"]["nodeInfo"]["bootID"] != str(machine.boots)):
+            info = {"bootID": str(machine.boots)}
+            status = {"status": {"conditions": kubelet.node_conditions(ready, 0, 0), "nodeInfo": info}}
             with unless_overtaken():
                 self.side.note("Node", api.patch(f"/api/v1/nodes/{machine.name}/status", status, "kubelet"))
         self._boots[machine.name] = machine.boots

@@ -7,6 +7,7 @@ from twin import waits
 
 GROUP = "example.com/group"
 CALM = "calm"  # the group of the machines that no story troubles
+BMC = "example.com/bmc"
 HOST_NAME = "kubernetes.io/hostname"
 ONE_WRITER = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
 
@@ -57,7 +58,7 @@ def node(machine):
         "conditions": kubelet.node_conditions("True", 0, 0),
         # With no InternalIP, the API server calls nobody for logs.
         "addresses": [{"type": "Hostname", "address": machine.labels[HOST_NAME]}],
-        "nodeInfo": {"machineID": identity.hex, "systemUUID": str(identity)},
+        "nodeInfo": {"machineID": identity.hex, "systemUUID": str(identity), "bootID": str(machine.boots)},
     }
     metadata = {"name": machine.name, "labels": machine.labels, "annotations": machine.annotations}
     return {"metadata": metadata, "status": status}

@@ -1,12 +1,14 @@
 """One storm, played on both sides in step. The stories call this, and it makes each change on both."""
 
 import contextlib
+import copy
 import math
 import random
 import time
 
 from support import ini
 from support.control_plane import SYSTEM_NAMESPACES
+from support.fence_agent import FenceAgent
 from support.programs import Reapd
 from twin import manifests, waits
 from twin.checks import Checks
@@ -44,7 +46,7 @@ def after(seconds):
     return lambda: time.monotonic() >= end
 
 
-def start_reapd(reapd, plane, shipped):
+def start_reapd(reapd, plane, shipped, agent):
     """With the shipped file as it is, and a drop-in that makes it live and shortens its waits."""
     paths = reapd.config.read_text()
     reapd.config.write_text(shipped.read_text())
@@ -53,6 +55,9 @@ def start_reapd(reapd, plane, shipped):
     # The programs of an earlier commit would refuse settings that they do not have.
     if "RetryAfter" in shipped.read_text():
         rules.append(ini.section("CrashLoop default", **waits.RETRY_SETTINGS))
+    if agent:
+        repair = ini.section("Repair default", DryRun="no", NodeLabelSelector=manifests.BMC, **waits.REPAIR_SETTINGS)
+        rules += [repair, agent.section()]
     reapd.configure(paths, *rules)
     reapd.ctl.run("enroll", ini.CLUSTER, "--kubeconfig", plane.admin_kubeconfig, *plane.enroll_options)
     reapd.start()
@@ -65,11 +70,12 @@ class Storm:
             Machine(f"metal-{number}", {manifests.HOST_NAME: f"metal-{number}", manifests.GROUP: manifests.CALM})
             for number in range(1, MACHINES + 1)
         ]
-        self.workloads, self.stories = {}, []
+        self.workloads, self.stories, self._switched = {}, [], []
         self._namespaces = set(SYSTEM_NAMESPACES)
         with contextlib.ExitStack() as stack:
             self.reapd = stack.enter_context(contextlib.closing(Reapd()))
-            start_reapd(self.reapd, planes[0], shipped)
+            self.agent, self.repairs = FenceAgent(self.reapd.directory), "[Repair " in shipped.read_text()
+            start_reapd(self.reapd, planes[0], shipped, self.repairs and self.agent)
             self.sides = [stack.enter_context(contextlib.closing(Side(plane))) for plane in planes]
             self.reaped, self.plain = self.sides
             tells_cause = self.dice.random() < 0.5
@@ -86,6 +92,25 @@ class Storm:
         machine = self.dice.choice([each for each in self.machines if each.labels[manifests.GROUP] == manifests.CALM])
         machine.labels[manifests.GROUP] = group
         return machine
+
+    def take_machine_with_bmc(self, group):
+        """reapd switches the power only on its own side, so each side has a machine of its own. Returns both."""
+        machine = self.take_machine(group)
+        machine.labels[manifests.BMC] = "yes"
+        own, machines = copy.copy(machine), self.reaped.kubelets.machines
+        machines[machines.index(machine)] = own
+        self._switched.append(own)
+        return own, machine
+
+    def _follow_power(self):
+        """A boot mends whatever was wrong. One that fell between two ticks still has a tick without power."""
+        for machine in self._switched:
+            was_cycled = self.agent.calls(machine).count("on") >= machine.boots
+            if was_cycled and not machine.powered:
+                machine.boots += 1
+                machine.powered = machine.connected = machine.runtime_answers = True
+            elif was_cycled or self.agent.is_off(machine):
+                machine.powered = False
 
     def create(self, collection, body, manager="lab"):
         """`body` may be a function of the side."""
@@ -167,6 +192,8 @@ class Storm:
             time.sleep(waits.TICK)
             for side in self.sides:
                 side.catch_up()
+                if side is self.reaped:
+                    self._follow_power()
                 side.kubelets.tick()
                 if side.kubelets.longest_silence > waits.LEASE:
                     raise Overloaded(f"a heartbeat took {side.kubelets.longest_silence:.0f} s")

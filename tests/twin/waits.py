@@ -16,6 +16,9 @@ DEAD = 15
 RETRY = 3
 PROBATION = 2
 RETRY_SETTINGS = {"RetryAfter": f"{RETRY}s", "Probation": f"{PROBATION}s", "MaxRetries": "5/1s"}
+SICK = 8
+SHORTEST_SILENCE = 40  # reapd takes no Lease for run out before that
+REPAIR_SETTINGS = {"StrandedFor": f"{DEAD}s", "SickFor": f"{SICK}s", "Probation": f"{PROBATION}s"}
 SETTINGS = {
     "CrashLoop": {"MinFailing": "5s", "DurationThreshold": f"{FAILING}s", "MaxActions": "10/10s"},
     "StuckPods": {"ExtraGrace": f"{STUCK}s"},

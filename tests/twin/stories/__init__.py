@@ -5,7 +5,7 @@ and then makes its objects and troubles them. It yields a condition to wait for 
 reapd its chance.
 """
 
-from twin.stories import endings, nodes, ordinary, workloads
+from twin.stories import endings, nodes, ordinary, repairs, workloads
 from twin.storm import MAX_UNHEALTHY
 
 
@@ -17,6 +17,6 @@ def draw(dice):
         ordinary.stuck_pod,
         *dead,
         *workloads.STORIES,
-        *dice.sample(nodes.STORIES, MAX_UNHEALTHY - len(dead)),
+        *dice.sample(nodes.STORIES + repairs.STORIES, MAX_UNHEALTHY - len(dead)),
         *dice.sample(endings.STORIES, dice.random() < 0.75),
     ]
