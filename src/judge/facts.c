@@ -108,9 +108,7 @@ static void gather_node_guards(const Cluster *cluster, const View *source, Facts
     if (source != cluster->view)
         facts->node_counts =
             tracker_count_nodes(cluster->tracker, source, cluster_unhealthy_limit(cluster), facts->now);
-    if (cluster_repairs(cluster))
-        gather_repair_guards(cluster, source, facts);
-    else if (!fence_device(cluster->settings, cluster->name, node->object.name))
+    if (!cluster_repairs(cluster) && !fence_device(cluster->settings, cluster->name, node->object.name))
         return;
     facts->same_machine = find_same_machine(cluster, source, node, &facts->same_machine_cluster);
     if (facts->roles)

@@ -30,6 +30,8 @@ static void guard(Evaluation *run, Verdict *verdict, Checks *checks) {
     if (!facts->stale && verdict->policy && verdict->policy->object_uid)
         facts->stale = cluster_stale_policies(run->judge->cluster);
 
+    if (action_does(verdict->action, LEADS_TO_REBOOT))
+        gather_repair_guards(run->judge->cluster, run->source, facts);
     /* Who orders a repair knows of the pauses that there are. A later one stops it. */
     if (verdict->ordered && facts->pause &&
         facts->pause->since + (facts->now - cluster_wall(run->judge->cluster)) <= facts->node->repair.began + SECOND)

@@ -10,9 +10,9 @@ static size_t slot_of(const char *type) {
     return hash % CONDITION_SLOTS;
 }
 
-static const NodeCondition *find_condition(const Node *node, const char *type) {
+static const NodeCondition *find_condition(const Node *node, const char *type, size_t length) {
     ARRAY_FOREACH(condition, node->conditions, node->n_conditions)
-        if (streq(condition->type, type))
+        if (condition->type && strncmp(condition->type, type, length) == 0 && !condition->type[length])
             return condition;
     return NULL;
 }
@@ -21,7 +21,8 @@ void node_note_conditions(NodeMemory *memory, const Node *before, const Node *af
     if (before->boot_id != after->boot_id)
         memory->booted = now;
     ARRAY_FOREACH(condition, after->conditions, after->n_conditions) {
-        const NodeCondition *old = find_condition(before, condition->type);
+        const NodeCondition *old =
+            condition->type ? find_condition(before, condition->type, strlen(condition->type)) : NULL;
         if (!old || old->status != condition->status)
             memory->condition_changed[slot_of(condition->type)] = (Seconds)(now / SECOND);
     }
@@ -36,14 +37,14 @@ Sickness node_sickness(const Node *node, const NodeMemory *memory, char *const *
     Sickness sick = { NULL, NEVER }, well = { NULL, 0 };
     STRV_FOREACH(wanted, conditions) {
         size_t length = strcspn(*wanted, "=");
-        CLEANUP_FREE char *type = xstrndup(*wanted, length);
-        const NodeCondition *condition = find_condition(node, type);
+        const NodeCondition *condition = find_condition(node, *wanted, length);
         if (!condition || is_left_over(node, condition))
             continue;
 
-        Usec since = streq(type, "Ready") ? memory->since
-                                          : MAX(believable_time(condition->changed, &node->object, now),
-                                                usec_of(memory->condition_changed[slot_of(type)]));
+        Usec since = streq(condition->type, "Ready")
+                         ? memory->since
+                         : MAX(believable_time(condition->changed, &node->object, now),
+                               usec_of(memory->condition_changed[slot_of(condition->type)]));
         since = MAX(since, memory->booted);
         if (!streq(condition->status, *wanted + length + 1))
             well.since = MAX(well.since, condition->changed ? since : 0);

@@ -10,6 +10,7 @@ from support import ago, ini, wait_until
 from support.cluster import host_path, volumes
 from support.fencing import NO_MASS_FAILURE, steps, tainted, wait_steps
 from support.repair import (
+    SILENT_REPAIR,
     RebootCommand,
     anywhere,
     backdate_step,
@@ -83,6 +84,37 @@ def test_the_bmc_is_used_when_the_command_does_not_work(cluster, reapd, reapctl,
     boot(node)
     wait_steps(reapctl, node, "cordon done", first, "reboot done", "power-on done", "uncordon done")
     assert len(command.arguments(node)) == 1 and not agent.is_off(node)
+
+
+def test_a_sick_node_whose_repair_takes_another_turn(cluster, reapd, reapctl, agent, command):
+    """It falls silent in its drain; its device is another machine's; ssh loses its connection; it has no device."""
+    silent = sick(cluster, "metal-silent")
+    app(cluster, "db-0", silent, "StatefulSet")
+    reapd.start(*anywhere(agent))
+    wait_steps(reapctl, silent, "cordon done", "drain done")
+    silent.unreachable(since="1m")
+    wait_step(silent, "booting")
+    boot(silent)
+    wait_steps(reapctl, silent, "cordon done", "drain done", *SILENT_REPAIR, "uncordon done")
+
+    mixed_up = machine(cluster, "metal-mixed-up")
+    agent.file(mixed_up, "off").touch()
+    report(mixed_up, "KernelDeadlock=True")
+    reapd.reload(*anywhere(agent, SickFor=0))
+    wait_until(lambda: mixed_up.heartbeat() and repair_of(mixed_up).get("step") == "quarantined")
+    assert not tainted(mixed_up) and "on" not in agent.calls(mixed_up)
+
+    reapd.reload(NO_MASS_FAILURE, repairing(SickFor=0, RebootCommand=command.setting), agent.section("metal-*"))
+    for name, ending in (("metal-ssh", "exit 255"), ("without-device", "echo denied; exit 1")):
+        command.then(node := machine(cluster, name), ending)
+        report(node, "KernelDeadlock=True")
+        if name == "metal-ssh":
+            wait_steps(reapctl, node, "cordon done", "reboot unknown")
+            boot(node)
+            wait_steps(reapctl, node, "cordon done", "reboot unknown", "uncordon done")
+        else:
+            wait_steps(reapctl, node, "cordon done", "reboot failed", "quarantine done")
+        assert agent.calls(node) == []
 
 
 def test_a_drain_that_stays_blocked_ends_in_quarantine(cluster, reapd, reapctl, agent):

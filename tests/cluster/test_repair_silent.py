@@ -137,6 +137,8 @@ def test_a_pdu_stands_in_for_a_dead_bmc_and_both_supplies_go_off(cluster, reapd,
     for node in (dead, lying, dual):
         wait_step(node, "booting")
     wait_until(lambda: "power-on failed" in steps(reapctl, fine))
+    backdate_step(fine, "21m")
+    wait_until(lambda: "it is off, and cannot be powered on" in reapctl.history(fine)[0]["message"])
     assert not any(is_off(outlet, node) for outlet in ("pdu", "a", "b") for node in (dead, lying, dual))
 
 
