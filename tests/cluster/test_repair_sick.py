@@ -113,7 +113,9 @@ def test_a_sick_node_whose_repair_takes_another_turn(cluster, reapd, reapctl, ag
             boot(node)
             wait_steps(reapctl, node, "cordon done", "reboot unknown", "uncordon done")
         else:
-            wait_steps(reapctl, node, "cordon done", "reboot failed", "quarantine done")
+            wait_steps(reapctl, node, "cordon done", "reboot failed")
+            reapd.restart()  # in place of the 30 s after a failure
+            wait_step(node, "quarantined")
         assert agent.calls(node) == []
 
 

@@ -65,7 +65,7 @@ def tape(tmp_path):
 
 def actions(site, *arguments):
     """What would have been done, and in which second of the recording, oldest first."""
-    records = reversed(site.ctl.json("replay", *arguments))
+    records = [each for each in reversed(site.ctl.json("replay", *arguments)) if each["action"] != "failing"]
     return [(each["action"], each["name"], parse_time(each["time"]) - START) for each in records]
 
 
@@ -110,7 +110,9 @@ def test_what_a_live_reapd_removed_is_found_although_the_recorders_clock_lags(si
 
     site.configure(ini.stuck_pods(ExtraGrace="1h"), ini.nodes(DeletionTimeout="1h"))
     done = site.ctl.run("replay", day, "--json", "--for", "1d")
-    assert json.loads(done.stdout) == [] and "removed or fenced 2 of" in done.stderr
+    assert [each["action"] for each in json.loads(done.stdout)] == [
+        "failing"
+    ] and "removed or fenced 2 of" in done.stderr
 
 
 def test_time_can_stop_before_or_after_the_last_event(site, tape):
@@ -133,7 +135,7 @@ def test_nothing_is_judged_while_the_cluster_could_not_be_read(site, tape):
 
 def test_guards_apply_and_the_first_list_is_judged_as_a_whole(site, tape):
     nodes = [event(number / 1000, node(f"metal-{number}", "Unknown")) for number in range(4)]
-    records = site.ctl.json("replay", tape("".join(nodes)), "--for", "1h")
+    records = site.ctl.json("replay", tape("".join(nodes)), "--for", "1h", "--action", "delete-node")
     assert [(each["result"], each["guard"]) for each in records] == [("withheld", "mass-failure")] * 4
 
 

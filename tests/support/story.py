@@ -251,7 +251,7 @@ class Story:
 
     def recover(self):
         """As an operator would: starts reapd, and gives an order again if it was not carried out."""
-        shown = {(each["id"], each["result"]) for each in self.reapd.ctl.history()}
+        shown = {(each["id"], each["result"]) for each in self.reapd.ctl.history(observed=True)}
         assert shown == {(each["id"], each["result"]) for each in self._stored()}, "reapctl shows another history"
         disowned = self._disowned()
         self._run([REAPD, "--once"], status=0)
