@@ -20,6 +20,7 @@ static void count_nodes(Agenda *agenda) {
     Cluster *cluster = agenda->cluster;
     Usec now = cluster_now(cluster);
     UnhealthyLimit limit = cluster_unhealthy_limit(cluster);
+    const NodeCounts before = cluster->node_counts, *after = &cluster->node_counts;
 
     if (cluster_lacks_nodes(cluster))
         cluster->node_counts = (NodeCounts){ 0 };
@@ -29,7 +30,9 @@ static void count_nodes(Agenda *agenda) {
         cluster->node_counts = tracker_count_nodes(cluster->tracker, cluster->view, limit, now);
 
     agenda->node_counts_changed = false;
-    agenda->guards_to_review |= guards_woken_by(CHANGE_NODES, 0);
+    /* In a mass failure, each further node would have all the others judged again. */
+    bool same = before.too_many_down && after->too_many_down && before.quiet_until == after->quiet_until;
+    agenda->guards_to_review |= guards_woken_by(CHANGE_NODES, 0) & ~(same ? BIT(GUARD_MASS_FAILURE) : 0);
 }
 
 static void add_open_cases(Agenda *agenda, Mask guards) {
@@ -167,10 +170,13 @@ static void on_timer(void *userdata) {
     }
 
     agenda->woken = true;
-    Usec next = run(agenda, LOOP_SLICE);
+    Usec began = clock_boot(), next = run(agenda, LOOP_SLICE);
     agenda->woken = next <= WAKE_AFTER_CHANGES;
     /* The estimate of the server's clock improves with each reply, so a long wait is measured again near its end. */
     Usec delay = next == NEVER ? NEVER : MAX(next - cluster_now(agenda->cluster), 0);
+    /* A request takes many turns of the loop, and must not wait for a slice of judging in each. */
+    if (delay == 0 && clock_boot() - began >= LOOP_SLICE && agenda->remedies->actions.open > 0)
+        delay = LOOP_SLICE;
     timer_start(&agenda->timer, delay != NEVER && delay > 2 * SECOND ? delay - SECOND : delay);
 }
 

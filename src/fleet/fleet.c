@@ -144,12 +144,14 @@ void fleet_end_cluster(Fleet *fleet, const char *name) {
     }
 }
 
-static void end_changed_clusters(Fleet *fleet, const Config *config) {
+static void end_changed_clusters(Fleet *fleet, const Config *config, OpenOrder **orders, size_t *n_orders) {
     for (size_t index = fleet->n_clusters; index-- > 0;) {
         const Cluster *cluster = fleet->clusters[index];
         const ClusterConfig *wanted = config_find_cluster(config, cluster->name);
-        if (!wanted || !member_fits(cluster, wanted))
-            fleet_end_cluster(fleet, cluster->name);
+        if (wanted && member_fits(cluster, wanted))
+            continue;
+        remedies_hand_over(&member_of(cluster)->remedies, orders, n_orders);
+        fleet_end_cluster(fleet, cluster->name);
     }
     /* A cluster that is made anew reads its memory and its open intents from the database. */
     (void)store_flush(fleet->store);
@@ -165,7 +167,9 @@ static int replace_config(Fleet *fleet, const char *actor, char **error) {
         return r;
     }
 
-    end_changed_clusters(fleet, config);
+    CLEANUP_FREE OpenOrder *orders = NULL;
+    size_t n_orders = 0;
+    end_changed_clusters(fleet, config, &orders, &n_orders);
     Config *old = fleet->config;
     fleet->config = config;
     apply_settings(fleet, actor);
@@ -176,6 +180,10 @@ static int replace_config(Fleet *fleet, const char *actor, char **error) {
     CLEANUP_FREE char *lost = NULL;
     if (add_new_clusters(fleet, &lost) < 0)
         log_error("%s. That cluster is left out until the next reload", lost);
+    ARRAY_FOREACH(order, orders, n_orders) {
+        const Cluster *cluster = fleet_find(fleet, order->record->cluster);
+        remedies_take_over(cluster ? &member_of(cluster)->remedies : NULL, order);
+    }
     return 0;
 }
 

@@ -86,7 +86,9 @@ static Usec call_due(const HttpCall *call) {
 }
 
 static void call_arm(HttpCall *call) {
-    timer_start(&call->timer, call_due(call) - clock_boot());
+    /* Nothing arms it anew once it is connected, when a shorter idle timeout may begin. */
+    Usec longest = call->request.idle_timeout > 0 && !http_call_connected(call) ? call->request.idle_timeout : NEVER;
+    timer_start(&call->timer, MIN(call_due(call) - clock_boot(), longest));
 }
 
 void http_call_queue(HttpCall *call) {

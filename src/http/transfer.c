@@ -59,6 +59,7 @@ static int on_connected(void *userdata, UNUSED char *peer, UNUSED char *local, U
     if (call->phase == HTTP_ENDED || is_withdrawn(call))
         return CURL_PREREQFUNC_ABORT;
     call->connected = !call->opens_http2;
+    call->active_at = clock_boot();
     return CURL_PREREQFUNC_OK;
 }
 #endif

@@ -110,7 +110,9 @@ static void describe_node(Record *record, const View *source, const Node *node) 
     json_object *json = json_replace(&record->detail.node, json_new_object());
     json_set(json, "labels", labels_to_json(node->object.labels));
     json_set(json, "annotations", labels_to_json(node->annotations));
-    json_set(json, "shared", shared_keys(node, view_all(source, KIND_NODE)));
+    /* Only an undo needs these, and finding them takes a pass over all nodes. */
+    if (record->result == RESULT_UNKNOWN)
+        json_set(json, "shared", shared_keys(node, view_all(source, KIND_NODE)));
     json_set(json, "taints", taints_to_json(node, NULL));
     json_set(json, "podCIDRs", json_new_strv(node->pod_cidrs));
     json_set_string(json, "providerID", node->provider_id);

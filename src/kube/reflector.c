@@ -19,7 +19,9 @@
 
 #define SHORTEST_WATCH (60 * SECOND)
 #define LONGEST_WATCH (90 * SECOND)
-#define WATCH_SLACK (10 * SECOND) /* a busy server ends a watch some seconds late */
+#define WATCH_SLACK (10 * SECOND)     /* a busy server ends a watch some seconds late */
+#define LONGEST_SILENCE (70 * SECOND) /* bookmarks come once a minute */
+#define MOST_TURNS 20
 #define RENEWAL_GRACE (3 * SECOND)
 #define CATCH_UP SECOND
 #define CATCH_UP_QUIET (250 * MSEC)
@@ -66,7 +68,9 @@ struct Reflector {
     } probe;
     struct {
         Usec timeout, ends_at;
-        Timer freshness;
+        Timer freshness, silence;
+        bool advanced; /* the last one brought a newer version, so the server will have bookmarks to send */
+        int64_t turn;  /* at which a long watch ends; 0 for a short one */
     } watch;
 
     ReflectorState state;
@@ -118,6 +122,7 @@ static void forget_list(Reflector *reflector) {
 }
 
 static void rewind_step(Reflector *reflector) {
+    reflector->watch.advanced = false;
     if (reflector->version)
         reflector->step = STEP_PROBE;
     else
@@ -232,21 +237,40 @@ static void end_probe(Reflector *reflector) {
     else if (reflector->probe.known) {
         text_set(&reflector->backlog_version, stream->version);
         reflector->step = STEP_WATCH;
-    } else
+    } else {
         forget_list(reflector);
+        if (reflector->state.fresh)
+            set_state(reflector, 0, "the watch has missed something");
+    }
     timer_start(&reflector->next_step, 0);
 }
 
-/* A cluster's watches end in the same second, because ten renewals at once cost little more than one alone. Clusters
- * take turns by their names. */
-static Usec next_watch_time(const KubeClient *client) {
-    const char *name = or_else(client->name, "");
-    uint64_t second = (uint64_t)(clock_boot() / SECOND) + (uint32_t)hash_bytes(name, strlen(name));
-    return LONGEST_WATCH - (Usec)(second % ((LONGEST_WATCH - SHORTEST_WATCH) / SECOND)) * SECOND;
+static bool turn_is_taken(const KubeClient *client, int64_t turn) {
+    const KubeListener *listener;
+    LIST_FOREACH(listener, &client->listeners, siblings)
+        if (CONTAINER_OF(listener, Reflector, listener)->watch.turn == turn)
+            return true;
+    return false;
+}
+
+/* A server sends bookmarks only once its version is past the watch's first. Until then only the end of a watch shows
+ * that it was alive, so it is short. A cluster's short watches end together, which costs little more than one alone.
+ * Its long ones end in turn, so that the Date of a reply keeps telling the server's time. Clusters differ by name. */
+static Usec plan_watch(Reflector *reflector) {
+    const char *name = or_else(reflector->client->name, "");
+    Usec now = (clock_boot() / SECOND + (uint32_t)hash_bytes(name, strlen(name))) * SECOND;
+    if (!MOVE(reflector->watch.advanced))
+        return LONGEST_WATCH - now % (LONGEST_WATCH - SHORTEST_WATCH);
+
+    int64_t first = (now + WATCH_SLACK) / LONGEST_WATCH + 1, turn = first;
+    while (turn < first + MOST_TURNS - 1 && turn_is_taken(reflector->client, turn))
+        turn++;
+    reflector->watch.turn = turn;
+    return turn * LONGEST_WATCH - now;
 }
 
 static void prepare_watch(Reflector *reflector, Buffer *path, KubeRequest *request) {
-    Usec time = next_watch_time(reflector->client);
+    Usec time = plan_watch(reflector);
     buffer_printf(path, "?watch=1&allowWatchBookmarks=true&timeoutSeconds=%d", (int)(time / SECOND));
     query_add(path, "resourceVersion", reflector->version);
     reflector->stream.shape = STREAM_WATCH;
@@ -259,8 +283,12 @@ static void on_freshness_timer(void *userdata) {
     if (!reflector->accepted) {
         set_state(reflector, 0, "the server is slow to renew the watch");
         text_set(&reflector->backlog_version, reflector->version);
-    } else if (version_is_older(reflector->version, reflector->backlog_version) &&
-               clock_boot() - reflector->received_at < CATCH_UP_QUIET)
+        if (reflector->step == STEP_PROBE)
+            reflector->state.fresh_at = reflector->received_at;
+    } else if (reflector->step != STEP_WATCH)
+        timer_start(&reflector->watch.freshness, CATCH_UP_QUIET);
+    else if (version_is_older(reflector->version, reflector->backlog_version) &&
+             clock_boot() - reflector->received_at < CATCH_UP_QUIET)
         timer_start(&reflector->watch.freshness, CATCH_UP_QUIET);
     else {
         free(MOVE(reflector->backlog_version));
@@ -270,6 +298,8 @@ static void on_freshness_timer(void *userdata) {
 
 static void begin_watch(Reflector *reflector) {
     reflector->watch.ends_at = reflector->accepted_at + reflector->watch.timeout;
+    if (reflector->watch.turn)
+        timer_start(&reflector->watch.silence, LONGEST_SILENCE);
     if (reflector->backlog_version)
         timer_start(&reflector->watch.freshness, CATCH_UP);
     else
@@ -278,22 +308,37 @@ static void begin_watch(Reflector *reflector) {
 
 static void advance_watch(Reflector *reflector) {
     const Stream *stream = &reflector->stream;
-    if (stream->version)
+    if (stream->version && !streq(stream->version, reflector->version)) {
         text_set(&reflector->version, stream->version);
+        reflector->watch.advanced = true;
+    }
     /* A resumed watch would only bring the same unreadable event again. */
     if (stream->error && !stream->status.found)
         free(MOVE(reflector->version));
 }
 
-static void end_watch(Reflector *reflector) {
-    /* The server also ends a watch that has fallen behind, and when it shuts down. */
-    if (!reflector_state(reflector).fresh || clock_boot() - reflector->accepted_at < SHORTEST_WATCH - WATCH_SLACK) {
-        retry_later(reflector, 0, "the watch was closed early", 0);
-        return;
-    }
+/* The view stays fresh for as long as that should take. */
+static void renew_watch(Reflector *reflector) {
     reflector->watch.ends_at = clock_boot() + RENEWAL_GRACE;
     timer_start(&reflector->watch.freshness, RENEWAL_GRACE);
     timer_start(&reflector->next_step, 0);
+}
+
+static void end_watch(Reflector *reflector) {
+    /* The server also ends a watch that has fallen behind, and when it shuts down. */
+    Usec least = MIN(SHORTEST_WATCH, reflector->watch.timeout - WATCH_SLACK) - WATCH_SLACK;
+    if (reflector_state(reflector).fresh && clock_boot() - reflector->accepted_at >= least)
+        renew_watch(reflector);
+    else
+        retry_later(reflector, 0, "the watch was closed early", 0);
+}
+
+/* A proxy may allow no request that long. That is no gap, but the server may be another one now. */
+static bool long_watch_was_cut(const Reflector *reflector) {
+    Usec age = clock_boot() - reflector->accepted_at;
+    return reflector->watch.turn && reflector->accepted && !reflector->stream.error &&
+           reflector_state(reflector).fresh && age >= SHORTEST_WATCH - WATCH_SLACK &&
+           age < reflector->watch.timeout - 2 * WATCH_SLACK;
 }
 
 static int on_object(void *userdata, const RawObject *object, bool removed) {
@@ -360,6 +405,14 @@ static void on_failure(Reflector *reflector, const KubeReply *reply) {
         reflector->state.fresh_at = reflector->received_at;
 }
 
+static void drop_call(Reflector *reflector) {
+    kube_cancel(MOVE(reflector->call));
+    stream_done(&reflector->stream);
+    timer_done(&reflector->watch.silence);
+    reflector->watch.turn = 0;
+    reflector->accepted = false;
+}
+
 static void on_done(void *userdata, const KubeReply *reply) {
     Reflector *reflector = userdata;
     reflector->call = NULL;
@@ -370,7 +423,10 @@ static void on_done(void *userdata, const KubeReply *reply) {
 
     if (reflector->options.single && reply->gone)
         list_nothing(reflector);
-    else if (reply->error || stream_finish(&reflector->stream) < 0)
+    else if (!reply->timed_out && long_watch_was_cut(reflector)) {
+        reflector->step = STEP_PROBE;
+        renew_watch(reflector);
+    } else if (reply->error || stream_finish(&reflector->stream) < 0)
         on_failure(reflector, reply);
     else if (reflector->step == STEP_LIST)
         end_page(reflector);
@@ -378,14 +434,25 @@ static void on_done(void *userdata, const KubeReply *reply) {
         end_probe(reflector);
     else
         end_watch(reflector);
-    reflector->accepted = false;
-    stream_done(&reflector->stream);
+    drop_call(reflector);
 }
 
-static void drop_call(Reflector *reflector) {
-    kube_cancel(MOVE(reflector->call));
-    stream_done(&reflector->stream);
-    reflector->accepted = false;
+static void on_silence_timer(void *userdata) {
+    Reflector *reflector = userdata;
+    Usec left = reflector->received_at + LONGEST_SILENCE - clock_boot();
+    if (left > 0 || reflector->switching) {
+        timer_start(&reflector->watch.silence, reflector->switching ? NEVER : left);
+        return;
+    }
+    bool fresh = reflector_state(reflector).fresh;
+    drop_call(reflector);
+    rewind_step(reflector);
+    if (fresh) {
+        renew_watch(reflector);
+        return;
+    }
+    retry_later(reflector, 0, "the watch fell silent", 0);
+    reflector->state.fresh_at = MIN(reflector->state.fresh_at, reflector->received_at);
 }
 
 static void start_step(void *userdata) {
@@ -453,20 +520,21 @@ static char *resource_of(const char *path, bool single) {
 
 Reflector *reflector_new(KubeClient *client, const ReflectorOptions *options) {
     Reflector *reflector = NEW(Reflector);
-    *reflector =
-        (Reflector){ .listener = { .changed = on_client_changed },
-                     .client = client,
-                     .options = *options,
-                     .path = xstrdup(options->path),
-                     .labels = xstrdup(options->labels),
-                     .fields = xstrdup(options->fields),
-                     .resource = resource_of(options->path, options->single),
-                     .step = STEP_LIST,
-                     .backoff = FIRST_BACKOFF,
-                     .list = { .may_use_cache = options->numerous, .idle_timeout = FIRST_IDLE_TIMEOUT },
-                     .watch = { .ends_at = NEVER, .freshness = { .fire = on_freshness_timer, .userdata = reflector } },
-                     .next_step = { .fire = start_step, .userdata = reflector },
-                     .notification = { .fire = notify_owner, .userdata = reflector } };
+    *reflector = (Reflector){ .listener = { .changed = on_client_changed },
+                              .client = client,
+                              .options = *options,
+                              .path = xstrdup(options->path),
+                              .labels = xstrdup(options->labels),
+                              .fields = xstrdup(options->fields),
+                              .resource = resource_of(options->path, options->single),
+                              .step = STEP_LIST,
+                              .backoff = FIRST_BACKOFF,
+                              .list = { .may_use_cache = options->numerous, .idle_timeout = FIRST_IDLE_TIMEOUT },
+                              .watch = { .ends_at = NEVER,
+                                         .freshness = { .fire = on_freshness_timer, .userdata = reflector },
+                                         .silence = { .fire = on_silence_timer, .userdata = reflector } },
+                              .next_step = { .fire = start_step, .userdata = reflector },
+                              .notification = { .fire = notify_owner, .userdata = reflector } };
     LIST_INSERT_HEAD(&client->listeners, &reflector->listener, siblings);
     timer_start(&reflector->next_step, 0);
     return reflector;
@@ -493,7 +561,9 @@ ReflectorState reflector_state(const Reflector *reflector) {
     ReflectorState state = reflector->state;
     Usec now = clock_boot();
     /* After a suspend or a freeze, the timer that ends the watch may not have had its turn yet. */
-    if (state.fresh && now > reflector->watch.ends_at) {
+    bool silent =
+        reflector->watch.turn && reflector->accepted && now > reflector->received_at + LONGEST_SILENCE + RENEWAL_GRACE;
+    if (state.fresh && (now > reflector->watch.ends_at || silent)) {
         state.fresh = false;
         state.fresh_at = reflector->received_at;
         state.error = "the watch is overdue";

@@ -9,6 +9,7 @@
 
 #define USUAL_ROWS 100
 #define WIDE_COLUMNS 10
+#define ROWS_AT_ONCE 1000
 #define WATCH_POLL (500 * MSEC)
 
 typedef struct Listing {
@@ -43,14 +44,14 @@ static int add_row(void *userdata, const Record *record) {
     else
         TABLE_ROW(&listing->table, id, format_local(record->time).text, record->cluster, object,
                   action_name(record->action), result_name(record->result), why);
+    if (listing->count % ROWS_AT_ONCE == 0)
+        table_print(&listing->table);
     return 0;
 }
 
 void print_records(const Invocation *invocation, Store *store, RecordFilter filter, size_t most) {
-    Listing listing = { .most = most, .wide = invocation->wide };
-    /* Without a limit SQLite would sort every match before it gives the first. */
-    if (!invocation->json && most != SIZE_MAX)
-        filter.limit = (int64_t)most + 1;
+    size_t widths[WIDE_COLUMNS] = { 0 };
+    Listing listing = { .table.widths = widths, .most = most, .wide = invocation->wide };
     int r = store_each_record(store, &filter, invocation->json ? print_as_json : add_row, &listing);
     const char *why = r < 0 ? store_read_error(store) : NULL;
     CLEANUP(record_freep) Record *any = NULL;
@@ -72,10 +73,12 @@ void print_records(const Invocation *invocation, Store *store, RecordFilter filt
 
 /* One look at the history. A record is saved before its write leaves, so it can end after newer ones. */
 typedef struct Look {
+    Listing *listing;
+    bool json;
     int64_t settled; /* no record up to this ID will change its result */
     json_object *seen_before, *seen;
-    Record **news;
-    size_t count, most;
+    int64_t shown_after; /* only higher IDs are printed */
+    size_t left;         /* how many of the newest are printed; 0 is all */
 } Look;
 
 static int note_settled(void *userdata, const Record *record) {
@@ -85,22 +88,42 @@ static int note_settled(void *userdata, const Record *record) {
     return 0;
 }
 
-static int note_news(void *userdata, const Record *record) {
-    Look *look = userdata;
-    if (record_is_open(record) && !record->detail.announced)
-        return 0;
-    CLEANUP_FREE char *key = xasprintf("%" PRId64 " %s", record->id, result_name(record->result));
-    json_set_bool(look->seen, key, true);
-    if (look->count < look->most && !json_get_bool(look->seen_before, key))
-        *APPEND(look->news, look->count) = record_copy(record);
-    return look->count >= look->most && record->id <= look->settled;
+static bool is_news(const Record *record) {
+    return !record_is_open(record) || record->detail.announced;
 }
 
-static void take_look(const Invocation *invocation, const RecordFilter *filter, Look *look) {
+static int find_start(void *userdata, const Record *record) {
+    Look *look = userdata;
+    if (!is_news(record) || --look->left > 0)
+        return 0;
+    look->shown_after = record->id - 1;
+    return 1;
+}
+
+static int print_news(void *userdata, const Record *record) {
+    Look *look = userdata;
+    if (!is_news(record))
+        return 0;
+    CLEANUP_FREE char *key = xasprintf("%" PRId64 " %s", record->id, result_name(record->result));
+    if (record->id > look->settled)
+        json_set_bool(look->seen, key, true);
+    if (record->id <= look->shown_after || json_get_bool(look->seen_before, key))
+        return 0;
+    if (!look->json)
+        return add_row(look->listing, record);
+    CLEANUP_JSON json_object *json = record_to_json(record);
+    print_json_line(json);
+    return 0;
+}
+
+static void take_look(const Invocation *invocation, RecordFilter filter, Look *look) {
     CLEANUP(store_closep) Store *store = open_history(invocation);
-    if (store_each_record(store, &(RecordFilter){ .limit = 1 }, note_settled, look) < 0 ||
-        store_each_record(store, &(RecordFilter){ .results = BIT(RESULT_UNKNOWN) }, note_settled, look) < 0 ||
-        store_each_record(store, filter, note_news, look) < 0)
+    bool failed = store_each_record(store, &(RecordFilter){ .limit = 1 }, note_settled, look) < 0 ||
+                  store_each_record(store, &(RecordFilter){ .results = BIT(RESULT_UNKNOWN) }, note_settled, look) < 0 ||
+                  (look->left && store_each_record(store, &filter, find_start, look) < 0);
+    filter.oldest_first = true;
+    filter.after = MAX(filter.after, MIN(look->shown_after, look->settled));
+    if (failed || store_each_record(store, &filter, print_news, look) < 0)
         die(EXIT_FAILURE, "%s", store_read_error(store));
 }
 
@@ -108,22 +131,14 @@ static void take_look(const Invocation *invocation, const RecordFilter *filter, 
 static int watch(const Invocation *invocation, RecordFilter filter) {
     size_t widths[WIDE_COLUMNS] = { 0 };
     Listing listing = { .table.widths = widths, .most = SIZE_MAX, .wide = invocation->wide };
-    size_t first = filter.limit ? (size_t)filter.limit : flag_given(invocation, "limit") ? SIZE_MAX : USUAL_ROWS;
+    size_t first = filter.limit ? (size_t)filter.limit : flag_given(invocation, "limit") ? 0 : USUAL_ROWS;
     CLEANUP_JSON json_object *seen = NULL;
     for (filter.limit = 0; fflush(stdout) == 0 && !ferror(stdout); usleep(WATCH_POLL)) {
-        Look look = { .seen_before = seen, .seen = json_new_object(), .most = seen ? SIZE_MAX : first };
-        take_look(invocation, &filter, &look);
-        while (look.count > 0) {
-            CLEANUP(record_freep) Record *record = look.news[--look.count];
-            CLEANUP_JSON json_object *json = record_to_json(record);
-            if (invocation->json)
-                print_json_line(json);
-            else
-                add_row(&listing, record);
-        }
+        Look look = { &listing, invocation->json, .seen_before = seen, .seen = json_new_object(),
+                      .left = seen ? 0 : first };
+        take_look(invocation, filter, &look);
         table_print(&listing.table);
         (void)fflush(stdout);
-        free(look.news);
         json_replace(&seen, look.seen);
         filter.after = look.settled;
     }

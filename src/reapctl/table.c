@@ -60,8 +60,8 @@ static Layout lay_out(const Table *table) {
     return layout;
 }
 
-static const char *with_ellipsis(const char *text, size_t width) {
-    return textf("%.*s" ELLIPSIS, (int)text_fit(text, width - strlen(ELLIPSIS)), text);
+static char *with_ellipsis(const char *text, size_t width) {
+    return xasprintf("%.*s" ELLIPSIS, (int)text_fit(text, width - strlen(ELLIPSIS)), text);
 }
 
 static void flush_line(Buffer *line) {
@@ -77,7 +77,7 @@ static void print_row(const Table *table, const Layout *layout, char *const *cel
     buffer_printf(&line, "%*s", (int)table->indent, "");
     for (size_t i = 0; i < layout->last; i++) {
         size_t room = layout->widths[i];
-        const char *text = text_width(cells[i]) > room ? with_ellipsis(cells[i], room) : cells[i];
+        CLEANUP_FREE char *text = text_width(cells[i]) > room ? with_ellipsis(cells[i], room) : xstrdup(cells[i]);
         buffer_printf(&line, "%s%*s", text, (int)(room + GAP - text_width(text)), "");
     }
     if (layout->below)
@@ -87,7 +87,7 @@ static void print_row(const Table *table, const Layout *layout, char *const *cel
     CLEANUP_STRV char **prose = text_wrap(cells[layout->last], width);
     for (size_t i = 0; prose[i] && (table->whole || i < PROSE_LINES); i++) {
         bool cut = !table->whole && i == PROSE_LINES - 1 && prose[i + 1];
-        const char *text = cut ? with_ellipsis(prose[i], width) : prose[i];
+        CLEANUP_FREE char *text = cut ? with_ellipsis(prose[i], width) : xstrdup(prose[i]);
         buffer_printf(&line, "%*s%s", i > 0 || layout->below ? (int)layout->margin : 0, "", text);
         flush_line(&line);
     }

@@ -39,17 +39,21 @@ static void on_read(void *userdata, const View *fresh, const char *error) {
 static void read_cluster(void *userdata) {
     Action *action = userdata;
     const Record *record = action->record;
-    char *const *identifying = identity_namespaces(cluster_of(action)->config->namespaces);
-
     remedy_of(action)->query = NULL;
+    action->blocked = false;
+
+    bool wait = false;
+    const View *shared = shared_read(action, &wait);
+    if (wait)
+        action_block(action, read_cluster);
+    else if (shared)
+        on_read(action, shared, NULL);
+    if (wait || shared)
+        return;
+
     remedy_of(action)->fetch = fetch_new(cluster_of(action)->client, on_read, action);
     fetch_get(remedy_of(action)->fetch, record->kind, record->namespace, record->name);
-    /* One namespace is proof enough, and another that is gone or forbidden must not stand in the way. */
-    bool identifies = strv_contains(identifying, record->namespace);
-    STRV_FOREACH(name, identifies ? NULL : identifying)
-        fetch_get(remedy_of(action)->fetch, KIND_NAMESPACE, NULL, *name);
-    if (identifies || (record->namespace && !action->ordered))
-        fetch_get(remedy_of(action)->fetch, KIND_NAMESPACE, NULL, record->namespace);
+    fetch_namespaces(remedy_of(action)->fetch, action);
     if (action->step->read) {
         action->step->read(action, remedy_of(action)->fetch);
     } else if (action_does(record->action, TAKES_NODE_AWAY)) {

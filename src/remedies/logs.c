@@ -7,7 +7,8 @@
 /* limitBytes drops the newest bytes, so ask for plenty and keep the end. */
 #define FETCH_BYTES 1048576
 #define KEPT_BYTES ((size_t)8192)
-#define LONGEST_WAIT (3 * SECOND)
+#define LONGEST_SILENCE (3 * SECOND) /* from when the request leaves */
+#define LONGEST_FETCH (10 * SECOND)
 
 typedef struct Fetch {
     LogCapture *capture;
@@ -17,22 +18,41 @@ typedef struct Fetch {
 
 struct LogCapture {
     Action *action;
+    TAILQ_ENTRY(LogCapture) line;
+    Timer start;
+    bool has_turn;
     Fetch fetches[MAX_LOGS];
     size_t count, open;
-    Timer deadline;
 };
+
+/* Captures take turns in a line of their own, so that a kubelet that hangs holds up no other kind of action. */
+static void give_turns(Remedies *remedies) {
+    for (LogCapture *next;
+         remedies->capturing < remedies->actions.max_turns && (next = TAILQ_FIRST(&remedies->captures));) {
+        TAILQ_REMOVE(&remedies->captures, next, line);
+        next->has_turn = true;
+        remedies->capturing++;
+        timer_start(&next->start, 0);
+    }
+}
 
 void log_capture_free(LogCapture *capture) {
     if (!capture)
         return;
+    Remedies *remedies = remedies_of(capture->action);
     ARRAY_FOREACH(fetch, capture->fetches, capture->count)
         kube_cancel(fetch->call);
-    timer_done(&capture->deadline);
+    timer_done(&capture->start);
+    if (capture->has_turn)
+        remedies->capturing--;
+    else
+        TAILQ_REMOVE(&remedies->captures, capture, line);
     free(capture);
+    give_turns(remedies);
 }
 
-static void finish(void *userdata) {
-    Action *action = ((LogCapture *)userdata)->action;
+static void finish(const LogCapture *capture) {
+    Action *action = capture->action;
     log_capture_free(MOVE(remedy_of(action)->capture));
     action_read_in_turn(action);
 }
@@ -54,7 +74,8 @@ static void on_log(void *userdata, const KubeReply *reply) {
     bool cleaned_up = startswith(text, "unable to retrieve container logs for ") ||
                       startswith(text, "failed to try resolving symlinks in path \"");
     json_set_string(fetch->entry, "text", cleaned_up ? NULL : text);
-    json_set_string(fetch->entry, "error", cleaned_up ? "the node no longer has that run's log" : reply->error);
+    const char *error = reply->timed_out && reply->sent ? "its kubelet did not answer in time" : reply->error;
+    json_set_string(fetch->entry, "error", cleaned_up ? "the node no longer has that run's log" : error);
 
     if (--fetch->capture->open == 0)
         finish(fetch->capture);
@@ -72,7 +93,7 @@ static void start_fetch(LogCapture *capture, json_object *container) {
     json_set_string(fetch->entry, "pod", pod);
     json_set_string(fetch->entry, "container", name);
     json_set_string(fetch->entry, "text", NULL);
-    json_set_string(fetch->entry, "error", "its kubelet did not answer in time");
+    json_set_string(fetch->entry, "error", "reapd stopped waiting for it");
 
     CLEANUP_FREE char *escaped = text_url_encode(name);
     CLEANUP_FREE char *path = kube_path(KIND_POD, record->namespace, pod);
@@ -84,6 +105,8 @@ static void start_fetch(LogCapture *capture, json_object *container) {
     const KubeRequest request = {
         .path = path,
         .accept = "*/*",
+        .timeout = LONGEST_FETCH,
+        .idle_timeout = LONGEST_SILENCE,
         .limit = 2 * (size_t)FETCH_BYTES,
         .done = on_log,
         .userdata = fetch,
@@ -92,11 +115,8 @@ static void start_fetch(LogCapture *capture, json_object *container) {
     capture->open++;
 }
 
-/* Logs come before the fresh read, so that a slow kubelet does not age it. */
-void capture_logs_then_read(Action *action, UNUSED const Object *workload) {
-    LogCapture *capture = remedy_of(action)->capture = NEW(LogCapture);
-    *capture = (LogCapture){ .action = action, .deadline = { .fire = finish, .userdata = capture } };
-
+static void fetch_logs(Action *action) {
+    LogCapture *capture = remedy_of(action)->capture;
     json_object *container;
     JSON_FOREACH(container, json_get_array(action->record->detail.evidence, "containers")) {
         bool has_run = json_object_object_get(container, "exit_code");
@@ -105,6 +125,16 @@ void capture_logs_then_read(Action *action, UNUSED const Object *workload) {
     }
     if (capture->count == 0)
         finish(capture);
-    else
-        timer_start(&capture->deadline, LONGEST_WAIT);
+}
+
+static void start(void *action) {
+    number_revision(action, fetch_logs);
+}
+
+/* Logs come before the fresh read, so that a slow kubelet does not age it. */
+void capture_logs_then_read(Action *action, UNUSED const Object *workload) {
+    LogCapture *capture = remedy_of(action)->capture = NEW(LogCapture);
+    *capture = (LogCapture){ .action = action, .start = { .fire = start, .userdata = action } };
+    TAILQ_INSERT_TAIL(&remedies_of(action)->captures, capture, line);
+    give_turns(remedies_of(action));
 }

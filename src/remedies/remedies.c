@@ -25,6 +25,7 @@ void remedy_verdict(Remedies *remedies, const Object *object, const Verdict *ver
     text_set(&record->actor, or_else(approver, record->actor));
     Action *action = remedy_new(remedies, record, step_for(record));
     action_lock(action);
+    remedy_of(action)->made_at = clock_boot();
     remedy_of(action)->quota_use = limit_spend(remedies->cluster, object, verdict);
     if (action->step->begin)
         action->step->begin(action, object);
@@ -105,6 +106,7 @@ int remedies_start(Remedies *remedies, bool automatic) {
                                    .read_only = cluster->read_only,
                                    .automatic = automatic };
     actions_init(&remedies->actions);
+    TAILQ_INIT(&remedies->captures);
 
     const RecordFilter unknown = { .cluster = cluster->name, .results = BIT(RESULT_UNKNOWN) };
     return store_each_record(cluster->store, &unknown, take_up, remedies);
@@ -119,4 +121,5 @@ void remedies_done(Remedies *remedies) {
     TAILQ_FOREACH(action, &remedies->actions.all, all)
         free(MOVE(remedy_of(action)->quota_use.key));
     actions_done(&remedies->actions);
+    shared_reads_free(remedies);
 }

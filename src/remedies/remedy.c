@@ -86,6 +86,17 @@ bool intent_is_on_node(const Action *action, const Object *object) {
            streq(labels_get(as_node(object)->annotations, INTENT_KEY), action->record->detail.intent.token);
 }
 
+void fetch_namespaces(Fetch *fetch, const Action *action) {
+    const char *own = action->record->namespace;
+    char *const *identifying = identity_namespaces(cluster_of(action)->config->namespaces);
+    /* One namespace is proof enough, and another that is gone or forbidden must not stand in the way. */
+    bool identifies = strv_contains(identifying, own);
+    STRV_FOREACH(name, identifies ? NULL : identifying)
+        fetch_get(fetch, KIND_NAMESPACE, NULL, *name);
+    if (identifies || (own && !action->ordered))
+        fetch_get(fetch, KIND_NAMESPACE, NULL, own);
+}
+
 void fetch_pods_on(Fetch *fetch, const Cluster *cluster, const char *node) {
     CLEANUP_FREE char *on_node = xasprintf("spec.nodeName=%s", node);
     if (!cluster->config->namespaces)

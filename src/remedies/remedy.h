@@ -34,8 +34,10 @@ typedef struct Remedy {
     LogCapture *capture;
     WitnessQuery *query;
     KubeCall *side_read; /* of its CrashLoopPolicy, or of a revision */
+    void (*after_revision)(Action *action);
     Fetch *fetch;
     bool without_server; /* an operator powers on a machine of a cluster that cannot be read */
+    Usec made_at;        /* on clock_boot() */
 } Remedy;
 
 static inline Remedy *remedy_of(const Action *action) {
@@ -65,6 +67,7 @@ bool action_is_still_due(Action *action);                                       
 void action_report_withheld(const Action *action, Guard guard, const char *why); /* once while the trouble lasts */
 char *plan_delete(Action *action, const View *fresh, const Object *object);
 bool intent_is_on_node(const Action *action, const Object *object); /* for Step.landed */
+void fetch_namespaces(Fetch *fetch, const Action *action);          /* its own, and those that identify the cluster */
 void fetch_pods_on(Fetch *fetch, const Cluster *cluster, const char *node);
 
 /* workload.c */
@@ -80,10 +83,14 @@ char *find_hold(Action *action, const Workload *workload);
 
 /* advice.c: fills in the record of a stop. MARKS are those that it will leave. */
 void advise_team(Record *record, const Workload *workload, const CrashLoopSettings *settings, const Marks *marks);
-/* revision.c: comes before capture_logs_then_read. */
-void number_revision_then_capture(Action *action, const Object *workload);
+void number_revision(Action *action, void (*then)(Action *action)); /* revision.c */
 
 void read_anew(Action *action); /* fresh_read.c */
+
+/* shared_read.c: what was read for many actions at once, and serves this one too. NULL if it has to read for itself,
+ * or with *RET_WAIT, if actions_wake will tell when to ask again. */
+const View *shared_read(const Action *action, bool *ret_wait);
+void shared_reads_free(Remedies *remedies);
 
 /* taint.c */
 #define LEASE_UNDECODED "cannot tell whether its kubelet is silent: its Lease could not be decoded"
@@ -106,6 +113,6 @@ json_object *write_repair(Action *action, const Node *node, const Repair *repair
 void patch_repair(json_object *patch, const Repair *repair); /* NULL takes it off */
 void patch_cordon(json_object *patch, bool cordoned);
 
-/* logs.c: the read always follows, within a few seconds. */
+/* logs.c: the read always follows, within a few seconds of its turn. */
 void capture_logs_then_read(Action *action, const Object *workload);
 void log_capture_free(LogCapture *capture);

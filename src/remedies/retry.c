@@ -51,11 +51,6 @@ static void succeeded(Action *action) {
 const Step step_retry = { "retry", BIT(ACTION_RETRY), .plan = plan, .landed = landed, .succeeded = succeeded };
 
 const Step step_retry_failed = {
-    "retry-failed",
-    BIT(ACTION_RETRY_FAILED),
-    .begin = number_revision_then_capture,
-    .read = read_workload_pods,
-    .plan = plan,
-    .landed = landed,
-    .succeeded = succeeded,
+    "retry-failed", BIT(ACTION_RETRY_FAILED), .begin = capture_logs_then_read, .read = read_workload_pods,
+    .plan = plan,   .landed = landed,         .succeeded = succeeded,
 };

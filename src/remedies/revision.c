@@ -9,19 +9,20 @@ static void on_revision(void *userdata, const KubeReply *reply) {
     remedy_of(action)->side_read = NULL;
     if (!reply->error && json_parse(reply->body, reply->size, &revision, NULL) >= 0)
         action->record->detail.revision = json_get_integer(revision, "revision", 0);
-    capture_logs_then_read(action, NULL);
+    remedy_of(action)->after_revision(action);
 }
 
-void number_revision_then_capture(Action *action, const Object *workload) {
+void number_revision(Action *action, void (*then)(Action *action)) {
     json_object *healthy = json_get_object(action->record->detail.evidence, "last_healthy");
     const char *revision = json_get_bool(healthy, "same_template") ? NULL : json_get_string(healthy, "revision");
     if (!revision || consists_of(revision, DIGITS)) {
-        capture_logs_then_read(action, workload);
+        then(action);
         return;
     }
-    CLEANUP_FREE char *namespace = text_url_encode(workload->namespace);
+    CLEANUP_FREE char *namespace = text_url_encode(action->record->namespace);
     CLEANUP_FREE char *name = text_url_encode(revision);
     CLEANUP_FREE char *path = xasprintf("/apis/apps/v1/namespaces/%s/controllerrevisions/%s", namespace, name);
     const KubeRequest request = { .path = path, .timeout = LONGEST_WAIT, .done = on_revision, .userdata = action };
+    remedy_of(action)->after_revision = then;
     remedy_of(action)->side_read = kube_request(cluster_of(action)->client, &request);
 }

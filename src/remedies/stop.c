@@ -37,7 +37,7 @@ static void succeeded(Action *action) {
 const Step step_stop = {
     "stop",
     BIT(ACTION_SCALE_DOWN) | BIT(ACTION_SUSPEND),
-    .begin = number_revision_then_capture,
+    .begin = capture_logs_then_read,
     .read = read_workload_pods,
     .plan = plan,
     .landed = landed,

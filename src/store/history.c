@@ -11,6 +11,10 @@
     "previous_replicas, actor, held, detail"
 #define PARAMETERS "?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17"
 
+/* Most walks end at one of their first records. */
+#define FIRST_BATCH 4
+#define LARGEST_BATCH 256
+
 #define ID_EPOCH (INT64_C(1767225600) * SECOND) /* the start of 2026 */
 
 /* An ID is the time in milliseconds. A count would start over with a backup, a snapshot of the host or a second host,
@@ -96,12 +100,13 @@ int store_delete_record(Store *store, int64_t id) {
 
 typedef struct Walk {
     Store *store;
-    int (*visit)(void *userdata, const Record *record);
-    void *userdata;
-    int64_t damaged; /* the first record that could not be read */
+    Record *batch[LARGEST_BATCH];
+    int64_t count, rows; /* of the batch, without and with damaged records */
+    int64_t reached;     /* the ID of its last row */
+    int64_t damaged;     /* the first record that could not be read */
 } Walk;
 
-static int visit_row(void *userdata, sqlite3_stmt *row) {
+static int read_row(void *userdata, sqlite3_stmt *row) {
     Walk *walk = userdata;
     CLEANUP_JSON json_object *detail = sql_json(row, 16);
     CLEANUP(record_freep) Record *record = NEW(Record);
@@ -125,16 +130,18 @@ static int visit_row(void *userdata, sqlite3_stmt *row) {
         .detail = detail_from_json(detail),
     };
     if (json_object_is_type(detail, json_type_object) && record->action && record->result)
-        return walk->visit(walk->userdata, record);
-    if (!walk->damaged)
+        walk->batch[walk->count++] = MOVE(record);
+    else if (!walk->damaged)
         walk->damaged = record->id;
     return 0;
 }
 
-static int visit_id(void *userdata, sqlite3_stmt *row) {
-    const Walk *walk = userdata;
-    return sql_each(walk->store, "SELECT " COLUMNS " FROM records WHERE id = ?",
-                    VALUES(INTEGER(sqlite3_column_int64(row, 0))), visit_row, userdata);
+static int read_id(void *userdata, sqlite3_stmt *row) {
+    Walk *walk = userdata;
+    walk->rows++;
+    walk->reached = sqlite3_column_int64(row, 0);
+    return sql_each(walk->store, "SELECT " COLUMNS " FROM records WHERE id = ?", VALUES(INTEGER(walk->reached)),
+                    read_row, walk);
 }
 
 /* " scale-down suspend ", for instr(). Takes NAMES over. */
@@ -177,7 +184,7 @@ static char *filter_query(const RecordFilter *filter) {
     ARRAY_FOREACH(item, conditions, ELEMENTSOF(conditions))
         if (item->wanted)
             buffer_printf(&sql, " AND %s", item->condition);
-    buffer_printf(&sql, " ORDER BY id DESC LIMIT ?13");
+    buffer_printf(&sql, " ORDER BY id %s LIMIT ?13", filter->oldest_first ? "ASC" : "DESC");
     return buffer_take(&sql);
 }
 
@@ -200,13 +207,30 @@ int store_each_record(Store *store, const RecordFilter *filter, int (*visit)(voi
     CLEANUP_FREE char *sql = filter_query(filter);
     CLEANUP_FREE char *actions = filter->actions ? word_list(names_in(action_name, filter->actions)) : NULL;
     CLEANUP_FREE char *results = filter->results ? word_list(names_in(result_name, filter->results)) : NULL;
-    Walk walk = { store, visit, userdata, 0 };
-    r = sql_each(store, sql,
-                 VALUES(INTEGER(MAX(first, filter->after + 1)), INTEGER(last), INTEGER(filter->since),
-                        INTEGER(filter->until), TEXT(filter->namespace), TEXT(filter->name), TEXT(filter->uid),
-                        TEXT(filter->cluster), TEXT(kind_info(filter->kind)->name), TEXT(filter->policy), TEXT(actions),
-                        TEXT(results), INTEGER(filter->limit > 0 ? filter->limit : -1), TEXT(filter->actor)),
-                 visit_id, &walk);
+    Walk walk = { store };
+    int64_t left = filter->limit > 0 ? filter->limit : INT64_MAX;
+    first = MAX(first, filter->after + 1);
+
+    /* No transaction is open during a visit, which may block on a pipe. It would keep the write-ahead log growing. */
+    for (int64_t size = FIRST_BATCH; r == 0 && left > 0 && first <= last; size = MIN(4 * size, LARGEST_BATCH)) {
+        walk.count = walk.rows = 0;
+        int status = sql_each(store, sql,
+                              VALUES(INTEGER(first), INTEGER(last), INTEGER(filter->since), INTEGER(filter->until),
+                                     TEXT(filter->namespace), TEXT(filter->name), TEXT(filter->uid),
+                                     TEXT(filter->cluster), TEXT(kind_info(filter->kind)->name), TEXT(filter->policy),
+                                     TEXT(actions), TEXT(results), INTEGER(MIN(size, left)), TEXT(filter->actor)),
+                              read_id, &walk);
+        ARRAY_FOREACH(record, walk.batch, walk.count) {
+            r = r ? r : visit(userdata, *record);
+            record_free(*record);
+        }
+        r = r ? r : status;
+        left = walk.rows < size ? 0 : left - size;
+        if (filter->oldest_first)
+            first = walk.reached + 1;
+        else
+            last = walk.reached - 1;
+    }
     return walk.damaged ? sql_unreadable(store, "record %" PRId64 " is damaged", walk.damaged) : r;
 }
 

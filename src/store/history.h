@@ -14,10 +14,11 @@ typedef struct RecordFilter {
     bool held;
     int64_t limit;
     int64_t after; /* only higher IDs */
+    bool oldest_first;
 } RecordFilter;
 
-/* Newest first. The record is lent, without logs. A non-zero result from VISIT ends the walk and is returned.
- * A damaged record is passed over, and makes the result an error. */
+/* Newest first, and not from one snapshot. The record is lent, without logs. A non-zero result from VISIT ends the walk
+ * and is returned. A damaged record is passed over, and makes the result an error. */
 int store_each_record(Store *store, const RecordFilter *filter, int (*visit)(void *userdata, const Record *record),
                       void *userdata);
 /* The newest match, with its logs if this user may read them, or -ENOENT. */

@@ -1,9 +1,12 @@
 /* Drops old records, a few with each commit. */
+#include <sys/stat.h>
+
 #include "store/internal.h"
 
 #define PRUNE_STEP 50
 #define PRUNE_PAUSE (10 * MSEC)
 #define PRUNE_INTERVAL HOUR
+#define LOG_SIZE_LIMIT 4194304 /* the journal_size_limit of database.c */
 
 #define EXPIRED                                                                                                        \
     "id > ?1 AND id <= ?2 AND time < ?3 AND NOT held AND (result != 'unknown' OR instr(detail, '\"closed\":'))"
@@ -48,11 +51,23 @@ static void prune_step_done(StoreJob *job, int result) {
     timer_start(&store->prune_timer, store->pruned_to > 0 ? PRUNE_PAUSE : PRUNE_INTERVAL);
 }
 
+/* The write-ahead log cannot start over while a reader is stopped in the middle of a transaction. */
+static bool log_is_pinned(Store *store) {
+    struct stat file;
+    int frames = 0, copied = 0;
+    if (fstatat(store->directory_fd, DATABASE_NAME "-wal", &file, 0) < 0 || file.st_size <= LOG_SIZE_LIMIT)
+        return false;
+    sqlite3_wal_checkpoint_v2(store->db, NULL, SQLITE_CHECKPOINT_PASSIVE, &frames, &copied);
+    return copied < frames;
+}
+
 static void prune(void *userdata) {
     Store *store = userdata;
     /* Deleting takes room before it gives any back, and the reserve is not for that. */
     if (store->trouble)
         timer_start(&store->prune_timer, MINUTE);
+    else if (log_is_pinned(store))
+        timer_start(&store->prune_timer, SECOND);
     else
         store_queue(store, &store->prune_job);
 }

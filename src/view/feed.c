@@ -76,7 +76,7 @@ static void start_informer(Feed *feed, Kind kind, const char *namespace, const c
         .labels = labels,
         .fields = fields,
         .single = name != NULL,
-        .numerous = kind == KIND_POD && !feed->options.once,
+        .numerous = !feed->options.once,
         .once = feed->options.once,
         .list_begin = on_list_begin,
         .put = on_put,

@@ -297,6 +297,68 @@ def test_a_watch_is_renewed_from_its_bookmark_without_a_gap(cluster, proxy, site
     site.recovers()
 
 
+@pytest.mark.parametrize("ending", ["silence", "cut"])
+def test_a_watch_with_bookmarks_is_long_and_is_checked_and_renewed_when_they_stop(cluster, proxy, site, ending):
+    def scripted(exchange):
+        exchange.ends = site.clock.now() + int(exchange.query["timeoutSeconds"])
+        exchange.begin(200, [("Content-Type", "application/json")])
+        exchange.sleep()
+
+    def latest(resource):
+        return proxy.seen(watches(resource))[-1]
+
+    def lasts(resource):
+        return int(latest(resource).query["timeoutSeconds"])
+
+    def let_pass(seconds):
+        for _ in range(seconds // 5):
+            site.clock.skip(5)
+            for watch in [each for each in proxy.open_watches() if each.ends < site.clock.now() + 5]:
+                watch.end()
+                watch.cut()
+                wait_until(lambda watch=watch: latest(watch.resource) is not watch and latest(watch.resource).streaming)
+            site.status()
+
+    def bookmark(*resources):
+        version = cluster.namespace(f"n{len(proxy.exchanges)}").get()["metadata"]["resourceVersion"]
+        for resource in resources:
+            mark = {"kind": resource[:-1].title(), "metadata": {"resourceVersion": version}}
+            latest(resource).send(watch_event({"type": "BOOKMARK", "object": mark}))
+        site.status()
+        return version
+
+    kinds = ["pods", "nodes", "jobs"]
+    proxy.on(watches(), scripted, times=None)
+    site.reapd.start(ini.stuck_pods(), ini.daemon(LogLevel="debug"))
+    bookmark(*kinds)
+    while len(proxy.seen(watches())) < 2 * WATCHED_KINDS:
+        let_pass(5)
+    first, second, resource = sorted(kinds, key=lasts)
+    assert [lasts(each) - lasts(first) for each in (second, resource)] == pytest.approx([90, 180], abs=10)
+    assert 60 <= lasts("replicasets") <= 90, "it has had no bookmark"
+
+    long = latest(resource)
+    let_pass(40)
+    bookmark(*kinds)
+    let_pass(40)
+    bookmark(first, second)
+    version = bookmark(resource)
+    let_pass(50)
+    bookmark(first, second)
+    assert latest(resource) is long
+
+    if ending == "cut":
+        long.cut()
+    else:
+        long.streaming = False
+        let_pass(15)
+        site.clock.skip(5)
+    wait_until(lambda: latest(resource) is not long)
+    probe, renewal = proxy.seen(about(resource))[-2:]
+    assert probe.query == {"limit": "1"} and int(renewal.query["resourceVersion"]) >= int(version)
+    assert f"/{resource}: " not in site.reapd.log(), "there was no gap"
+
+
 def test_connections_that_a_balancer_cuts_are_resumed_without_a_new_list(cluster, make_relay, make_reapd):
     relay = make_relay(cluster)
     site = Site(cluster, make_reapd(relay.kubeconfig()))

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from figures import Setting
-from lab import SCRIPTS, cpu_seconds, wait_until
+from lab import SCRIPTS, cpu_seconds, peak_mib, wait_until
 
 EXTRA_GRACE = 2
 
@@ -27,6 +27,9 @@ DryRun=no
 ExtraGrace={extra_grace}s
 
 [Nodes all]
+DryRun=no
+
+[Repair all]
 DryRun=no
 
 {more}
@@ -71,8 +74,7 @@ class Contender:
         return cpu_seconds(self.process.pid)
 
     def peak_mib(self) -> float:
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+        return peak_mib(self.process.pid)
 
     def wait_for_complete_view(self) -> Cost:
         wait_until(lambda: self.complete_views() >= self._clusters, "a complete view", interval=0.02)
@@ -89,7 +91,7 @@ class Baseline(Contender):
 
 
 class Reapd(Contender):
-    """With all three rules live, and an empty history. MORE is further configuration."""
+    """With the shipped rules live, and an empty history. MORE is further configuration."""
 
     COMPLETE = "view is current"
 
@@ -102,7 +104,7 @@ class Reapd(Contender):
         (self.directory / "clusters").mkdir()
         self.point_to(kubeconfig)
         self.command = [str(setting.build / "reapd"), "--config", str(self.config)]
-        self._reapctl = [str(setting.build / "reapctl"), "--config", str(self.config)]
+        self.reapctl_command = [str(setting.build / "reapctl"), "--config", str(self.config)]
 
     def point_to(self, kubeconfig: str) -> None:
         for number in range(self._clusters):
@@ -122,4 +124,4 @@ class Reapd(Contender):
         return Cost(wall_seconds, self.cpu_seconds(), self.peak_mib())
 
     def reapctl(self, *arguments: str) -> str:
-        return subprocess.check_output([*self._reapctl, *arguments], text=True, stderr=subprocess.DEVNULL)
+        return subprocess.check_output([*self.reapctl_command, *arguments], text=True, stderr=subprocess.DEVNULL)

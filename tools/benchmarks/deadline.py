@@ -29,7 +29,7 @@ def tell_the_time(lab: Lab) -> None:
     pod["metadata"].update(name=f"clock-{uuid.uuid4()}", uid=str(uuid.uuid4()), deletionGracePeriodSeconds=30)
     pod["metadata"].update(deletionTimestamp=format_time(time.time() - 60))
     time.sleep(1 - time.time() % 1)
-    lab.write_pods([{"apiVersion": "v1", "kind": "Pod", **pod}])
+    lab.write([{"apiVersion": "v1", "kind": "Pod", **pod}])
 
 
 def run(setting: Setting) -> Iterator[Figure]:

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import sqlite3
+import subprocess
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,7 +11,7 @@ from statistics import median
 
 from contenders import Reapd
 from figures import Figure, Setting
-from lab import wait_until
+from lab import peak_mib, wait_until
 from pulse import Pulse
 
 RECORDS = 1_000_000
@@ -92,6 +93,17 @@ def milliseconds(reapd: Reapd, command: str) -> float:
     return min(once() for _ in range(15))  # on a busy machine most runs only wait for a core
 
 
+def peak_mib_of_listing(reapd: Reapd) -> float:
+    """Read while the command waits to print its last rows."""
+    with subprocess.Popen([*reapd.reapctl_command, "history", "--limit", "0"], stdout=subprocess.PIPE) as listing:
+        assert listing.stdout
+        for _ in range(RECORDS - 5000):
+            listing.stdout.readline()
+        peak = peak_mib(listing.pid)
+        listing.stdout.read()
+    return peak
+
+
 def run(setting: Setting) -> Iterator[Figure]:
     reapd = Reapd(setting, setting.labs.get(PODS).kubeconfig.read_text(), CLUSTERS)
     with reapd:
@@ -107,6 +119,7 @@ def run(setting: Setting) -> Iterator[Figure]:
         yield Figure("show", "ms", milliseconds(reapd, f"show {RECORDS // 2}"), at_most=50)
         yield Figure("status", "ms", milliseconds(reapd, "status"), at_most=50)
         yield Figure("  --version, for comparison", "ms", milliseconds(reapd, "--version"))
+        yield Figure("history --limit 0: peak memory", "MiB", peak_mib_of_listing(reapd), at_most=20)
 
     pulse = Pulse(reapd)
     pruned = RECORDS * PRUNED_DAYS // DAYS

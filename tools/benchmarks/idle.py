@@ -1,4 +1,4 @@
-"""100 idle clusters of 300 pods, all on one API server: reapd's memory and CPU, and what a cluster costs the server."""
+"""1,000 idle clusters of 300 pods, all on one API server: reapd's memory and CPU, and a cluster's requests."""
 
 import contextlib
 import time
@@ -6,45 +6,39 @@ from collections.abc import Iterator
 
 from contenders import Baseline, Reapd
 from figures import Figure, Setting
-from relay import running_relay
-from server_cost import load_during
+from history import milliseconds
 
-CLUSTERS = 100
-BASELINES = 20  # one alone would be lost in the server's own noise
+CLUSTERS = 1000
+BASELINES = 5
 PODS = 300
-SETTLING = 90
-MINUTES = 4.5  # three renewals of every watch
-
-
-def wait() -> None:
-    time.sleep(60 * MINUTES)
+SETTLING = 120  # the first watches are short
+MINUTES = 7.5  # after which client-go renews a watch, on average
 
 
 def run(setting: Setting) -> Iterator[Figure]:
-    lab = setting.labs.get(PODS)
-    with running_relay(lab) as relay:
-        reapd = Reapd(setting, relay.kubeconfig, CLUSTERS)
-        with reapd:
-            reapd.wait_for_complete_view()
-            time.sleep(SETTLING)
-            before = reapd.cpu_seconds()
-            ours = load_during(lab, relay, wait)
-            share = (reapd.cpu_seconds() - before) / (60 * MINUTES)
-            yield Figure(f"{CLUSTERS} idle clusters: peak memory", "MiB", reapd.peak_mib(), at_most=64)
-            yield Figure("  CPU", "% of a core", 100 * share, at_most=1)
+    lab, started = setting.labs.get(PODS), time.time()
+    reapd = Reapd(setting, lab.kubeconfig.read_text(), CLUSTERS)
+    with contextlib.ExitStack() as running:
+        running.enter_context(reapd)
+        start = reapd.wait_for_complete_view()
+        for baseline in (Baseline(setting, lab.kubeconfig.read_text()) for _ in range(BASELINES)):
+            running.enter_context(baseline)
+            baseline.wait_for_complete_view()
+        time.sleep(SETTLING)
+        began, before = time.time(), reapd.cpu_seconds()
+        time.sleep(60 * MINUTES)
+        share = (reapd.cpu_seconds() - before) / (60 * MINUTES)
+        requests = lab.requests(started)
+        yield Figure(f"{CLUSTERS} idle clusters: CPU to start", "s", start.cpu_seconds)
+        yield Figure("  CPU from then on", "% of a core", 100 * share, at_most=5)
+        yield Figure("  status", "ms", milliseconds(reapd, "status"), at_most=1000)
+        yield Figure("  peak memory", "MiB", reapd.peak_mib(), at_most=256)
 
-        with contextlib.ExitStack() as running:
-            for baseline in (Baseline(setting, relay.kubeconfig) for _ in range(BASELINES)):
-                running.enter_context(baseline)
-                baseline.wait_for_complete_view()
-            wait()  # client-go renews a watch after 5 to 10 minutes
-            theirs = load_during(lab, relay, wait)
-        nobodys = load_during(lab, relay, wait)
-
-    for name, field, unit, scale in [
-        ("an idle cluster's minute: requests", "requests", "", 1),
-        ("  traffic", "bytes", "kB", 1e-3),
-        ("  server CPU", "cpu_seconds", "ms", 1e3),
-    ]:
-        our_part, their_part = (scale * (vars(load)[field] - vars(nobodys)[field]) / MINUTES for load in (ours, theirs))
-        yield Figure(name, unit, our_part / CLUSTERS, their_part / BASELINES)
+    kinds, rates = [], []
+    for is_reapd, count in ((True, CLUSTERS), (False, BASELINES)):
+        own = [each for each in requests if each["userAgent"].startswith("reapd/") == is_reapd]
+        kinds.append(len({each["objectRef"]["resource"] for each in own if each["verb"] == "watch"}))
+        rates.append(sum(each["at"] >= began for each in own) / count / MINUTES)
+    yield Figure("kinds watched", "", kinds[0], at_most=10)
+    yield Figure("an idle cluster's requests in a minute", "", rates[0], rates[1])
+    yield Figure("  for each watched kind", "", rates[0] / kinds[0], rates[1] / kinds[1], at_most=1)

@@ -45,17 +45,24 @@ def cpu_seconds(pid: int) -> float:
     return time.clock_gettime(~pid << 3 | 2)
 
 
+def peak_mib(pid: int) -> float:
+    return int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
+
+
 def encode(text: str) -> str:
     return base64.b64encode(text.encode()).decode()
 
 
-def put_request(pod: Json) -> Json:
-    key = "/registry/pods/{namespace}/{name}".format(**pod["metadata"])
-    return {"requestPut": {"key": encode(key), "value": encode(json.dumps(pod))}}
+def put_request(item: Json) -> Json:
+    place = "minions" if item["kind"] == "Node" else f"{item['kind'].lower()}s/{item['metadata']['namespace']}"
+    key = f"/registry/{place}/{item['metadata']['name']}"
+    return {"requestPut": {"key": encode(key), "value": encode(json.dumps(item))}}
 
 
 def control_plane(command: str, directory: Path) -> None:
     environment = {**os.environ, "LAB_OWNER": str(os.getpid())}
+    # As kubeadm and k3s set it. Without it, a kind that does not change gets no bookmarks for up to ten minutes.
+    environment["ETCD_EXPERIMENTAL_WATCH_PROGRESS_NOTIFY_INTERVAL"] = "5s"
     arguments = [str(SCRIPTS / "control-plane"), command, str(directory)]
     subprocess.run(arguments, env=environment, stdout=subprocess.DEVNULL, check=True)
 
@@ -93,9 +100,9 @@ class Lab:
         items = self.request("GET", f"/api/v1/pods?limit={count}")["items"]
         return [{"apiVersion": "v1", "kind": "Pod", **pod} for pod in items]
 
-    def write_pods(self, pods: Iterable[Json]) -> None:
+    def write(self, items: Iterable[Json]) -> None:
         """Ten at a time, straight into etcd: a watcher sees the same, and the API server has far less to do."""
-        puts = map(put_request, pods)
+        puts = map(put_request, items)
         with contextlib.closing(http.client.HTTPConnection(self._address_of("etcd"))) as etcd:
             while batch := list(itertools.islice(puts, 10)):
                 etcd.request("POST", "/v3/kv/txn", json.dumps({"success": batch}).encode())

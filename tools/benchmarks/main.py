@@ -7,6 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import bursts
 import deadline
 import failover
 import growth
@@ -30,6 +31,7 @@ BENCHMARKS = {
     "failover": failover,
     "updates": updates,
     "zone": zone,
+    "bursts": bursts,
     "growth": growth,
     "largest": largest,
     "idle": idle,

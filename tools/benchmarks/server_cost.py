@@ -50,4 +50,9 @@ def run(setting: Setting) -> Iterator[Figure]:
     ]:
         ours, theirs = (scale * median(vars(load)[field] for load in loads) for loads in zip(*rounds))
         yield Figure(f"{name} for a start", unit, ours, theirs)
-        yield Figure("  per 10,000 objects", unit, 1e4 * ours / our_objects, 1e4 * theirs / their_objects, at_most=1)
+        if field == "requests":
+            yield Figure("  by themselves", unit, ours, at_most=16)
+        else:
+            yield Figure(
+                "  per 10,000 objects", unit, 1e4 * ours / our_objects, 1e4 * theirs / their_objects, at_most=1
+            )

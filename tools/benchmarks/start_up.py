@@ -24,5 +24,5 @@ def run(setting: Setting) -> Iterator[Figure]:
 
     ours, theirs = median_cost(our_costs), median_cost(their_costs)
     yield Figure("peak memory to a complete view", "MiB", ours.peak_mib, theirs.peak_mib, at_most=1 / 30)
-    yield Figure("CPU to a complete view", "s", ours.cpu_seconds, theirs.cpu_seconds, at_most=1 / 4)
+    yield Figure("CPU to a complete view", "s", ours.cpu_seconds, theirs.cpu_seconds, at_most=1 / 8)
     yield Figure("wall time to a complete view", "s", ours.wall_seconds, theirs.wall_seconds, at_most=1)

@@ -1,13 +1,15 @@
 """The CPU for 20,000 pod updates that both watch at once: pods turn unready, ten at a time, and then Ready again."""
 
+import contextlib
 import random
+import subprocess
 import time
 from collections.abc import Iterator
 
 from contenders import Baseline, Reapd
 from deadline import make_stuck_pod
 from figures import Figure, Setting
-from lab import Json, Lab, format_time, wait_until
+from lab import Json, Lab, cpu_seconds, format_time, wait_until
 
 UPDATES = 20000
 
@@ -27,20 +29,35 @@ def wait_for_reapd_to_catch_up(lab: Lab) -> None:
     wait_until(lambda: "last" in lab.pod_deletions(began), "reapd to catch up", interval=1)
 
 
-def cpu_for_updates(setting: Setting, lab: Lab) -> tuple[float, float]:
+@contextlib.contextmanager
+def receiving(lab: Lab) -> Iterator[int]:
+    """curl on the same watch, which throws each byte away. Yields its process ID."""
+    version = lab.request("GET", "/api/v1/pods?limit=1")["metadata"]["resourceVersion"]
+    tls = ["--cacert", "ca.crt", "--cert", "lab.crt", "--key", "lab.key"]
+    options = ["-sf", "--noproxy", "*", "-o", "/dev/null", "-H", "Accept: application/vnd.kubernetes.protobuf"]
+    url = f"https://{lab.address}/api/v1/pods?watch=1&resourceVersion={version}"
+    with subprocess.Popen(["curl", *tls, *options, url], cwd=lab.directory) as curl:
+        try:
+            yield curl.pid
+        finally:
+            curl.terminate()
+
+
+def cpu_for_updates(setting: Setting, lab: Lab) -> tuple[float, float, float]:
     pods = lab.read_pods(UPDATES // 2)
     random.Random(1).shuffle(pods)  # pods of one workload that change together would be judged only once
     reapd, baseline = Reapd(setting, lab.kubeconfig.read_text()), Baseline(setting, lab.kubeconfig.read_text())
-    with reapd, baseline:
+    with reapd, baseline, receiving(lab) as curl:
         reapd.wait_for_complete_view()
         baseline.wait_for_complete_view()
         lab.wait_for_quiet()
-        ours, theirs = reapd.cpu_seconds(), baseline.cpu_seconds()
-        lab.write_pods(with_readiness(pods[n % len(pods)], n // len(pods) % 2 == 1) for n in range(UPDATES))
+        ours, theirs, bare = reapd.cpu_seconds(), baseline.cpu_seconds(), cpu_seconds(curl)
+        lab.write(with_readiness(pods[n % len(pods)], n // len(pods) % 2 == 1) for n in range(UPDATES))
         wait_for_reapd_to_catch_up(lab)
-        return reapd.cpu_seconds() - ours, baseline.cpu_seconds() - theirs
+        return reapd.cpu_seconds() - ours, baseline.cpu_seconds() - theirs, cpu_seconds(curl) - bare
 
 
 def run(setting: Setting) -> Iterator[Figure]:
-    ours, theirs = cpu_for_updates(setting, setting.labs.get(setting.pods))
-    yield Figure(f"CPU for {UPDATES} pod updates", "s", ours, theirs, at_most=1 / 4)
+    ours, theirs, bare = cpu_for_updates(setting, setting.labs.get(setting.pods))
+    yield Figure(f"CPU for {UPDATES} pod updates", "s", ours, theirs, at_most=1 / 8)
+    yield Figure("  for curl only to receive them", "s", bare, theirs)

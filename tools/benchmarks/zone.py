@@ -33,7 +33,7 @@ def run(setting: Setting) -> Iterator[Figure]:
             deleted = int(began + 10 + len(pods) / 100)
             for pod in pods:
                 pod["metadata"].update(deletionTimestamp=format_time(deleted), deletionGracePeriodSeconds=30)
-            lab.write_pods(pods)
+            lab.write(pods)
             time.sleep(deleted + EXTRA_GRACE + windows * WINDOW - time.time())
             wait_until(lambda: len(lab.pod_deletions(began)) == len(pods), "the force-deletes", interval=2)
             time.sleep(1)
@@ -46,6 +46,7 @@ def run(setting: Setting) -> Iterator[Figure]:
     spans = [batch[-1] - start for start, batch in zip(starts, batches)]
     yield Figure(f"a window's {QUOTA} of {len(pods)} due pods have left, median", "s", median(spans))
     yield Figure("  slowest window", "s", max(spans), at_most=2)
+    yield Figure("  first request after the deadline", "ms", 1000 * (arrivals[0] - starts[0]), at_most=100)
     handling = [
         parse_time(each["stageTimestamp"]) - each["at"] for each in lab.requests(began) if each["verb"] == "delete"
     ]

@@ -1,0 +1,202 @@
+"""Work that comes in bulk. These tests count requests, bytes and memory; tools/bench has the times."""
+
+import contextlib
+import json
+import sqlite3
+import subprocess
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from support import ini, wait_until
+from support.cluster import pod_spec
+from support.paths import REAPCTL
+from support.programs import environment
+from support.proxy import Hold, about, hang, lists, preceded_by, reply, writes
+from support.scene import SETTINGS, Scene
+
+UNLIMITED = ini.crash_loop(MaxActions=0)
+
+FILL = """
+INSERT INTO classes VALUES (1000, 'prod', 'Pod', 'old', 'force-delete', 'done');
+WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {count})
+INSERT INTO records
+    (id, time, cluster, kind, namespace, name, uid, action, result, policy, message, held, class, detail)
+  SELECT n, {time} + n, 'prod', 'Pod', 'team-' || (n % 60), 'shop-' || hex(randomblob(8)), hex(randomblob(16)),
+    'force-delete', 'done', 'old', 'Terminating for 61s past its deadline', 0, 1000, '{{}}' FROM numbers;
+INSERT INTO hours SELECT time / 3600000000, min(id), max(id) FROM records WHERE class = 1000 GROUP BY 1;
+"""
+
+
+@pytest.fixture
+def cluster(other_cluster):
+    return other_cluster
+
+
+@pytest.fixture
+def proxy(cluster, make_proxy):
+    return make_proxy(cluster)
+
+
+@pytest.fixture
+def reapd(make_reapd, proxy):
+    return make_reapd(proxy.kubeconfig())
+
+
+def fill_history(reapd, count):
+    """With records of a month ago."""
+    reapd.once()
+    with contextlib.closing(sqlite3.connect(reapd.database())) as database:
+        database.executescript(FILL.format(count=count, time=int((time.time() - 30 * 86400) * 1e6)))
+
+
+def old_records(reapd):
+    with contextlib.closing(sqlite3.connect(f"file:{reapd.database()}?mode=ro", uri=True)) as database:
+        return database.execute("SELECT count(*) FROM records WHERE class = 1000").fetchone()[0]
+
+
+def log_mib(reapd):
+    return (reapd.state / "reapd.db-wal").stat().st_size / 2**20
+
+
+@contextlib.contextmanager
+def reading(reapd, *arguments):
+    with subprocess.Popen([REAPCTL, *arguments], env=environment(**reapd.env), stdout=subprocess.PIPE) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def peak_kib(process):
+    with open(f"/proc/{process.pid}/status") as status:
+        return int(status.read().partition("VmHWM:")[2].split()[0])
+
+
+def failing_workloads(cluster, count):
+    """StatefulSets, each with one pod. Returns the pods by their workloads' names."""
+    cluster.namespace("shop")
+    pods = {}
+    for name in (f"db{number}" for number in range(count)):
+        labels = {"app": name}
+        spec = {
+            "selector": {"matchLabels": labels},
+            "template": {"metadata": {"labels": labels}, "spec": pod_spec(name)},
+        }
+        owner = cluster.create("/apis/apps/v1/namespaces/shop/statefulsets", {"metadata": {"name": name}, "spec": spec})
+        pods[name] = cluster.pod(f"shop/{name}-0", [owner.owner_reference()], labels).crash_loop()
+    return pods
+
+
+def test_a_command_that_nobody_reads_on_holds_up_neither_pruning_nor_the_write_ahead_log(reapd):
+    fill_history(reapd, 5000)
+    reapd.start()
+    with reading(reapd, "history", "--json") as as_json, reading(reapd, "history", "--limit", "0") as table:
+        assert as_json.stdout.readline() and table.stdout.readline()
+        reapd.reload(ini.daemon(HistoryRetention="1d"))
+        wait_until(lambda: old_records(reapd) == 0, timeout=60)
+        assert log_mib(reapd) < 6
+        assert len(json.loads(b"[" + as_json.stdout.read())) > 50
+
+
+def test_pruning_waits_for_a_reader_that_keeps_its_transaction_open(reapd):
+    fill_history(reapd, 5000)
+    reapd.start()
+    with contextlib.closing(sqlite3.connect(f"file:{reapd.database()}?mode=ro", uri=True)) as reader:
+        reader.executescript("BEGIN; SELECT count(*) FROM records")
+        reapd.reload(ini.daemon(HistoryRetention="1d"))
+        wait_until(lambda: log_mib(reapd) > 4)
+        time.sleep(2)
+        assert log_mib(reapd) < 6 and old_records(reapd) > 0
+    wait_until(lambda: old_records(reapd) == 0, timeout=60)
+    assert log_mib(reapd) < 6
+
+
+@pytest.mark.parametrize("options", [[], ["--watch"]], ids=["newest first", "watched"])
+def test_a_long_history_is_printed_as_it_is_read(reapd, options):
+    """Each row comes once and in order, and the last ones take no more memory than the first."""
+    fill_history(reapd, 30000)
+    reapd.env["ASAN_OPTIONS"] = "quarantine_size_mb=0"
+    with reading(reapd, "history", "--policy", "old", "--limit", "0", *options) as process:
+        lines = [process.stdout.readline() for _ in range(3001)]
+        early = peak_kib(process)
+        # What is deleted now would still be printed if it had been read ahead.
+        with contextlib.closing(sqlite3.connect(reapd.database())) as database, database:
+            database.execute("DELETE FROM records WHERE id = 15000")
+        lines += [process.stdout.readline() for _ in range(24000)]
+        assert peak_kib(process) - early < 4096, "SQLite's cache may grow by 2 MiB"
+    ids = [int(line.split()[0]) for line in lines[1:]]
+    assert ids == sorted(set(range(1, 30001)) - {15000}, reverse=not options)[:27000]
+
+
+def test_in_a_burst_every_log_has_its_turn_and_the_namespace_is_read_once(cluster, proxy, reapd, reapctl):
+    failing_workloads(cluster, 24)
+    lock, running, most = threading.Lock(), set(), []
+
+    def slow_log(exchange):
+        with lock:
+            running.add(exchange)
+            most.append(len(running))
+        exchange.sleep(0.3)
+        running.remove(exchange)
+        reply(200, b"out of memory\n", "text/plain")(exchange)
+
+    proxy.on(about("pods/log"), slow_log, times=None)
+    reapd.once(UNLIMITED, ini.cluster(MaxConcurrentActions=2))
+
+    records = reapctl.history(action="scale-down", result="done")
+    logs = [log["text"] for each in records for log in reapctl.json("show", each["id"])["evidence"]["logs"]]
+    assert (logs, max(most)) == (["out of memory\n"] * 24, 2)
+    assert len([each for each in proxy.seen(lists("pods")) if "/shop/" in each.path]) <= 12
+
+
+def test_a_kubelet_that_hangs_holds_up_no_other_kind_of_action(cluster, proxy, reapd, reapctl):
+    failing_workloads(cluster, 3)
+    proxy.on(about("pods/log"), hang, times=None)
+    reapd.start(UNLIMITED, ini.stuck_pods(), ini.cluster(MaxConcurrentActions=1))
+    wait_until(lambda: proxy.seen(about("pods/log")))
+    cluster.stuck_pod("shop/api")
+
+    wait_until(lambda: len(cluster.down()) == 3)
+    assert proxy.seen(writes())[-1].resource == "statefulsets"
+    [record, *_] = wait_until(lambda: reapctl.history(action="scale-down", result="done"))
+    assert reapctl.json("show", record["id"])["evidence"]["logs"][0]["error"] == "its kubelet did not answer in time"
+    assert len(proxy.seen(about("pods/log"))) == 3
+
+
+def test_a_shared_read_is_fresh_and_spares_what_has_recovered(cluster, proxy, reapd):
+    """With --once there is no watch, so only the read can tell."""
+    pods = failing_workloads(cluster, 24)
+
+    def in_shop(exchange):
+        return exchange.is_list and exchange.path.endswith("/shop/pods")
+
+    def outlast_it(exchange):
+        pods[min(set(pods) - cluster.down() - {"db0", exchange.name})].healthy(since=0)
+        exchange.sleep(5)
+
+    proxy.on(in_shop, preceded_by(lambda _: pods["db0"].healthy(since=0)))
+    proxy.on(writes(), preceded_by(outlast_it), skip=3)
+    reapd.once(UNLIMITED, ini.daemon(CaptureLogs="no"), ini.cluster(MaxConcurrentActions=1))
+
+    assert len(cluster.down()) == 22 and "db0" not in cluster.down()
+    assert 2 <= len(proxy.seen(in_shop)) <= 4
+
+
+@pytest.mark.parametrize("held", ["the answer", "the write", "the read"])
+def test_a_reload_that_makes_the_cluster_anew_does_not_hide_the_outcome_of_a_restore(cluster, proxy, reapd, held):
+    scene = Scene(cluster)
+    reapd.once(*SETTINGS)
+    reapd.start(ini.stuck_pods())
+    hold = Hold(reply=held == "the answer")
+    proxy.on((lambda exchange: exchange.name == "db") if held == "the read" else writes(), hold)
+    with ThreadPoolExecutor() as pool:
+        restore = pool.submit(reapd.ctl.json, "restore", scene.db)
+        assert hold.reached.wait(30)
+        reapd.reload(ini.stuck_pods(), ini.cluster(Server=cluster.plane.url))
+        assert [each["result"] for each in restore.result()] == ["done"]
+    hold.release()
+    assert scene.db.get()["spec"]["replicas"] == 3
+    assert [each["result"] for each in reapd.ctl.history(action="restore")] == ["done"]

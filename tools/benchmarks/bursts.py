@@ -1,0 +1,116 @@
+"""Ten times the work: 200 and 2,000 workloads of one namespace are due at once; 300 and 3,000 nodes fall silent."""
+
+import contextlib
+import json
+import sqlite3
+import subprocess
+import time
+import uuid
+from collections.abc import Iterator
+
+from contenders import Cost, Reapd
+from figures import Figure, Setting
+from lab import SCRIPTS, Json, Lab, format_time, wait_until
+
+PODS = 300
+LOG = "out of memory"
+GROWTH = 12
+
+
+def first_of(lab: Lab, version: str, kind: str) -> Json:
+    path = f"/{'api' if version == 'v1' else 'apis'}/{version}/{kind.lower()}s?limit=1"
+    item: Json = {"apiVersion": version, "kind": kind, **lab.request("GET", path)["items"][0]}
+    del item["metadata"]["resourceVersion"]
+    return item
+
+
+def copies(originals: list[Json], count: int) -> Iterator[Json]:
+    """Each set has names and UIDs of its own. The name of the first original is a part of the others'."""
+    for number in range(count):
+        text = json.dumps(originals).replace(originals[0]["metadata"]["name"], f"copy-{count}-{number}")
+        for original in originals:
+            text = text.replace(original["metadata"]["uid"], str(uuid.uuid4()))
+        yield from json.loads(text)
+
+
+def failing_workload(lab: Lab) -> list[Json]:
+    deployment, replica_set = (first_of(lab, "apps/v1", kind) for kind in ("Deployment", "ReplicaSet"))
+    pod, long_ago = first_of(lab, "v1", "Pod"), format_time(time.time() - 7200)
+    for each in (deployment, replica_set, pod):
+        each["metadata"]["creationTimestamp"] = long_ago
+    for each in (deployment, replica_set):
+        each["spec"]["replicas"] = 1
+        each["status"] = {"observedGeneration": each["metadata"]["generation"], "replicas": 1}
+    for condition in pod["status"]["conditions"]:
+        condition.update(status=str("Ready" not in condition["type"]), lastTransitionTime=long_ago)
+    run = {"exitCode": 1, "reason": "Error", "startedAt": long_ago, "finishedAt": format_time(time.time())}
+    state = {"state": {"waiting": {"reason": "CrashLoopBackOff"}}, "lastState": {"terminated": run}}
+    pod["status"]["containerStatuses"][0].update(state, ready=False, started=False, restartCount=30)
+    return [deployment, replica_set, pod]
+
+
+@contextlib.contextmanager
+def serving_logs(lab: Lab) -> Iterator[None]:
+    command = [str(SCRIPTS / "kubelet-logs"), "server.crt", "server.key", LOG]
+    with subprocess.Popen(command, cwd=lab.directory, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as kubelet:
+        try:
+            assert kubelet.stdout
+            node = first_of(lab, "v1", "Node")
+            node["status"]["addresses"] = [{"type": "InternalIP", "address": "127.0.0.1"}]
+            node["status"]["daemonEndpoints"] = {"kubeletEndpoint": {"Port": int(kubelet.stdout.readline())}}
+            lab.write([node])
+            yield
+        finally:
+            kubelet.terminate()
+
+
+def count_records(reapd: Reapd, action: str, result: str) -> int:
+    with contextlib.closing(sqlite3.connect(f"file:{reapd.database}?mode=ro", uri=True)) as database:
+        query = "SELECT count(*) FROM records WHERE action = ? AND result = ?"
+        return int(database.execute(query, [action, result]).fetchone()[0])
+
+
+def scale_downs(setting: Setting, count: int) -> tuple[Cost, float, int]:
+    """Their cost to reapd, the servers' CPU, and how many logs were kept."""
+    lab = setting.labs.get(PODS)
+    lab.spoilt = True
+    with serving_logs(lab):
+        lab.write(copies(failing_workload(lab), count))
+        lab.wait_for_quiet()
+        reapd = Reapd(setting, lab.kubeconfig.read_text(), more="[CrashLoop all]\nMaxActions=0")
+        began, before = time.monotonic(), lab.cpu_seconds()
+        with reapd:
+            wait_until(reapd.complete_views, "a complete view")
+            wait_until(lambda: count_records(reapd, "scale-down", "done") == count, "the scale-downs", timeout=240)
+            cost = Cost(time.monotonic() - began, reapd.cpu_seconds(), reapd.peak_mib())
+            servers = lab.cpu_seconds() - before
+    kept = sum(LOG in file.read_text() for file in (reapd.database.parent / "logs").rglob("*") if file.is_file())
+    return cost, servers, kept
+
+
+def cpu_for_silent_nodes(setting: Setting, count: int) -> float:
+    lab = setting.labs.get(PODS)
+    lab.spoilt = True
+    node = first_of(lab, "v1", "Node")
+    node["metadata"].update(creationTimestamp=format_time(time.time() - 86400), labels={})
+    nodes = list(copies([node], count))
+    lab.write(nodes)
+    reapd = Reapd(setting, lab.kubeconfig.read_text(), more="[Nodes all]\nDeletionTimeout=10s")
+    with reapd:
+        before = reapd.wait_for_complete_view().cpu_seconds
+        for each in nodes:
+            for condition in each["status"]["conditions"]:
+                condition.update(status="Unknown", lastTransitionTime=format_time(time.time()))
+            lab.write([each])
+        wait_until(lambda: count_records(reapd, "delete-node", "withheld") >= count, "the verdicts", timeout=120)
+        return reapd.cpu_seconds() - before
+
+
+def run(setting: Setting) -> Iterator[Figure]:
+    (few, few_servers, _), (many, many_servers, kept) = (scale_downs(setting, count) for count in (200, 2000))
+    yield Figure("2,000 scale-downs, against 200: time", "s", many.wall_seconds, few.wall_seconds, at_most=GROWTH)
+    yield Figure("  CPU", "s", many.cpu_seconds, few.cpu_seconds, at_most=GROWTH)
+    yield Figure("  server CPU", "s", many_servers, few_servers, at_most=GROWTH)
+    yield Figure("  logs kept", "", kept, at_least=2000)
+    less, more = (cpu_for_silent_nodes(setting, count) for count in (300, 3000))
+    yield Figure("3,000 silent nodes, against 300: CPU", "s", more, less, at_most=GROWTH)
