@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "base/yaml.h"
 #include "check/check.h"
+#include "check/rights.h"
+#include "kube/status.h"
 
 #define NAMED "\"metadata\": {\"name\": \"reapd-check\"}"
 #define OTHER_ACCOUNT "{\"template\": {\"spec\": {\"serviceAccountName\": \"reapd-check\"}}}"
@@ -44,7 +46,7 @@ json_object *forbidden_writes(const ClusterConfig *cluster) {
     STRV_FOREACH(namespace, cluster->namespaces)
         add_in_namespace(writes, *namespace);
     add_write(writes, "put a finalizer on a node", true, "/api/v1/nodes",
-              "{\"metadata\": {\"finalizers\": [\"reapd.invalid/check\"]}}");
+              "{\"metadata\": {\"finalizers\": [\"" TRIED_FINALIZER "\"]}}");
     add_write(writes, "create a node with an address", false, "/api/v1/nodes",
               "{" NAMED ", \"status\": {\"addresses\": [{\"type\": \"Hostname\", \"address\": \"reapd.invalid\"}]}}");
     add_creation(writes, "create any Lease", "/apis/coordination.k8s.io/v1", cluster->lease_namespace, "leases",
@@ -73,6 +75,8 @@ char *forbidden_write_path(json_object *write, json_object *looked_up) {
 typedef struct Trials {
     const CheckScope *check;
     json_object *writes, *write;
+    json_object *needed; /* the changes to a node that the configuration needs */
+    bool live;           /* some rule for nodes is */
     size_t next, refused;
     char **allowed;
     const char *doubt;
@@ -97,12 +101,31 @@ static void conclude(Trials *trials) {
                     trials->refused);
 }
 
+/* RBAC cannot show that the configuration has outgrown the policy, as with a new name in RemovableFinalizers. */
+static void check_allowed_on_nodes(const Trials *trials, const KubeReply *reply) {
+    CLEANUP(kube_status_done) KubeStatus status = kube_status_from_body(reply->body, reply->size);
+    const char *allowed = status.message ? strstr(status.message, ALLOWED_ON_NODES) : NULL;
+    CLEANUP_STRV char **missing = NULL;
+    json_object *each = NULL;
+    JSON_FOREACH(each, allowed ? trials->needed : NULL)
+        if (!word_in(json_object_get_string(each), allowed + strlen(ALLOWED_ON_NODES)))
+            strv_add(&missing, json_object_get_string(each));
+    CLEANUP_FREE char *list = strv_join(missing, ", ");
+    if (missing)
+        add_finding(trials->check, "permissions", trials->live ? GRADE_PROBLEM : GRADE_WARNING,
+                    "its admission policy refuses changes to a node that the configuration now needs (%s). Run reapctl "
+                    "enroll again, or apply what reapctl rbac prints",
+                    list);
+}
+
 static void try_next(Trials *trials);
 
 static void on_tried(void *userdata, const KubeReply *reply, UNUSED json_object *json) {
     Trials *trials = userdata;
     trials->refused += reply->status == 403;
     trials->policy_seen |= reply->status == 403 && strstr(reply->error, "ValidatingAdmissionPolicy");
+    if (reply->status == 403)
+        check_allowed_on_nodes(trials, reply);
     if (!reply->error)
         strv_add_new(&trials->allowed, json_get_string(trials->write, "what"));
     else if (reply->status != 403 && !reply->gone)
@@ -152,6 +175,10 @@ void check_confinement(CheckScope *check, const Cluster *cluster) {
     CLEANUP_FREE char *kubeconfig = NULL;
     Trials *trials = call_defer(check->call, forget_allowed, CALL_NEW(check->call, Trials));
     *trials = (Trials){ check, call_keep(check->call, forbidden_writes(cluster->config)) };
+    CLEANUP(rights_done) Rights rights = rights_needed(cluster->settings, cluster->config);
+    trials->needed = json_get_array(call_keep(check->call, json_object_get(rights.changes)), "UPDATE nodes");
+    ARRAY_FOREACH(right, rights.items, rights.count)
+        trials->live |= streq(right->resource, "nodes") && right->need == NEED_NOW && !cluster->read_only;
     if (file_read_text(cluster->config->kubeconfig, YAML_SIZE_LIMIT, &kubeconfig, NULL) >= 0)
         trials->was_confined =
             strstr(kubeconfig, ACCESS_LINE ACCESS_CONFINED) || strstr(kubeconfig, ACCESS_LINE ACCESS_READ_ONLY);

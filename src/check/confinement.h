@@ -9,6 +9,11 @@
 #define ACCESS_CONFINED "confined"
 #define ACCESS_UNCONFINED "unconfined"
 
+/* The account may not read its policy. So the refusal of this one finalizer goes on to list all that the policy allows
+ * on a node, after these words. */
+#define TRIED_FINALIZER "reapd.invalid/check"
+#define ALLOWED_ON_NODES ". On a node it may change: "
+
 /* [{what, method, collection, body}]. `what` follows "may". A PATCH needs an object: its `lookup` is a path to get. */
 json_object *forbidden_writes(const ClusterConfig *cluster);
 char *forbidden_write_path(json_object *write, json_object *looked_up); /* NULL if there is no object to try it on */

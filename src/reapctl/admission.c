@@ -2,6 +2,7 @@
  * and refuses those that Rights.changes lacks. So a field that Kubernetes adds later is refused too. */
 #include "reapctl/admission.h"
 
+#include "check/confinement.h"
 #include "judge/allocations.h"
 #include "reapctl/output.h"
 #include "view/facts.h"
@@ -104,6 +105,17 @@ static void add_validation(json_object *validations, const char *expression, con
                                           "messageExpression", detail));
 }
 
+/* A finalizer's name is a label key, so nothing in this list can end the CEL string. */
+static const char *describe_refusal(const Rights *rights) {
+    CLEANUP_BUFFER Buffer allowed = { 0 };
+    json_object *each = NULL;
+    JSON_FOREACH(each, json_get_array(rights->changes, "UPDATE nodes"))
+        buffer_printf(&allowed, "%s%s", allowed.size ? " " : "", json_object_get_string(each));
+    return textf("'the account of reapd may not make these changes: ' + variables.refused.join(', ') + "
+                 "('+finalizer:" TRIED_FINALIZER "' in variables.refused ? '" ALLOWED_ON_NODES "%s' : '')",
+                 or_else(allowed.data, ""));
+}
+
 static json_object *words(const char *text) {
     CLEANUP_STRV char **list = strv_split(text, " ");
     return json_new_strv(list);
@@ -145,7 +157,7 @@ json_object *admission_policy_spec(const char *user, const Rights *rights) {
     add_validation(validations, "variables.request in variables.allowed", "reapd's account may not do this",
                    "'the account of reapd may not ' + variables.request");
     add_validation(validations, "size(variables.refused) == 0", "reapd's account may not make these changes",
-                   "'the account of reapd may not make these changes: ' + variables.refused.join(', ')");
+                   describe_refusal(rights));
     add_validation(validations,
                    "!(request.resource.resource in ['leases', 'configmaps']) || object.metadata.name == 'reapd'",
                    "the account of reapd may only write the Lease and the ConfigMap named reapd", NULL);

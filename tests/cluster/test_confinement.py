@@ -268,3 +268,20 @@ def test_a_server_without_admission_policies_grants_writes_only_with_unconfined(
     for options in (["--unconfined"], ["--rotate"]):
         outcome = reapd.ctl.json(*enroll, *options)
         assert (outcome["read_only"], outcome["confined"]) == (False, False)
+
+
+def test_check_tells_a_policy_that_the_configuration_has_outgrown(cluster, make_reapd):
+    cluster.node("metal-1")
+    reapd = make_reapd()
+    reapd.configure(ini.nodes(RemovableFinalizers="example.com/drain"))
+    enroll = ("enroll", "prod", "--kubeconfig", cluster.admin_kubeconfig)
+    reapd.ctl.run(*enroll)
+    assert "admission policy refuses" not in reapd.ctl.run("check").stdout
+
+    more = {"RemovableFinalizers": "example.com/drain example.com/disks"}
+    for dry_run, status in (("yes", 0), ("no", 1)):
+        reapd.configure(ini.nodes(DryRun=dry_run, **more))
+        findings = reapd.ctl.json("check", status=status)["findings"]
+        assert ["now needs (-finalizer:example.com/disks)" in each["message"] for each in findings].count(True) == 1
+    reapd.ctl.run(*enroll)
+    wait_until(lambda: reapd.ctl.json("check", status=None)["ok"])
