@@ -20,9 +20,10 @@ static const char *state_of(Kind kind, json_object *object) {
         return NULL;
     if (kind == KIND_NODE)
         return json_get_bool(spec, "unschedulable") ? "cordoned" : NULL;
+    const char *running = json_get_string(annotations, MARK_RETRY_STARTED_KEY) ? "being retried" : NULL;
     if (kind_is(kind, SUSPENDED))
-        return json_get_bool(spec, kind_info(kind)->stop_key) ? "suspended" : NULL;
-    return json_get_integer(spec, kind_info(kind)->stop_key, 1) == 0 ? "scaled down" : NULL;
+        return json_get_bool(spec, kind_info(kind)->stop_key) ? "suspended" : running;
+    return json_get_integer(spec, kind_info(kind)->stop_key, 1) == 0 ? "scaled down" : running;
 }
 
 static void add_held(json_object *outcome, KubeClient *admin, Kind kind, const char *namespace) {

@@ -230,6 +230,7 @@ def test_unenroll_lists_what_is_held_and_removes_all_that_was_made(private_clust
     host.enroll("--account", "night")
     web = cluster.deployment("shop/web").crash_loop()
     cluster.deployment("shop/idle", replicas=0)
+    cluster.deployment("shop/api", annotations={"reapd/intent": "a", "reapd/retry-started": "2027-01-01T00:00:00Z"})
     node = cluster.node("metal-1").unreachable(since="2m")
     reapd.start()
     wait_until(lambda: web.replicas() == 0)
@@ -243,6 +244,7 @@ def test_unenroll_lists_what_is_held_and_removes_all_that_was_made(private_clust
     assert "another cluster" in reapd.ctl.run(*wrong, status=1).stderr
     outcome = json.loads(host.unenroll("--dry-run", "--json").stdout)
     assert {each["name"]: each["state"] for each in outcome["held"]} == {
+        "api": "being retried",
         "web": "scaled down",
         "metal-1": "out of service",
     }
