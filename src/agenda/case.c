@@ -118,6 +118,12 @@ static void close_case(const Agenda *agenda, Case *item, bool certain) {
         episodes_end(agenda->cluster->episodes, item->uid);
 }
 
+/* A failing workload can be out of a rule's reach for a while, as when it has no pod. A denial outlasts that. */
+static bool denial_stands(const Cluster *cluster, Uid uid) {
+    const Episode *episode = episodes_get(cluster->episodes, uid);
+    return episode && episode->denied_by && set_get(tracker_failing(cluster->tracker), &uid);
+}
+
 static Usec handle_gone(Agenda *agenda, Case *item) {
     Cluster *cluster = agenda->cluster;
     if (set_get(tracker_failing(cluster->tracker), &item->uid))
@@ -194,7 +200,7 @@ Usec case_handle(Agenda *agenda, Case *item) {
     if (due && is_put_off(item, &verdict, now))
         return MIN(next, item->retry_at);
     if (!due && verdict.outcome != OUTCOME_WAITING)
-        close_case(agenda, item, is_in_full_view(cluster, object));
+        close_case(agenda, item, is_in_full_view(cluster, object) && !denial_stands(cluster, item->uid));
     remember(item, &verdict);
     bool outdated = item->outdated && streq(item->outdated, object_version(object)) && !item->failing;
     if (!agenda->handler)

@@ -95,6 +95,18 @@ def test_a_denial_lasts_until_the_trouble_ends_even_if_the_rule_stops_asking(clu
     assert not node.exists()
 
 
+def test_a_denial_outlasts_a_time_in_which_no_rule_finds_the_workload_failing(cluster, reapd, reapctl):
+    web = cluster.deployment("shop/web").crash_loop()
+    reapd.once(ini.crash_loop(Approve="yes"))
+    reapctl.run("deny", asked(reapctl, web), env=BOB)
+    web.waiting("NoSuchReason")
+    reapd.once(ini.crash_loop())
+    assert reapctl.verdict(web) == "ignored"
+    web.crash_loop()
+    reapd.once()
+    assert not web.is_down() and "denied by bob" in reapctl.explain(web)["message"]
+
+
 def test_an_approval_without_the_daemon_is_for_the_next_pass_and_is_spent_by_a_failure(cluster, reapd, reapctl):
     web = cluster.deployment("shop/web").crash_loop()
     reapd.once(ini.crash_loop(Approve="yes", DryRun="yes"))

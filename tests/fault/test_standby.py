@@ -60,6 +60,26 @@ def warnings(host):
     return " ".join(host.ctl.status()["warnings"])
 
 
+def test_each_holder_asks_for_its_own_approval(cluster, first, second):
+    def asked(host):
+        return wait_until(lambda: [each for each in host.ctl.history(web) if each["guard"] == "approval"])[0]["id"]
+
+    rule = ini.crash_loop(Approve="yes")
+    web = cluster.deployment("shop/web", replicas=3).crash_loop()
+    start_both(first, second, rule)
+    earlier = asked(first)
+    second.ctl.wait_verdict(web, "withheld", "approval")
+    assert second.ctl.history(result="withheld") == []
+
+    first.stop()
+    later = asked(second)
+    first.start()
+    assert "does not hold the Lease" in first.ctl.run("approve", earlier, status=1).stderr
+    assert actions(cluster) == []
+    second.ctl.run("approve", later)
+    assert (web.replicas(), actions(cluster)) == (0, [("second", "web")])
+
+
 def test_only_the_holder_acts_and_a_clean_stop_hands_over_at_once(cluster, first, second):
     start_both(first, second, ini.crash_loop(MinFailing=0), ini.stuck_pods(MaxActions="1/1h"))
     held = lease(cluster)
