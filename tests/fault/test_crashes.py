@@ -5,6 +5,7 @@ import itertools
 import shutil
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -13,7 +14,7 @@ from support.admission import DeletionGate
 from support.paths import REAPCTL, REAPD
 from support.programs import environment
 from support.proxy import Hold, drop, lose_reply, refuse, reply, writes
-from support.scene import ACTIONS, SETTINGS, Scene
+from support.scene import ACTIONS, SETTINGS, Scene, Snapshot, statefulset
 from support.shims import preload
 
 
@@ -63,10 +64,63 @@ def test_reapd_is_killed_at_every_point_of_every_action(scene, make_reapd, kille
     assert (kinds, open_intents) == ({"write", "sync", "send"}, wanted)
 
 
+def test_reapd_is_killed_at_every_point_of_a_retry(other_cluster, make_reapd, killer, tmp_path):
+    """In one pass the retry of one workload begins, that of a second fails, and that of a third has succeeded."""
+    cluster, wanted = other_cluster, {"waits": "retry", "fails": "retry-failed", "heals": "restore"}
+    snapshot, reapd = Snapshot(cluster), make_reapd(cluster.kubeconfig)
+    sets = {name: statefulset(cluster, name, replicas=1) for name in wanted}
+
+    def pod(name):
+        return cluster.pod(f"shop/{name}-0", [sets[name].owner_reference()], {"app": name})
+
+    def change(name):
+        sets[name].patch({"spec": {"template": {"metadata": {"annotations": {"fix": "1"}}}}})
+
+    pods = [pod(name).crash_loop() for name in wanted]
+    reapd.once(ini.crash_loop(Probation="1s"), *SETTINGS[-2:])
+    for each in pods:
+        each.delete(grace=0)
+    change("fails"), change("heals")
+    reapd.once()
+    change("waits"), pod("fails").crash_loop(restarts=1, since=0), pod("heals").healthy(since=0)
+    time.sleep(2)
+    state, before = shutil.copytree(reapd.state, tmp_path / "state"), reapd.ctl.history()[0]["id"]
+    snapshot.keep()
+    open_intents = set()
+
+    def sweep():
+        for turn in itertools.count(1):
+            snapshot.reset(reapd, state)
+            if not killer(reapd, turn, REAPD, "--once"):
+                return
+            for record in reapd.ctl.history(result="unknown"):
+                open_intents.add((record["action"], f"patch statefulsets shop/{record['name']}" in snapshot.landed()))
+
+            reapd.once()
+            records = [each for each in reapd.ctl.history() if each["action"] not in ("configure", "changed")]
+            new = [each for each in records if each["id"] > before]
+            assert sorted((each["name"], each["action"], each["result"]) for each in new) == sorted(
+                (name, action, "done") for name, action in wanted.items()
+            )
+            assert snapshot.landed() == sorted(f"patch statefulsets shop/{name}" for name in wanted)
+            assert {each["name"]: each["previous_replicas"] for each in records if each["held"]} == {
+                "waits": 1,
+                "fails": 1,
+            }
+            assert [each.get()["spec"]["replicas"] for each in sets.values()] == [1, 0, 1]
+
+    points = set(itertools.product(wanted.values(), (False, True)))
+    for _ in range(3):
+        if open_intents != points:
+            sweep()
+    assert open_intents == points
+
+
 @pytest.mark.parametrize(
     ("command", "action", "write"),
     [
         ("restore sts/db -n shop", "restore", "patch statefulsets shop/db"),
+        ("release sts/db -n shop", "release", "patch statefulsets shop/db"),
         ("restore node/dead", "restore", "create nodes dead"),
         ("confirm-off silent --yes", "taint", "patch nodes silent"),
     ],
@@ -92,9 +146,8 @@ def test_reapctl_is_killed_at_every_point_of_an_order(scene, make_reapd, killer,
         assert scene.landed() == [write]
         assert [each["result"] for each in reapd.ctl.history(action=action)] == ["done"]
         assert len(reapd.ctl.history(action="confirm-off")) == (action == "taint")
-        restored = "sts/db" in command
-        assert scene.db.get()["spec"]["replicas"] == (3 if restored else 0)
-        assert len(reapd.ctl.history("sts/db", "--held")) == (not restored)
+        assert scene.db.get()["spec"]["replicas"] == (3 if command.startswith("restore sts/db") else 0)
+        assert len(reapd.ctl.history("sts/db", "--held")) == ("sts/db" not in command)
 
     assert open_intents == {False, True}
 

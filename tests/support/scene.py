@@ -25,29 +25,18 @@ ACTIONS = {
 }
 
 
-class Scene:
+def statefulset(cluster, name, replicas):
+    cluster.namespace("shop")
+    labels = {"app": name}
+    template = {"metadata": {"labels": labels}, "spec": pod_spec(name)}
+    spec = {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template}
+    return cluster.create("/apis/apps/v1/namespaces/shop/statefulsets", {"metadata": {"name": name}, "spec": spec})
+
+
+class Snapshot:
     def __init__(self, cluster):
         self.cluster = cluster
         self._revision, _ = cluster.plane.etcd.changed_since(0)
-        cluster.namespace("shop")
-
-        labels = {"app": "db"}
-        template = {"metadata": {"labels": labels}, "spec": pod_spec("db")}
-        spec = {"replicas": 3, "selector": {"matchLabels": labels}, "template": template}
-        body = {"metadata": {"name": "db"}, "spec": spec}
-        self.db = cluster.create("/apis/apps/v1/namespaces/shop/statefulsets", body)
-        cluster.pod("shop/db-0", [self.db.owner_reference()], labels).crash_loop()
-
-        self.report = cluster.cronjob("shop/report", spec={"schedule": RARELY})
-        cluster.pod("shop/report-1-a", [self.report.run().owner_reference()]).crash_loop()
-
-        cluster.stuck_pod("shop/api")
-        cluster.node("dead", labels={"rack": "4"}).unreachable()
-        cluster.node("leaving").terminating("example.com/drain")
-        back = cluster.node("back", annotations={"reapd/off": "confirmed", "reapd/off-at": ago("1h")})
-        back.taint("node.kubernetes.io/out-of-service", "nodeshutdown", "NoExecute")
-        self.silent = cluster.node("silent").unreachable(since="1m")
-        self.keep()
 
     def _objects(self):
         _, values = self.cluster.plane.etcd.changed_since(self._revision)
@@ -69,6 +58,25 @@ class Scene:
 
     def landed(self):
         return sorted(str(write) for write in self.cluster.writes() if write.code < 300)
+
+
+class Scene(Snapshot):
+    def __init__(self, cluster):
+        super().__init__(cluster)
+        labels = {"app": "db"}
+        self.db = statefulset(cluster, "db", replicas=3)
+        cluster.pod("shop/db-0", [self.db.owner_reference()], labels).crash_loop()
+
+        self.report = cluster.cronjob("shop/report", spec={"schedule": RARELY})
+        cluster.pod("shop/report-1-a", [self.report.run().owner_reference()]).crash_loop()
+
+        cluster.stuck_pod("shop/api")
+        cluster.node("dead", labels={"rack": "4"}).unreachable()
+        cluster.node("leaving").terminating("example.com/drain")
+        back = cluster.node("back", annotations={"reapd/off": "confirmed", "reapd/off-at": ago("1h")})
+        back.taint("node.kubernetes.io/out-of-service", "nodeshutdown", "NoExecute")
+        self.silent = cluster.node("silent").unreachable(since="1m")
+        self.keep()
 
     def assert_each_done_once(self, reapctl):
         __tracebackhide__ = True
