@@ -208,6 +208,8 @@ Verdict judge_object(const Judge *judge, const Object *object, JudgeOptions opti
         guard(&run, &verdict, NULL);
     else if (options.ahead && verdict.outcome == OUTCOME_WAITING && verdict.due != NEVER)
         guard_ahead(&run, &verdict);
+    if (end_unstoppable_retry(&run.facts, &verdict))
+        guard(&run, &verdict, NULL);
     if (as_node(object) && repair_turns_back(&run.facts, &verdict))
         guard(&run, &verdict, NULL);
     if (verdict.outcome == OUTCOME_DUE && !verdict.dry_run)

@@ -30,10 +30,15 @@ static char *plan(Action *action, const View *fresh, const Object *object) {
     return NULL;
 }
 
-/* Only a restore takes the annotations off as it changes the spec. */
+/* kubectl rollout undo also takes the annotations off, but it leaves the count of the stop or the retry. */
 static bool landed(const Action *action, const Object *object) {
-    return action_concerns(action, object) && !as_workload(object)->marks &&
-           as_workload(object)->generation > action->record->detail.intent.generation;
+    if (!action_concerns(action, object))
+        return false;
+    const Workload *workload = as_workload(object);
+    const Record *record = action->record;
+    bool runs = !workload->stopped && workload->replicas == MAX(record->detail.replicas, 1);
+    return !workload->marks && workload->generation > record->detail.intent.generation &&
+           (runs || !workload->stopped_by_reapd);
 }
 
 static void succeeded(Action *action) {

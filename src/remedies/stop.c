@@ -21,8 +21,14 @@ static char *plan(Action *action, const View *fresh, const Object *object) {
     return NULL;
 }
 
+/* kubectl rollout undo may have wiped the annotations since, but not who set the count. */
 static bool landed(const Action *action, const Object *object) {
-    return action_concerns(action, object) && marks_are_of(as_workload(object)->marks, action->record);
+    if (!action_concerns(action, object))
+        return false;
+    const Workload *workload = as_workload(object);
+    if (workload->marks)
+        return marks_are_of(workload->marks, action->record);
+    return workload->stopped && workload->stopped_by_reapd && !workload_predates_hold(workload, action->record);
 }
 
 static void succeeded(Action *action) {

@@ -66,6 +66,10 @@ char *describe_left_alone(const Facts *facts, const CrashLoopSettings *settings)
     }
     if (replicas->stuck_job)
         return xasprintf("its old Job %s cannot run", replicas->stuck_job->object.name);
+    const Job *job = replicas->newest_job;
+    if (!replicas->count && replicas->failed_pod && job && !job->finished &&
+        uid_equal(replicas->failed_pod->object.owner->uid, job->object.uid))
+        return xasprintf("pod %s has failed, and its Job tries again", replicas->failed_pod->object.name);
     if (replicas->count > 0 || !kind_is(facts->object->kind, SCALED))
         return NULL;
     return xstrdup(replicas->left_out ? "each of its pods has ended, is terminating or is on an unreachable node"

@@ -20,8 +20,20 @@ static Usec retry_wait(const CrashLoopSettings *settings, const Marks *marks) {
     return wait >= HOUR ? wait : MIN(wait << MIN(marks->retries, 12), HOUR);
 }
 
+/* A retry's start must read as later than the last failure, since view/reduce_workload.c tells them apart by that. */
+static Usec earliest_retry(const Marks *marks) {
+    return MAX(hold_began(marks), usec_of(marks->retry_failed) + SECOND);
+}
+
+/* A daily CronJob whose wait ends just after its run would lose a whole day, so the nearer of two runs is taken. */
 Usec next_retry(const CrashLoopSettings *settings, const Workload *workload, const Marks *marks, Usec now) {
-    return timetable_start(workload, MAX(usec_add(last_stop(marks), retry_wait(settings, marks)), now), false);
+    Usec due = MAX(usec_add(last_stop(marks), retry_wait(settings, marks)), earliest_retry(marks));
+    Usec later = timetable_start(workload, due, false);
+    if (later != due && later != NEVER) {
+        Usec from = MAX(due - MIN(later - due, DAY / 2), earliest_retry(marks));
+        due = MIN(due, timetable_start(workload, from, true));
+    }
+    return timetable_start(workload, MAX(due, now), false);
 }
 
 /* Why reapd does not bring it back by itself, or NULL. */
@@ -33,6 +45,9 @@ static char *reason_to_stay(const Facts *facts, const Policy *policy, const Mark
         return xstrdup("no [CrashLoop] section covers it any more");
     if (workload->object.deleted)
         return xstrdup("it is being deleted");
+    /* Not reapd/ignore-until, which a team sets to keep it running, and may set a moment too late. */
+    if (workload->object.ignored || (facts->namespace && facts->namespace->ignored))
+        return xasprintf("%s has " IGNORE_KEY, workload->object.ignored ? "it" : "its namespace");
     if (workload->stopped && workload->stopped_by_reapd && workload->applied_by_other)
         return xasprintf("someone else has applied the same value of %s", kind_info(workload->object.kind)->stop_key);
     if (kind_is(workload->object.kind, SCALED) && marks->previous_replicas <= 0 && !facts->memory->hold)
@@ -68,6 +83,7 @@ static Usec choose(Checklist *list, const Marks *marks, char **ret_why) {
     /* Its controller must have seen the stop, or a pod from before would pass for the new one. */
     bool pods_remain = retries && facts->replicas.count > 0 && kind_is(facts->object->kind, SCALED);
     Usec from = pods_remain ? last_stop(marks) + MIN(settings->retry_after, MINUTE) : 0;
+    from = MAX(from, retries && marks->retries ? earliest_retry(marks) : 0);
     return timetable_start(as_workload(facts->object), MAX(from, facts->now), false);
 }
 
@@ -103,11 +119,6 @@ Verdict rule_held(const Facts *facts, const Policy *policy, Checks *checks) {
         check_that(&list, false, OUTCOME_HELD, "RestoreOnChange", policy->crash_loop.restore_on_change ? "yes" : "no",
                    "%s, and its pod template has %s since. RetryAfter is off%s", story,
                    facts->memory->changed_while_held ? "changed" : "not changed", undo);
-        return list.verdict;
-    }
-    check_opt_out(&list);
-    if (list.verdict.outcome == OUTCOME_IGNORED) {
-        list.verdict.outcome = OUTCOME_HELD;
         return list.verdict;
     }
     if (due <= facts->now)

@@ -49,18 +49,18 @@ static Progress progress_of(const Facts *facts, const CrashLoopSettings *setting
     ARRAY_FOREACH(replica, facts->replicas.items, facts->replicas.count) {
         if (!replica->current)
             continue;
-        const char *reason = failure_of(facts, settings, replica->pod, began, &progress);
-        Usec proven_at = replica->pod->ready ? usec_add(steady_since(replica, began), settings->probation) : NEVER;
         progress.pods++;
-        progress.reason = progress.reason ? progress.reason : reason;
-        if (reason)
-            progress.failing++;
-        else if (proven_at <= facts->now)
+        /* This comes first, because a pod shows its last exit for as long as it runs. */
+        Usec proven_at = replica->pod->ready ? usec_add(steady_since(replica, began), settings->probation) : NEVER;
+        if (proven_at <= facts->now) {
             progress.proven++;
-        else if (lasting_obstacle(settings, replica, facts->now))
-            progress.held_up++;
-        else
-            progress.next = MIN(progress.next, proven_at);
+            continue;
+        }
+        const char *reason = failure_of(facts, settings, replica->pod, began, &progress);
+        progress.reason = progress.reason ? progress.reason : reason;
+        progress.failing += reason != NULL;
+        progress.held_up += !reason && lasting_obstacle(settings, replica, facts->now);
+        progress.next = MIN(progress.next, proven_at);
     }
     return progress;
 }
@@ -72,6 +72,23 @@ static Verdict conclude(Checklist *list, ActionType action, const char *reason, 
     list->verdict.action = action;
     list->verdict.reason = reason;
     return checklist_end(list, list->facts->now, "%s", finding);
+}
+
+static Usec retry_end(const Facts *facts, const Policy *policy, const Marks *marks) {
+    return kind_is(facts->object->kind, RUNS_JOBS)
+               ? NEVER
+               : usec_add(usec_of(marks->retry_started) + LONGEST_START, policy->crash_loop.probation);
+}
+
+bool end_unstoppable_retry(const Facts *facts, Verdict *verdict) {
+    if (verdict->action != ACTION_RETRY_FAILED || verdict->outcome == OUTCOME_DUE ||
+        facts->now < retry_end(facts, verdict->policy, workload_marks(as_workload(facts->object), facts->memory)))
+        return false;
+    Checklist list = checklist_begin(facts, verdict->policy, ACTION_RESTORE, NULL);
+    list.verdict.dry_run = verdict->dry_run;
+    *verdict = conclude(&list, ACTION_RESTORE, "not-stopped", "its retry fails, but it may not be stopped again (%s)",
+                        or_else(guard_name(verdict->guard), "it asks for more patience"));
+    return true;
 }
 
 Verdict rule_retry(const Facts *facts, const Policy *policy, const Marks *marks, Checks *checks) {
@@ -94,6 +111,8 @@ Verdict rule_retry(const Facts *facts, const Policy *policy, const Marks *marks,
 
     Progress seen = progress_of(facts, settings, began);
     size_t lost = seen.failing + seen.held_up;
+    Usec end = retry_end(facts, policy, marks);
+    list.verdict.recheck = MIN(seen.next, end > facts->now ? end : NEVER);
     if (seen.failing && (!settings->all_replicas_failing || (lost == seen.pods && !facts->replicas.cut_off)))
         return conclude(&list, ACTION_RETRY_FAILED, seen.reason, "%zu of %zu pod%s in %s in retry %d", seen.failing,
                         seen.pods, plural((int64_t)seen.pods), seen.reason, marks->retries);
@@ -104,7 +123,6 @@ Verdict rule_retry(const Facts *facts, const Policy *policy, const Marks *marks,
     if (!runs_jobs && seen.proven && all_known)
         return conclude(&list, ACTION_RESTORE, "probation-passed", "%zu of %zu pod%s stayed Ready for %s in retry %d",
                         seen.proven, seen.pods, plural((int64_t)seen.pods), probation.text, marks->retries);
-    Usec end = runs_jobs ? NEVER : usec_add(began + LONGEST_START, settings->probation);
     if (facts->now >= end)
         return conclude(&list, ACTION_RESTORE, "not-failing", "it is not Ready after %s, but it does not fail either",
                         format_age(began, facts->now).text);
@@ -118,6 +136,5 @@ Verdict rule_retry(const Facts *facts, const Policy *policy, const Marks *marks,
                    "retry %d began at %s. It gets its %d replica%s back once it has stayed Ready for %s",
                    marks->retries, format_time(began).text, marks->previous_replicas, plural(marks->previous_replicas),
                    probation.text);
-    list.verdict.recheck = MIN(seen.next, end);
     return list.verdict;
 }

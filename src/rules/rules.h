@@ -109,6 +109,9 @@ Verdict rule_crash_loop(const Facts *facts, const Policy *policy, Checks *checks
 bool crash_loop_covers(const Facts *facts, const Policy *policy);
 /* For a workload that is held. POLICY is the one that stopped it, or else one that covers it, or NULL. */
 Verdict rule_held(const Facts *facts, const Policy *policy, Checks *checks);
+/* A failing retry that a guard or its team keeps from being stopped must not stay at one replica. In the end this makes
+ * its verdict a restore, and returns true. */
+bool end_unstoppable_retry(const Facts *facts, Verdict *verdict);
 /* The next retry of a workload that is stopped with those annotations, if nothing brings it forward; or NEVER. */
 Usec next_retry(const CrashLoopSettings *settings, const Workload *workload, const Marks *marks, Usec now);
 Verdict rule_stuck_pod(const Facts *facts, const Policy *policy, Checks *checks);

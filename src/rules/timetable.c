@@ -3,8 +3,8 @@
 #include "base/zone.h"
 #include "rules/checklist.h"
 
-/* A run that starts this late is still on its schedule. */
-#define LATEST_START (5 * MINUTE)
+/* A run that starts this late is still on its schedule. It is more than the time between two runs of reapd-once. */
+#define LATEST_START (15 * MINUTE)
 /* The controller's clock may be a little behind the API server's. */
 #define CLOCK_MARGIN (5 * SECOND)
 

@@ -35,8 +35,11 @@ void marks_advance(Marks *marks, const Record *record) {
     bool begins = record->action == ACTION_RETRY;
     atom_set(&marks->advice, record->detail.for_team);
     marks->retries = (int32_t)record->detail.retry;
-    marks->retry_started = begins ? time : marks->retry_started;
-    marks->retry_failed = begins ? 0 : time;
+    /* Another host may have put the server's clock a little later, and the times must stay in order. */
+    Usec held_since = 0;
+    (void)time_parse(marks->at, &held_since);
+    marks->retry_started = begins ? MAX(time, seconds_in(held_since)) : marks->retry_started;
+    marks->retry_failed = begins ? 0 : MAX(time, marks->retry_started);
     marks->previous_replicas = record->previous_replicas;
 }
 

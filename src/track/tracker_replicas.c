@@ -60,13 +60,22 @@ static void gather_pods(const Search *search, Uid owner, bool current) {
     }
 }
 
-static bool is_stuck(const View *source, const Job *job) {
+/* A sidecar that fails does not keep a Job from finishing. */
+static bool does_its_work(const Pod *pod) {
+    CONTAINER_FOREACH(container, pod)
+        if (!container->init && container->now.state != RUN_RUNNING)
+            return false;
+    return pod->detail->n_containers > 0;
+}
+
+static bool is_stuck(const View *source, const Job *job, Usec now) {
     bool stuck = false;
     for (const Object *child = view_children(source, job->object.uid); child; child = LIST_NEXT(child, siblings)) {
         const Pod *pod = as_pod(child);
         if (!pod || !pod_is_active(pod))
             continue;
-        if (!pod->detail || (!pod_trouble(pod) && !pod->detail->unscheduled))
+        if (!pod->detail || (!pod_trouble(pod) && !pod->detail->unscheduled) || does_its_work(pod) ||
+            object_opts_out(child, now))
             return false;
         stuck = true;
     }
@@ -91,7 +100,7 @@ void tracker_replicas(const Tracker *tracker, const View *source, const Workload
     gather_pods(&search, workload->object.uid, true);
     for (const Object *child = first; child; child = LIST_NEXT(child, siblings))
         if (as_job(child) && job_predates_restore(child, memory))
-            ret->stuck_job = is_stuck(source, as_job(child)) ? as_job(child) : ret->stuck_job;
+            ret->stuck_job = is_stuck(source, as_job(child), now) ? as_job(child) : ret->stuck_job;
         else if (kind_is(child->kind, INTERMEDIATE))
             gather_pods(&search, child->uid, !as_job(child) || as_job(child) == ret->newest_job);
 

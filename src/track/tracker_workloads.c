@@ -171,13 +171,14 @@ static bool renew_hold(Tracker *tracker, WorkloadMemory *memory, const Observati
     return memory->hold;
 }
 
-/* What has healed this one may have healed those that began failing with it. */
+/* What has healed this one may have healed those that began failing with it. Their teams read its name in an Event. */
 static void tell_held_peers(Tracker *tracker, const Object *recovered, Usec failing_since) {
     CLEANUP_FREE char *name = object_spelling(recovered->kind, recovered->namespace, recovered->name);
     WorkloadMemory *other;
     SET_FOREACH(other, &tracker->failing)
         if (other->marks.reason && llabs(other->failing_since - failing_since) <= SAME_TIME) {
-            atom_set(&other->recovered_peer, name);
+            bool near = streq(other->namespace, recovered->namespace);
+            atom_set(&other->recovered_peer, near ? name : "a workload in another namespace");
             save(tracker, other);
         }
 }

@@ -7,12 +7,14 @@ static uint64_t hash_marks(const Marks *marks) {
     return hash_bytes(text, strlen(text));
 }
 
-/* It may be as reapd left it, but managedFields show that someone has changed that and changed it back. */
+/* It may be as reapd left it, but managedFields show that someone has changed that and changed it back, or has applied
+ * the very count of its retry. */
 static bool set_by_another(const Workload *workload) {
     /* The API server folds old managers into that name, and a copy from a backup was never started. */
     if (streq(workload->replicas_manager, "ancient-changes") || workload->generation == 1)
         return false;
-    return workload->replicas_manager && !workload->stopped_by_reapd;
+    return workload->replicas_manager &&
+           (!workload->stopped_by_reapd || (!workload->stopped && workload->applied_by_other));
 }
 
 bool workload_predates_hold(const Workload *workload, const Record *hold) {

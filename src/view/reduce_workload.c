@@ -56,9 +56,15 @@ static Marks *marks_new(const Wire__Meta *meta) {
     marks->intent = atom_of(annotation_of(meta, INTENT_KEY));
     marks->previous_replicas = count_in(meta, MARK_REPLICAS_KEY);
     marks->advice = atom_of(annotation_of(meta, MARK_ADVICE_KEY));
+
+    /* A ReplicaSet gets its Deployment's annotations and never loses one. So kubectl rollout undo can put back the
+     * retries of an earlier hold, or the failure of an earlier retry. */
+    Seconds started = time_in(meta, MARK_RETRY_STARTED_KEY), failed = time_in(meta, MARK_RETRY_FAILED_KEY);
+    if (started < time_in(meta, MARK_AT_KEY))
+        return marks;
     marks->retries = MIN(MAX(count_in(meta, MARK_RETRIES_KEY), 0), INT32_MAX / 4);
-    marks->retry_started = time_in(meta, MARK_RETRY_STARTED_KEY);
-    marks->retry_failed = time_in(meta, MARK_RETRY_FAILED_KEY);
+    marks->retry_started = started;
+    marks->retry_failed = failed < started ? 0 : failed;
     return marks;
 }
 

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from support import ago, ini, parse_time, wait_until
+from support import ago, ini, kubelet, parse_time, wait_until
 
 NEVER_RESTARTS = {"pod_spec": {"restartPolicy": "Never"}}
 
@@ -80,3 +80,21 @@ def test_a_forbid_cronjob_does_not_stay_blocked_by_its_old_job(cluster, reapd, r
     report.backdate("2h").patch({"spec": {"schedule": "* * * * *"}})
     wait_until(lambda: not old.exists() and job_names(cluster))
     assert [each["result"] for each in reapctl.history(action="delete-job")] == ["done"]
+
+
+def test_an_old_job_that_works_or_opts_out_is_not_deleted(cluster, reapd, reapctl):
+    sidecar = {"initContainers": [{"name": "proxy", "image": "proxy", "restartPolicy": "Always"}]}
+    working, marked, stuck = (
+        cluster.cronjob(f"shop/{name}", spec={"concurrencyPolicy": "Forbid"}, pod_spec=sidecar)
+        for name in ("working", "marked", "stuck")
+    )
+    for each in (working, marked, stuck):
+        each.crash_loop()
+    reapd.once(ini.crash_loop())
+    failing = kubelet.waiting("CrashLoopBackOff", 12, kubelet.exited())
+    working.report({"proxy": failing, "app": kubelet.running("1h")}, "1h")
+    marked.pods()[0].annotate({"reapd/ignore": "true"})
+    reapctl.run("restore", "--all", "--yes")
+
+    blocked = ["Forbid starts no other" in reapctl.explain(each)["message"] for each in (working, marked, stuck)]
+    assert blocked == [False, False, True]

@@ -8,7 +8,7 @@ import pytest
 
 from support import ago, ini, kubelet, parse_time, wait_until
 from support.policies import create_policy, install_definition
-from support.proxy import lose_reply, writes
+from support.proxy import Hold, lose_reply, writes
 
 QUICK = {"RetryAfter": "1s", "Probation": "1s"}
 
@@ -120,20 +120,70 @@ def test_an_undo_during_a_retry_keeps_the_saved_count(reapd, web):
     wait_until(lambda: web.replicas() == 3)
 
 
+def test_an_undo_that_puts_back_the_failure_of_an_earlier_retry_keeps_the_hold(reapd, reapctl, web):
+    def copied(key, value):
+        return [each for each in web.replica_sets() if each.annotations().get(key) == value]
+
+    reapd.start(ini.crash_loop(**QUICK))
+    fail_retry(wait_retry(web, 1))
+    wait_retry(web, 2)
+    [older] = wait_until(lambda: copied("reapd/retries", "2"))
+    assert "reapd/retry-failed" in older.annotations()
+    web.set_image("registry.example/web:worse").kubectl("rollout", "undo", web.ref)
+    web.pods(1, image="registry.example/web:bad")[0].healthy(since=0)
+    wait_until(lambda: not reapctl.history("--held"))
+    assert (web.replicas(), actions(reapctl, web)[-1]) == (3, "restore")
+
+
+def test_an_undo_that_puts_back_the_retries_of_an_earlier_hold_keeps_the_hold(reapd, reapctl, web):
+    reapd.start(ini.crash_loop(**QUICK))
+    wait_retry(web, 1)
+    web.annotate({"reapd/retries": "9", "reapd/retry-started": ago("2h"), "reapd/retry-failed": ago("1h")})
+    wait_retry(web, 1).healthy(since=0)
+    wait_until(lambda: web.replicas() == 3)
+
+
+@pytest.mark.parametrize("lands", [True, False], ids=["the stop landed", "the restore did not"])
+def test_an_undo_while_reapd_is_dead_does_not_falsify_its_last_write(cluster, make_reapd, make_proxy, lands):
+    proxy, late = make_proxy(cluster), Hold()
+    host = make_reapd(proxy.kubeconfig())
+    web = cluster.deployment("shop/web", replicas=0).set_image("registry.example/web:bad").scale(3).crash_loop()
+    settings = ini.crash_loop(RetryAfter="off"), ini.cluster(Events="no")
+    if not lands:
+        stopped(host, web, *settings).set_image("registry.example/web:1").set_image("registry.example/web:2")
+    proxy.on(writes("deployments"), late)
+    host.start(*settings)
+    assert late.reached.wait(30)
+    host.kill()
+    if lands:
+        late.release()
+        wait_until(web.is_down)
+    web.finish_terminating().patch({"metadata": {"annotations": dict.fromkeys(web.annotations())}})
+    web.set_image("registry.example/web:3")
+    late.release()
+
+    host.start()
+    wait_until(lambda: not host.ctl.history(result="unknown"))
+    web.set_image("registry.example/web:4")
+    wait_until(lambda: web.replicas() == 3)
+
+
 def test_the_recovery_of_a_workload_that_began_failing_with_it_brings_the_retry_forward(cluster, reapd, reapctl):
     web, old = cluster.deployment("shop/web", 3).crash_loop(), cluster.deployment("shop/old").crash_loop(since="5h")
-    db = cluster.deployment("shop/db", 2)
+    db, blog = cluster.deployment("shop/db", 2), cluster.deployment("blog/blog").crash_loop()
     db.pods()[0].crash_loop()
     reapd.start(ini.crash_loop())
-    wait_until(lambda: web.is_down() and old.is_down())
-    web.finish_terminating(), old.finish_terminating()
+    wait_until(lambda: cluster.down() == {"web", "old", "blog"})
+    web.finish_terminating(), old.finish_terminating(), blog.finish_terminating()
 
     for pod in db.pods():
         pod.delete(grace=0)
     db.healthy()
     reapd.restart()
     wait_retry(web, 1)
-    assert "shop/deploy/db began failing at the same time" in reapctl.history(action="retry")[0]["message"]
+    assert "shop/deploy/db began failing at the same time" in reapctl.history(web, action="retry")[0]["message"]
+    [event] = wait_until(lambda: [each for each in blog.events() if each["reason"] == "WorkloadRetried"])
+    assert "a workload in another namespace began failing" in event["message"]
     assert old.is_down()
 
 
@@ -155,6 +205,14 @@ def test_anyone_elses_count_ends_a_retry(reapd, reapctl, web, replicas, manager)
     web.healthy(since=0)
     time.sleep(2.5)
     assert (web.replicas(), actions(reapctl, web)) == (replicas, ["scale-down", "retry", "released"])
+
+
+def test_someone_who_applies_the_very_count_of_a_retry_keeps_it(reapd, reapctl, web):
+    reapd.start(ini.crash_loop(**QUICK))
+    manifest = {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}, "spec": {"replicas": 1}}
+    wait_retry(web, 1).kubectl("apply", "--server-side", "-f-", manifest=manifest).healthy(since=0)
+    wait_until(lambda: not reapctl.history("--held"))
+    assert (web.replicas(), actions(reapctl, web)) == (1, ["scale-down", "retry", "released"])
 
 
 def test_a_zero_that_someone_else_has_applied_is_not_retried(reapd, reapctl, web):
@@ -191,6 +249,21 @@ def test_an_opt_out_during_a_retry_gives_the_full_count_back(reapd, web):
     reapd.start(ini.crash_loop(RetryAfter="1s"))
     wait_retry(web, 1).annotate({"reapd/ignore": "true"})
     wait_until(lambda: web.replicas() == 3)
+
+
+def test_a_timed_opt_out_that_comes_after_the_stop_does_not_keep_it_down(reapd, web):
+    web.annotate({"reapd/ignore-until": ago(-86400)})
+    reapd.start(ini.crash_loop(RetryAfter="1s"))
+    wait_until(lambda: web.replicas() == 3)
+
+
+def test_a_retry_that_a_guard_keeps_from_being_stopped_does_not_stay_at_one_replica(reapd, reapctl, web):
+    reapd.start(ini.crash_loop(RetryAfter="1s"))
+    wait_retry(web, 1).pods()[0].annotate({"karpenter.sh/do-not-disrupt": "true"}).crash_loop(restarts=1, since=0)
+    reapctl.wait_verdict(web, "withheld", "do-not-disrupt")
+    web.annotate({"crashloop-operator.lauger.de/scaled-down-at": ago("1h"), "reapd/retry-started": ago("33m")})
+    [record] = wait_until(lambda: reapctl.history(action="restore", result="done"))
+    assert (web.replicas(), record["reason"]) == (3, "not-stopped")
 
 
 def test_a_renamed_section_takes_over_and_a_hold_of_crashloop_operator_stays(cluster, reapd, reapctl, web):

@@ -176,6 +176,47 @@ static void allow_lifts_only_the_guards_that_may_be_lifted(void **state) {
     assert_int_equal(after(&f->bench, HOUR).guard, GUARD_DELETES_VOLUMES);
 }
 
+static Lookup fail_lookup(void *kind, LookupQuery query) {
+    return (Lookup){ .error = query.kind == *(Kind *)kind ? "refused" : NULL };
+}
+
+static void the_guards_of_a_stop_cover_the_deletion_of_an_outdated_pod(void **state) {
+    Fixture *f = *state;
+    f->workload.object.kind = KIND_STATEFUL_SET;
+    f->workload.ordered_ready = true;
+    f->workload.revision = "new";
+    f->pod.object.labels = "controller-revision-hash\0old\0";
+    assert_verdict(after(&f->bench, HOUR), "due replace-pod");
+
+    const Workload workload = f->workload;
+    const Facts facts = f->bench.facts;
+#define assert_withheld(change, words)                                                                                 \
+    do {                                                                                                               \
+        change;                                                                                                        \
+        assert_verdict(after(&f->bench, HOUR), words);                                                                 \
+        f->workload = workload;                                                                                        \
+        f->bench.facts = facts;                                                                                        \
+    } while (false)
+    assert_withheld(f->workload.object.namespace = "rook-ceph", "infrastructure");
+    assert_withheld(f->workload.foreign.owner = "a label", "operator-owned");
+    assert_withheld(f->workload.foreign.protection = "a mark", "do-not-disrupt");
+    assert_withheld(f->bench.facts.replicas.with_ephemeral_data = &f->pod, "deletes-volumes");
+    assert_withheld(f->workload.critical = true, "critical");
+    assert_withheld(f->bench.facts.node_counts.quiet_until = NEVER, "mass-failure");
+    assert_withheld(f->bench.facts.needs_approval = true, "approval: it waits");
+    assert_withheld(f->bench.facts.denied_by = "ana", "approval: denied");
+    set(&f->bench.policy, "Window", "Mon UTC");
+    assert_withheld(f->bench.facts.beginning = &f->bench.policy, "window");
+
+    Kind refused = KIND_CLAIM;
+    f->bench.facts.replicas.have_claims = true;
+    f->bench.facts.look_up = fail_lookup;
+    f->bench.facts.look_up_userdata = &refused;
+    assert_verdict(after(&f->bench, HOUR), "deletes-volumes: cannot tell");
+    refused = KIND_SERVICE;
+    assert_verdict(after(&f->bench, HOUR), "infrastructure: cannot tell");
+}
+
 static void each_step_of_the_order_beats_all_later_ones(UNUSED void **state) {
     static const char *const stricter[][2] = {
         { "DryRun", "no" },
@@ -324,6 +365,18 @@ static void an_older_job_dates_the_failure_of_a_cronjob_but_its_newest_decides(v
     assert_due_after(&f->bench, 5 * MINUTE);
 }
 
+static void a_cronjob_is_not_called_healthy_between_the_failed_pods_of_a_job(void **state) {
+    Fixture *f = *state;
+    Job job = { .object.kind = KIND_JOB };
+    f->workload.object.kind = KIND_CRON_JOB;
+    f->memory.failing_since = 0;
+    f->pod.object.owner = &(Owner){ 0 };
+    f->bench.facts.replicas = (Replicas){ .left_out = 1, .newest_job = &job, .failed_pod = &f->pod };
+    assert_verdict(after(&f->bench, HOUR), "ignored: pod web-1 has failed, and its Job tries again");
+    job.finished = EPOCH;
+    assert_verdict(after(&f->bench, HOUR), "healthy");
+}
+
 static void only_the_autoscaler_of_this_very_workload_shows_that_keda_manages_it(void **state) {
     Fixture *f = *state;
     Atom shop = f->workload.object.namespace;
@@ -384,7 +437,8 @@ static void without_retries_a_hold_ends_by_itself_only_after_a_change_and_with_t
     f->memory.template_since = START + HOUR + SECOND; /* by the clock of an earlier process */
     assert_verdict(after(&f->bench, HOUR), "due restore: its pod template changed.");
     f->workload.object.ignored = true;
-    assert_verdict(after(&f->bench, HOUR), "held: Deployment web has reapd/ignore.");
+    assert_words(after(&f->bench, HOUR).finding, "It is not retried, because it has reapd/ignore");
+    f->workload.object.ignored = false;
     f->memory.changed_while_held = false;
     assert_words(after(&f->bench, HOUR).finding, "has not changed since");
 }
@@ -418,6 +472,7 @@ int main(void) {
         TEST(a_failure_is_shared_within_fifteen_minutes_with_others_that_were_healthy),
         TEST(the_waits_after_a_mass_failure_and_a_spent_limit_end_on_time),
         TEST(allow_lifts_only_the_guards_that_may_be_lifted),
+        TEST(the_guards_of_a_stop_cover_the_deletion_of_an_outdated_pod),
         cmocka_unit_test(each_step_of_the_order_beats_all_later_ones),
         TEST(a_pod_with_no_memory_or_a_new_template_starts_its_clock_anew),
         TEST(a_pod_that_waits_and_exits_has_failed_since_the_first_of_the_two),
@@ -425,6 +480,7 @@ int main(void) {
         TEST(a_workload_with_no_failing_pod_is_healthy_only_once_that_is_proved),
         TEST(all_replicas_must_have_failed_for_min_failing_and_perhaps_in_one_container),
         TEST(an_older_job_dates_the_failure_of_a_cronjob_but_its_newest_decides),
+        TEST(a_cronjob_is_not_called_healthy_between_the_failed_pods_of_a_job),
         TEST(only_the_autoscaler_of_this_very_workload_shows_that_keda_manages_it),
         TEST(the_remedy_fits_the_manager_and_the_kind_of_policy),
         TEST(without_retries_a_hold_ends_by_itself_only_after_a_change_and_with_the_leave_of_its_policy),

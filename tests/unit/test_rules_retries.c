@@ -157,6 +157,50 @@ static void a_watched_exit_fails_a_retry_without_its_threshold(void **state) {
     assert_verdict(after(&f->bench, HOUR), "held: retry 1 began");
     set(&f->bench.policy, "WatchTerminationReasons", "OOMKilled");
     assert_verdict(after(&f->bench, HOUR), "due retry-failed: 1 of 1 pod in OOMKilled");
+
+    /* Its stop was held back, and the pod has served since. */
+    set(&f->bench.policy, "ReconcileInterval", "1h");
+    f->pods[0].ready = true;
+    assert_int_equal(after(&f->bench, HOUR).recheck, START + HOUR + 2 * MINUTE);
+    assert_verdict(after(&f->bench, HOUR + 2 * MINUTE), "due restore: 1 of 1 pod stayed Ready");
+}
+
+static void a_failing_retry_that_may_not_be_stopped_gets_its_siblings_back_in_the_end(void **state) {
+    Fixture *f = *state;
+    begin_retry(f);
+    set(&f->bench.policy, "ReconcileInterval", "1h");
+    f->containers[0] = (Container){ "app", .now = { RUN_WAITING, "CrashLoopBackOff" }, .restarts = 2 };
+    Verdict verdict = after(&f->bench, DAY);
+    assert_false(end_unstoppable_retry(&f->bench.facts, &verdict));
+
+    for (int by_guard = 0; by_guard < 2; by_guard++) {
+        f->workload.critical = by_guard;
+        f->workload.patience.restarts = by_guard ? 0 : 1000;
+        verdict = after(&f->bench, HOUR + 31 * MINUTE);
+        assert_false(end_unstoppable_retry(&f->bench.facts, &verdict));
+        assert_int_equal(verdict.recheck, START + HOUR + 32 * MINUTE);
+        verdict = after(&f->bench, HOUR + 32 * MINUTE);
+        assert_true(end_unstoppable_retry(&f->bench.facts, &verdict));
+        assert_verdict(verdict, "due restore: its retry fails, but it may not be stopped again");
+    }
+}
+
+static void only_an_opt_out_without_a_time_keeps_it_down(void **state) {
+    Fixture *f = *state;
+    Object shop = { .name = "shop", .kind = KIND_NAMESPACE, .ignored_until = UNREADABLE_TIME };
+    f->bench.facts.namespace = &shop;
+    f->workload.object.ignored_until = seconds_in(START + DAY);
+    assert_due_after(&f->bench, 10 * MINUTE);
+    shop.ignored = true;
+    assert_words(after(&f->bench, HOUR).finding, "It is not retried, because its namespace has reapd/ignore");
+}
+
+static void a_retry_never_begins_in_the_second_in_which_the_last_one_failed(void **state) {
+    Fixture *f = *state;
+    f->marks.retries = 1;
+    f->marks.retry_started = f->marks.retry_failed = seconds_in(START + HOUR);
+    f->memory.changed_while_held = true;
+    assert_due_after(&f->bench, HOUR + SECOND);
 }
 
 static Usec at(const char *time) {
@@ -221,6 +265,23 @@ static void a_cronjob_is_never_resumed_into_a_run_that_is_off_its_schedule(void 
 
     f->timetable = (Timetable){ "0 3 * * *", "../../etc/passwd", NEVER };
     assert_words(after(&f->bench, 9 * HOUR).finding, "cannot tell when its next run is");
+}
+
+static void a_daily_cronjob_loses_no_run_to_a_wait_that_ends_just_after_it(void **state) {
+    Fixture *f = *state;
+    f->workload.object.kind = KIND_CRON_JOB;
+    f->workload.timetable = &f->timetable;
+    f->timetable = (Timetable){ "0 3 * * *", "UTC", NEVER, seconds_in(START + 27 * HOUR) };
+    f->marks.retries = 1;
+    f->marks.retry_started = seconds_in(START + HOUR);
+    f->marks.retry_failed = seconds_in(START + 28 * HOUR);
+    assert_int_equal(after(&f->bench, 29 * HOUR).due, START + 51 * HOUR + 5 * SECOND);
+    assert_int_equal(after(&f->bench, 51 * HOUR + 5 * SECOND).outcome, OUTCOME_DUE);
+    /* The timer of reapd-once may come only now. */
+    assert_int_equal(after(&f->bench, 51 * HOUR + 11 * MINUTE).outcome, OUTCOME_DUE);
+
+    f->timetable.schedule = "0 2,5 * * *";
+    assert_int_equal(after(&f->bench, 29 * HOUR).due, START + 53 * HOUR + 5 * SECOND);
 }
 
 /* Pods that exit two seconds after each start. A kubelet restarts the first time at once, and then waits 10 s to 5 m.
@@ -307,6 +368,10 @@ int main(void) {
         TEST(a_member_that_serves_keeps_a_failing_one_from_being_stopped),
         TEST(a_workload_that_asks_for_patience_gets_it_in_a_retry),
         TEST(a_watched_exit_fails_a_retry_without_its_threshold),
+        TEST(a_failing_retry_that_may_not_be_stopped_gets_its_siblings_back_in_the_end),
+        TEST(only_an_opt_out_without_a_time_keeps_it_down),
+        TEST(a_retry_never_begins_in_the_second_in_which_the_last_one_failed),
+        TEST(a_daily_cronjob_loses_no_run_to_a_wait_that_ends_just_after_it),
         TEST(a_schedule_is_read_as_kubernetes_reads_it),
         TEST(a_cronjob_is_never_resumed_into_a_run_that_is_off_its_schedule),
         TEST(nine_in_ten_restarts_of_a_deployment_that_never_heals_are_saved),
