@@ -23,6 +23,7 @@ static json_object *describe(const Target *target, const Verdict *verdict, const
     ARRAY_FOREACH(check, checks->items, checks->count) {
         json_object *entry = json_append(list, json_new_object());
         json_set_string(entry, "policy", check->policy ? check->policy->name : NULL);
+        json_set_string(entry, "type", check->policy ? policy_type_name(check->policy->type) : NULL);
         json_set_string(entry, "name", check->name);
         json_set_bool(entry, "passed", check->passed);
         json_set_string(entry, "observed", check->observed);

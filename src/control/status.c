@@ -50,7 +50,7 @@ typedef struct ClusterListing {
 static void add_retry(json_object *hold, const Cluster *cluster, const Object *object) {
     const Workload *workload = as_workload(object);
     const Marks *marks = workload ? workload_marks(workload, tracker_workload(cluster->tracker, object->uid)) : NULL;
-    bool running = marks_show_retry(marks) && !workload->stopped;
+    bool running = marks && marks_show_retry(marks) && !workload->stopped;
     Usec next = marks && !running ? judge_object(&member_of(cluster)->judge, object, (JudgeOptions){ 0 }).due : NEVER;
     json_set_integer(hold, "retries", marks ? marks->retries : 0);
     json_set_time(hold, "retrying_since", running ? usec_of(marks->retry_started) : 0);

@@ -139,7 +139,7 @@ static Verdict judge_node(Evaluation *run) {
     const Node *node = run->facts.node;
     if (node->repair.step && !node->object.deleted) {
         Verdict repair = within_repair(run, rule_repair_step);
-        if (repair.outcome != OUTCOME_HELD || !cluster_has_policy(run->judge->cluster, POLICY_NODES))
+        if (repair.outcome != OUTCOME_HELD || !node_is_unhealthy(node))
             return repair;
         /* A node under repair is not removed, but FenceAfter may still free the pods of one in quarantine. */
         Verdict fence = apply_policies(run, POLICY_NODES, rule_node);

@@ -35,7 +35,7 @@ static void print_checks(json_object *checks) {
     bool has_thresholds = false;
     JSON_FOREACH(check, checks) {
         const char *policy = json_get_string(check, "policy"), *limit = json_get_string(check, "limit");
-        const char *heading = policy ? textf("Checks of policy %s:", policy) : "Checks:";
+        const char *heading = policy ? textf("Checks of %s %s:", member_text(check, "type"), policy) : "Checks:";
         if (!streq(heading, table.heading))
             table_print(&table);
         table.heading = heading;

@@ -76,6 +76,8 @@ def test_a_live_repair_makes_nothing_else_live_and_fence_after_still_stays_off(c
     wait_steps(reapctl, without_device, "delete-node dry-run")
     assert agent.is_off(fenced) and not repair_of(fenced)
     assert reapctl.verdict(fenced) == "ignored"
+    explained = reapctl.run("explain", without_device).stdout
+    assert "Checks of Nodes default:" in explained and "Checks of Repair default:" in explained
 
 
 def test_only_what_reapd_powered_off_is_powered_on(cluster, reapd, reapctl, agent):
@@ -178,6 +180,12 @@ def test_it_knows_when_to_stop(cluster, reapd, reapctl, agent):
         assert not cordoned(node) and not {"reapd/repair", "reapd/repairs"} & set(node.annotations())
     assert not agent.is_off(attached)
     assert "it was restored" in reapctl.wait_verdict(again, "waiting")["message"]
+
+    # FenceAfter still frees the pods of a node in quarantine.
+    dead.untaint("node.kubernetes.io/out-of-service")
+    reapd.reload(*anywhere(agent), fencing(FenceAfter=0, NodeLabelSelector="kubernetes.io/hostname=metal-dead"))
+    wait_until(lambda: agent.is_off(dead) and tainted(dead))
+    assert repair_of(dead)["step"] == "quarantined"
 
 
 def test_the_guards_of_a_fence_hold_a_repair(cluster, reapd, reapctl, agent):
