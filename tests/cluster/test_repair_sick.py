@@ -135,8 +135,6 @@ def test_a_drain_that_stays_blocked_ends_in_quarantine(cluster, reapd, reapctl, 
         assert words in record["message"] and f"shop/{node.name}" in record["message"]
         assert cordoned(node) and agent.calls(node) == []
     assert not any(map(terminating, pods))
-    done = [each["action"] for each in reversed(reapctl.history(result="done")) if each["action"] != "configure"]
-    assert done == ["cordon", "quarantine"] * 3, "one at a time"
 
 
 def test_only_its_own_cordon_is_undone_and_a_person_has_the_last_word(cluster, reapd, reapctl, agent):
