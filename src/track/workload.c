@@ -1,6 +1,15 @@
 /* One observation of a workload, beginning with changes to its pod template. */
 #include "track/workload_private.h"
 
+static bool same_parts(TemplateParts a, TemplateParts b) {
+    return a.names == b.names && a.hashes == b.hashes;
+}
+
+static void set_parts(TemplateParts *parts, TemplateParts to) {
+    atom_set(&parts->names, to.names);
+    atom_set(&parts->hashes, to.hashes);
+}
+
 /* Names parts and variables, and never their values. */
 static char *describe_change(const WorkloadMemory *memory, const Workload *workload) {
     CLEANUP_STRV char **changes = template_changes(memory->parts, workload->parts);
@@ -14,10 +23,10 @@ static char *describe_change(const WorkloadMemory *memory, const Workload *workl
 /* A rollback gives the old template a new revision. */
 static bool note_revision(WorkloadMemory *memory, const Workload *workload) {
     if (memory->healthy_template != workload->template ||
-        (memory->healthy_parts == workload->parts &&
+        (same_parts(memory->healthy_parts, workload->parts) &&
          (!workload->revision || memory->healthy_revision == workload->revision)))
         return false;
-    atom_set(&memory->healthy_parts, workload->parts);
+    set_parts(&memory->healthy_parts, workload->parts);
     atom_set(&memory->healthy_revision, workload->revision);
     return true;
 }
@@ -26,7 +35,7 @@ static bool note_template(WorkloadMemory *memory, const Observation *seen) {
     const Workload *workload = seen->workload;
     bool new_generation = memory->generation != workload->generation;
     memory->generation = workload->generation;
-    if (memory->template == workload->template && memory->parts == workload->parts)
+    if (memory->template == workload->template && same_parts(memory->parts, workload->parts))
         return new_generation;
 
     if (memory->template && memory->template != workload->template && new_generation) {
@@ -45,7 +54,7 @@ static bool note_template(WorkloadMemory *memory, const Observation *seen) {
     }
     memory->template = workload->template;
     atom_set(&memory->images, workload->images);
-    atom_set(&memory->parts, workload->parts);
+    set_parts(&memory->parts, workload->parts);
     return true;
 }
 

@@ -45,11 +45,13 @@ typedef struct WorkloadMemory {
     int64_t generation;
     uint64_t template;
     Usec template_since; /* 0 if it had this template at first sight */
-    Atom images, parts;
+    Atom images;
+    TemplateParts parts;
 
     uint64_t healthy_template; /* the last with which every replica stayed Ready */
     uint64_t ran_template;     /* the last with which a replica was Ready at all, so its images could be pulled */
-    Atom healthy_images, healthy_parts, healthy_revision;
+    Atom healthy_images, healthy_revision;
+    TemplateParts healthy_parts;
     int32_t healthy_replicas;
 
     Usec failing_since;

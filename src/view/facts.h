@@ -235,13 +235,19 @@ typedef struct Timetable {
     bool forbids_overlap;
 } Timetable;
 
+/* What can name a later change of a pod template. Many workloads share the names, which take most of the room. */
+typedef struct TemplateParts {
+    Atom names;  /* one on each line */
+    Atom hashes; /* a few digits for each */
+} TemplateParts;
+
 /* A Deployment, StatefulSet or CronJob. */
 typedef struct Workload {
     Object object;
     int64_t generation;
     uint64_t template;     /* a hash of the pod (or job) template as it was encoded */
     Atom images;           /* "app=web:2 proxy=envoy:1", init containers last */
-    Atom parts;            /* the rest of that template, as far as template_changes() needs it */
+    TemplateParts parts;   /* the rest of that template */
     Atom revision;         /* of that template, once its controller tells: a number, or a ControllerRevision's name */
     Atom selector;         /* of its pods, as a labelSelector; NULL for a CronJob */
     Atom template_manager; /* the field manager that last wrote to its pod template, if that is clear */
@@ -263,8 +269,8 @@ typedef struct Workload {
     bool keda;             /* KEDA's label, annotation or field manager is on it */
 } Workload;
 
-/* Names what differs between two values of `parts`, such as "variable DB_HOST of app". Either may be unknown. */
-char **template_changes(const char *parts_before, const char *parts_after);
+/* Names what differs between two templates, such as "variable DB_HOST of app". Either may be unknown. */
+char **template_changes(TemplateParts old, TemplateParts new);
 
 typedef struct Job {
     Object object;

@@ -69,7 +69,7 @@ const char *pull_failure_words(PullFailure failure); /* the shortest message tha
 const ProtobufCBinaryData *template_of(const void *message);
 /* A Wire__JobTemplate if the kind RUNS_JOBS, else a Wire__PodTemplate; NULL if it is malformed. */
 void *decode_template(const Source *source, const ProtobufCBinaryData *bytes);
-Atom template_parts_of(const Source *source, const ProtobufCBinaryData *bytes);
+TemplateParts template_parts_of(const Source *source, const ProtobufCBinaryData *bytes);
 
 bool manages_field(const Wire__Manager *manager, const char *field); /* of spec */
 Seconds seconds_of(const Wire__Time *time);

@@ -114,7 +114,8 @@ void read_workload(Workload *workload, const Source *source, const void *message
 void workload_done(const Workload *workload) {
     const Marks *marks = workload->marks;
     ATOMS_UNREF(workload->images, workload->selector, workload->template_manager, workload->replicas_manager,
-                workload->parts, workload->revision, workload->foreign.owner, workload->foreign.protection);
+                workload->parts.names, workload->parts.hashes, workload->revision, workload->foreign.owner,
+                workload->foreign.protection);
     if (marks)
         ATOMS_UNREF(marks->reason, marks->at, marks->by, marks->intent, marks->advice);
     if (workload->timetable)

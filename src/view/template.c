@@ -2,7 +2,7 @@
 #include "base/set.h"
 #include "view/reduce.h"
 
-#define HASH_DIGITS 3
+#define HASH_DIGITS 2 /* to the base 64 */
 
 const ProtobufCBinaryData *template_of(const void *message) {
     const ProtobufCMessage *spec = part_of(message, 1);
@@ -35,14 +35,23 @@ static uint64_t hash_all(const ProtobufCBinaryData *values, size_t count) {
     return hash;
 }
 
-/* One line: three digits of a hash, and the name. Twelve bits show nearly every change, and are too few to find a
- * secret value by. */
-static void add_part(Buffer *parts, const char *prefix, const char *name, uint64_t hash) {
-    if (hash)
-        buffer_printf(parts, "%03x%s%s\n", (unsigned)(hash % 4093), prefix, or_else(name, ""));
+typedef struct Parts {
+    Buffer names, hashes;
+} Parts;
+
+/* Twelve bits show nearly every change, and are too few to find a secret value by. */
+static void add_part(Parts *parts, const char *prefix, const char *name, uint64_t hash) {
+    if (!hash)
+        return;
+    hash %= 4093;
+    const char digits[HASH_DIGITS] = { (char)('0' + hash / 64), (char)('0' + hash % 64) };
+    buffer_add(&parts->hashes, digits, HASH_DIGITS);
+    buffer_add_text(&parts->names, prefix);
+    buffer_add_text(&parts->names, or_else(name, ""));
+    buffer_add_text(&parts->names, "\n");
 }
 
-static void add_container(Buffer *parts, const Wire__ContainerParts *container) {
+static void add_container(Parts *parts, const Wire__ContainerParts *container) {
     CLEANUP_FREE char *prefix = xasprintf("%s/", or_else(container->name, ""));
     const ProtobufCBinaryData probes[] = { container->liveness_probe, container->readiness_probe,
                                            container->startup_probe };
@@ -59,7 +68,7 @@ static void add_container(Buffer *parts, const Wire__ContainerParts *container) 
                  hash_all((const ProtobufCBinaryData[]){ (*variable)->value, (*variable)->value_from }, 2) | 1);
 }
 
-Atom template_parts_of(const Source *source, const ProtobufCBinaryData *bytes) {
+TemplateParts template_parts_of(const Source *source, const ProtobufCBinaryData *bytes) {
     const Wire__TemplateParts *template = NULL;
     if (kind_is(source->kind, RUNS_JOBS)) {
         const Wire__JobTemplateParts *job = decode_template_as(source, bytes, &wire__job_template_parts__descriptor);
@@ -67,9 +76,9 @@ Atom template_parts_of(const Source *source, const ProtobufCBinaryData *bytes) {
     } else
         template = decode_template_as(source, bytes, &wire__template_parts__descriptor);
     if (!template || !template->spec)
-        return NULL;
+        return (TemplateParts){ 0 };
 
-    CLEANUP_BUFFER Buffer parts = { 0 };
+    Parts parts = { 0 };
     ARRAY_FOREACH(container, template->spec->containers, template->spec->n_containers)
         add_container(&parts, *container);
     ARRAY_FOREACH(container, template->spec->init_containers, template->spec->n_init_containers)
@@ -77,13 +86,26 @@ Atom template_parts_of(const Source *source, const ProtobufCBinaryData *bytes) {
     ARRAY_FOREACH(volume, template->spec->volumes, template->spec->n_volumes)
         add_part(&parts, "volume ", (*volume)->name, hash_all(&(*volume)->inline_source, 1));
     add_part(&parts, "", "labels or annotations", hash_all(&template->metadata, 1));
-    return atom_get(parts.data);
+    TemplateParts kept = { atom_get(parts.names.data), atom_get(parts.hashes.data) };
+    buffer_done(&parts.names);
+    buffer_done(&parts.hashes);
+    return kept;
+}
+
+/* Each is a hash and then its name. */
+static char **lines_of(TemplateParts parts) {
+    CLEANUP_STRV char **names = strv_split(parts.names, "\n");
+    char **lines = NULL;
+    size_t count = MIN(strv_length(names), strlen(parts.hashes) / HASH_DIGITS);
+    for (size_t i = 0; i < count; i++)
+        strv_addf(&lines, "%.*s%s", HASH_DIGITS, parts.hashes + i * HASH_DIGITS, names[i]);
+    return lines;
 }
 
 /* The line of PARTS that has the same name as LINE, or NULL. */
 static const char *find_part(char *const *parts, const char *line) {
     STRV_FOREACH(part, parts)
-        if (strlen(*part) > HASH_DIGITS && streq(*part + HASH_DIGITS, line + HASH_DIGITS))
+        if (streq(*part + HASH_DIGITS, line + HASH_DIGITS))
             return *part;
     return NULL;
 }
@@ -98,17 +120,17 @@ static void add_change(char ***changes, const char *line, const char *how) {
         strv_addf(changes, "%s of %.*s", slash + 1, (int)(slash - name), name);
 }
 
-char **template_changes(const char *parts_before, const char *parts_after) {
-    if (!parts_before || !parts_after)
+char **template_changes(TemplateParts old, TemplateParts new) {
+    if (!old.names || !old.hashes || !new.names || !new.hashes)
         return NULL;
-    CLEANUP_STRV char **before = strv_split(parts_before, "\n");
-    CLEANUP_STRV char **after = strv_split(parts_after, "\n");
+    CLEANUP_STRV char **before = lines_of(old);
+    CLEANUP_STRV char **after = lines_of(new);
     char **changes = NULL;
     STRV_FOREACH(line, after)
-        if (strlen(*line) > HASH_DIGITS && !strv_contains(before, *line))
+        if (!strv_contains(before, *line))
             add_change(&changes, *line, find_part(before, *line) ? "" : " (added)");
     STRV_FOREACH(line, before)
-        if (strlen(*line) > HASH_DIGITS && !find_part(after, *line))
+        if (!find_part(after, *line))
             add_change(&changes, *line, " (removed)");
     return changes;
 }
