@@ -51,7 +51,16 @@ static void on_feed_changed(void *userdata) {
         tracker_note_gap(cluster->tracker);
     agenda_review(member_of(cluster)->agenda);
     member_review_parts(cluster);
-    ARRAY_FOREACH(other, member_of(cluster)->fleet->clusters, member_of(cluster)->fleet->n_clusters) {
+
+    /* Only its namespaces tell the others whether it is a second name for one of them. */
+    Member *member = member_of(cluster);
+    ReflectorState state = feed_state(cluster->feed, KIND_NAMESPACE, NULL);
+    actions_wake(&member->remedies.actions);
+    if (state.fresh == member->knows_namespaces && state.settled == member->has_tried_namespaces)
+        return;
+    member->knows_namespaces = state.fresh;
+    member->has_tried_namespaces = state.settled;
+    ARRAY_FOREACH(other, member->fleet->clusters, member->fleet->n_clusters) {
         actions_wake(&member_of(*other)->remedies.actions);
         if (names_overlap(*other, (*other)->view, cluster))
             agenda_review(member_of(*other)->agenda);

@@ -54,6 +54,7 @@ typedef struct Member {
     Agenda *agenda;
     void *parts[6]; /* the states of the mode's */
     bool following, stopped;
+    bool knows_namespaces, has_tried_namespaces; /* as the other clusters were last told */
 } Member;
 
 static inline Member *member_of(const Cluster *cluster) {
