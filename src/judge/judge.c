@@ -214,7 +214,10 @@ Verdict judge_object(const Judge *judge, const Object *object, JudgeOptions opti
         guard(&run, &verdict, NULL);
     if (verdict.outcome == OUTCOME_DUE && !verdict.dry_run)
         note_host_obstacle(cluster, &verdict);
-    if (verdict.outcome == OUTCOME_HEALTHY && options.checks && !options.fresh)
+    bool seems_podless = verdict.outcome == OUTCOME_IGNORED && as_workload(object) && !as_workload(object)->stopped &&
+                         run.facts.replicas.count == 0 && options.checks && verdict.policy &&
+                         crash_loop_covers(&run.facts, verdict.policy);
+    if ((verdict.outcome == OUTCOME_HEALTHY || seems_podless) && options.checks && !options.fresh)
         note_stale_view(cluster, object, &verdict);
     replicas_done(&run.facts.replicas);
     return verdict;
