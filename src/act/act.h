@@ -164,6 +164,9 @@ void action_plan(Action *action, const View *view, const Object *object);
 void action_save_then_read(Action *action);
 void action_finish_step(Action *action); /* it has landed: the action succeeds, or goes on to Step.then */
 void action_send_unrecorded(Action *action);
+/* For a Step.send: sends the request that was planned. */
+void action_request(Action *action, bool (*may_leave)(void *action),
+                    void (*done)(void *action, const KubeReply *reply));
 bool action_may_send(Action *action);
 bool action_may_yet_land(const Action *action, const Object *object); /* a write that was sent before */
 

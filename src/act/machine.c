@@ -66,6 +66,19 @@ static void on_reply(void *userdata, const KubeReply *reply) {
         action_end_failed(action, ENDING_FAILED, action->error);
 }
 
+void action_request(Action *action, bool (*may_leave)(void *action),
+                    void (*done)(void *action, const KubeReply *reply)) {
+    const KubeRequest request = {
+        .method = action->method,
+        .path = action->path,
+        .body = action->body,
+        .may_send = may_leave,
+        .done = done,
+        .userdata = action,
+    };
+    action->call = action->actions->hooks->request(action, &request);
+}
+
 static void send_write(Action *action) {
     /* After a crash, only the intent tells for how long the write can land. */
     if (llabs(clock_wall() - action->record->detail.intent.sent) > LONGEST_WAIT_IN_LINE) {
@@ -73,15 +86,7 @@ static void send_write(Action *action) {
         save_then_send(action);
         return;
     }
-    const KubeRequest request = {
-        .method = action->method,
-        .path = action->path,
-        .body = action->body,
-        .may_send = may_send,
-        .done = on_reply,
-        .userdata = action,
-    };
-    action->call = action->actions->hooks->request(action, &request);
+    action_request(action, may_send, on_reply);
 }
 
 /* The Lease is confirmed first. That also tells a standby of the quota spent, and this host of pauses given there. */

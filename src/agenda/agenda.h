@@ -29,7 +29,8 @@ typedef struct Case {
     bool told_unreadable; /* an Event has said that an annotation cannot be read */
     unsigned annotations; /* how often they were set right of late */
     Usec annotated_at;
-    Atom outdated; /* a resourceVersion that the server has refused: nothing is done while the view shows it */
+    Atom annotated; /* the version on which that was last done */
+    Atom outdated;  /* a resourceVersion that the server has refused: nothing is done while the view shows it */
 } Case;
 
 typedef struct AgendaStats {

@@ -17,6 +17,7 @@
 void case_free(void *item) {
     atom_unref(((Case *)item)->policy);
     atom_unref(((Case *)item)->outdated);
+    atom_unref(((Case *)item)->annotated);
     free(item);
 }
 

@@ -6,6 +6,8 @@
 
 /* Another tool may put the annotations back each time, and reapd must not race it. */
 #define LONGEST_WAIT (30 * MINUTE)
+/* While the view shows the version that was patched, that patch may still be on its way. */
+#define PATCH_WAIT (15 * SECOND)
 
 static void record_once(const Agenda *agenda, const Object *object, const Verdict *verdict) {
     Result result = verdict->outcome == OUTCOME_WITHHELD ? RESULT_WITHHELD : RESULT_DRY_RUN;
@@ -34,10 +36,13 @@ static Usec annotate(Agenda *agenda, Case *item, const Workload *workload) {
         return now + LONGEST_WAIT;
 
     Usec wait = item->annotations ? MIN(SECOND << MIN(item->annotations - 1, 16), LONGEST_WAIT) : 0;
+    if (streq(item->annotated, object_version(&workload->object)))
+        wait = MAX(wait, PATCH_WAIT);
     if (now < item->annotated_at + wait)
         return item->annotated_at + wait;
     item->annotations++;
     item->annotated_at = now;
+    atom_set(&item->annotated, object_version(&workload->object));
     annotations_correct(agenda->remedies, workload);
     return now + SECOND;
 }

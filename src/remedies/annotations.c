@@ -51,15 +51,7 @@ static void on_reply(void *userdata, const KubeReply *reply) {
 }
 
 static void send_patch(Action *action) {
-    const KubeRequest request = {
-        .method = action->method,
-        .path = action->path,
-        .body = action->body,
-        .may_send = may_send,
-        .done = on_reply,
-        .userdata = action,
-    };
-    action->call = kube_request(cluster_of(action)->client, &request);
+    action_request(action, may_send, on_reply);
 }
 
 bool annotations_are_wrong(const Cluster *cluster, const Workload *workload) {

@@ -14,7 +14,7 @@ from support import ini, wait_until
 from support.cluster import pod_spec
 from support.paths import REAPCTL
 from support.programs import environment
-from support.proxy import Hold, about, hang, lists, preceded_by, reply, writes
+from support.proxy import Hold, about, delay, hang, lists, preceded_by, reply, writes
 from support.scene import SETTINGS, Scene
 
 UNLIMITED = ini.crash_loop(MaxActions=0)
@@ -183,6 +183,16 @@ def test_a_shared_read_is_fresh_and_spares_what_has_recovered(cluster, proxy, re
 
     assert len(cluster.down()) == 22 and "db0" not in cluster.down()
     assert 2 <= len(proxy.seen(in_shop)) <= 4
+
+
+def test_annotations_are_not_patched_again_while_the_first_patch_is_on_its_way(cluster, proxy, reapd):
+    scene = Scene(cluster)
+    reapd.once(*SETTINGS)
+    scene.db.annotate(dict.fromkeys(scene.db.annotations()))
+    patch = proxy.on(writes("statefulsets"), delay(3), times=None)
+    reapd.start(ini.crash_loop(), ini.cluster(MaxConcurrentActions=4))
+    wait_until(scene.db.annotations)
+    assert patch.hits == 1
 
 
 @pytest.mark.parametrize("held", ["the answer", "the write", "the read"])
