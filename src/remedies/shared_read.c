@@ -16,7 +16,7 @@ typedef struct SharedRead {
     Atom namespace;
     Fetch *fetch;     /* NULL if it failed */
     const View *view; /* once it is whole */
-    Usec began;
+    Usec began, ended;
     Timer expiry;
 } SharedRead;
 
@@ -38,12 +38,12 @@ void shared_reads_free(Remedies *remedies) {
 
 static void on_read(void *userdata, const View *view, const char *error) {
     SharedRead *shared = userdata;
-    Usec left = shared->began + FRESH_FOR - clock_boot();
-    if (error || left < SECOND)
+    shared->ended = clock_boot();
+    if (error)
         fetch_free(MOVE(shared->fetch));
     else
         shared->view = view;
-    timer_start(&shared->expiry, shared->view ? left : PAUSE_AFTER_FAILURE);
+    timer_start(&shared->expiry, shared->view ? FRESH_FOR : PAUSE_AFTER_FAILURE);
     actions_wake(&shared->remedies->actions);
 }
 
@@ -96,7 +96,7 @@ const View *shared_read(const Action *action, bool *ret_wait) {
         *ret_wait = shared->fetch != NULL;
         return NULL;
     }
-    if (shared && shared->began >= remedy_of(action)->made_at && clock_boot() - shared->began < FRESH_FOR) {
+    if (shared && shared->began >= remedy_of(action)->made_at && clock_boot() - shared->ended < FRESH_FOR) {
         const Object *listed = view_get(shared->view, watched->kind, watched->uid);
         return listed && streq(object_version(listed), object_version(watched)) ? shared->view : NULL;
     }

@@ -10,27 +10,49 @@ from collections.abc import Iterator
 
 from contenders import Cost, Reapd
 from figures import Figure, Setting
-from lab import SCRIPTS, Json, Lab, format_time, wait_until
+from lab import SCRIPTS, Json, Lab, format_time, key_of, wait_until
 
 PODS = 300
 LOG = "out of memory"
 GROWTH = 12
 
 
+def collection_of(version: str, kind: str, namespace: str = "") -> str:
+    return f"/{'api' if version == 'v1' else 'apis'}/{version}{namespace and '/namespaces/'}{namespace}/{kind.lower()}s"
+
+
 def first_of(lab: Lab, version: str, kind: str) -> Json:
-    path = f"/{'api' if version == 'v1' else 'apis'}/{version}/{kind.lower()}s?limit=1"
-    item: Json = {"apiVersion": version, "kind": kind, **lab.request("GET", path)["items"][0]}
-    del item["metadata"]["resourceVersion"]
-    return item
+    listed = lab.request("GET", f"{collection_of(version, kind)}?limit=1")["items"][0]
+    del listed["metadata"]["resourceVersion"]
+    return {"apiVersion": version, "kind": kind, **listed}
 
 
-def copies(originals: list[Json], count: int) -> Iterator[Json]:
-    """Each set has names and UIDs of its own. The name of the first original is a part of the others'."""
-    for number in range(count):
-        text = json.dumps(originals).replace(originals[0]["metadata"]["name"], f"copy-{count}-{number}")
-        for original in originals:
-            text = text.replace(original["metadata"]["uid"], str(uuid.uuid4()))
-        yield from json.loads(text)
+def copies(lab: Lab, originals: list[Json], count: int) -> Iterator[tuple[bytes, bytes]]:
+    """In protobuf, as a real cluster stores them. The originals count as one set, and each of their names holds the first."""
+    lab.write(originals)
+    metadata = [each["metadata"] for each in originals]
+    paths = [
+        collection_of(each["apiVersion"], each["kind"], each["metadata"].get("namespace", "")) for each in originals
+    ]
+    values = [lab.read_protobuf(f"{path}/{meta['name']}") for path, meta in zip(paths, metadata)]
+    name = metadata[0]["name"]
+    for number in range(1, count):
+        changes = {name: f"c{number:0{len(name) - 1}}", **{meta["uid"]: str(uuid.uuid4()) for meta in metadata}}
+        for key, value in zip(map(key_of, originals), values):
+            yield replaced(key, changes), replaced(value, changes)
+
+
+def replaced(data: bytes, changes: dict[str, str]) -> bytes:
+    for old, new in changes.items():
+        data = data.replace(old.encode(), new.encode())
+    return data
+
+
+def renamed(originals: list[Json], name: str) -> list[Json]:
+    changes = {each["metadata"]["uid"]: str(uuid.uuid4()) for each in originals}
+    changes[originals[0]["metadata"]["name"]] = name
+    items: list[Json] = json.loads(replaced(json.dumps(originals).encode(), changes))
+    return items
 
 
 def failing_workload(lab: Lab) -> list[Json]:
@@ -75,7 +97,7 @@ def scale_downs(setting: Setting, count: int) -> tuple[Cost, float, int]:
     lab = setting.labs.get(PODS)
     lab.spoilt = True
     with serving_logs(lab):
-        lab.write(copies(failing_workload(lab), count))
+        lab.store(copies(lab, renamed(failing_workload(lab), "failing"), count))
         lab.wait_for_quiet()
         reapd = Reapd(setting, lab.kubeconfig.read_text(), more="[CrashLoop all]\nMaxActions=0")
         began, before = time.monotonic(), lab.cpu_seconds()
@@ -93,7 +115,7 @@ def cpu_for_silent_nodes(setting: Setting, count: int) -> float:
     lab.spoilt = True
     node = first_of(lab, "v1", "Node")
     node["metadata"].update(creationTimestamp=format_time(time.time() - 86400), labels={})
-    nodes = list(copies([node], count))
+    nodes = [each for number in range(count) for each in renamed([node], f"silent-{number}")]
     lab.write(nodes)
     reapd = Reapd(setting, lab.kubeconfig.read_text(), more="[Nodes all]\nDeletionTimeout=10s")
     with reapd:

@@ -104,6 +104,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         url = urlparse(self.path)
+        if url.path.endswith("/leases/reapd"):
+            self.send_error(404)
+            return
         kind, query = KINDS[url.path.rpartition("/")[2]], dict(parse_qsl(url.query))
         self.send_response(200)
         self.send_header("Content-Type", PROTOBUF)

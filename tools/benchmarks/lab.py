@@ -49,14 +49,14 @@ def peak_mib(pid: int) -> float:
     return int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
 
 
-def encode(text: str) -> str:
-    return base64.b64encode(text.encode()).decode()
-
-
-def put_request(item: Json) -> Json:
+def key_of(item: Json) -> bytes:
     place = "minions" if item["kind"] == "Node" else f"{item['kind'].lower()}s/{item['metadata']['namespace']}"
-    key = f"/registry/{place}/{item['metadata']['name']}"
-    return {"requestPut": {"key": encode(key), "value": encode(json.dumps(item))}}
+    return f"/registry/{place}/{item['metadata']['name']}".encode()
+
+
+def put_request(entry: tuple[bytes, bytes]) -> Json:
+    key, value = (base64.b64encode(part).decode() for part in entry)
+    return {"requestPut": {"key": key, "value": value}}
 
 
 def control_plane(command: str, directory: Path) -> None:
@@ -96,13 +96,21 @@ class Lab:
             raise RuntimeError(f"{method} {path}: {answer['message']}")
         return answer
 
+    def read_protobuf(self, path: str) -> bytes:
+        with contextlib.closing(http.client.HTTPSConnection(self.address, context=self._tls, timeout=120)) as server:
+            server.request("GET", path, headers={"Accept": "application/vnd.kubernetes.protobuf"})
+            return server.getresponse().read()
+
     def read_pods(self, count: int) -> list[Json]:
         items = self.request("GET", f"/api/v1/pods?limit={count}")["items"]
         return [{"apiVersion": "v1", "kind": "Pod", **pod} for pod in items]
 
     def write(self, items: Iterable[Json]) -> None:
+        self.store((key_of(item), json.dumps(item).encode()) for item in items)
+
+    def store(self, entries: Iterable[tuple[bytes, bytes]]) -> None:
         """Ten at a time, straight into etcd: a watcher sees the same, and the API server has far less to do."""
-        puts = map(put_request, items)
+        puts = map(put_request, entries)
         with contextlib.closing(http.client.HTTPConnection(self._address_of("etcd"))) as etcd:
             while batch := list(itertools.islice(puts, 10)):
                 etcd.request("POST", "/v3/kv/txn", json.dumps({"success": batch}).encode())
