@@ -34,6 +34,7 @@ include src/power/Makemodule.am
 include src/prometheus/Makemodule.am
 include src/track/Makemodule.am
 include src/rules/Makemodule.am
+include src/summary/Makemodule.am
 include src/report/Makemodule.am
 include src/cluster/Makemodule.am
 include src/judge/Makemodule.am
@@ -62,7 +63,7 @@ include completion/Makemodule.am
 # In the layout of the source, so that their links work.
 doc_DATA = README.md CHANGELOG.md
 pagesdir = $(docdir)/docs
-pages_DATA = $(wildcard $(srcdir)/docs/*.md)
+pages_DATA = $(wildcard $(srcdir)/docs/*.md $(srcdir)/docs/*.png)
 devpagesdir = $(pagesdir)/dev
 devpages_DATA = $(wildcard $(srcdir)/docs/dev/*.md)
 

@@ -57,11 +57,38 @@ groups:
 
       # The guards left out are either meant, or have an alert of their own.
       - alert: ReapdActionWithheld
-        expr: reapd_withheld_objects{guard!~"paused|window|finalizer|stale-view|wrong-cluster"} > 0
+        expr: reapd_withheld_objects{guard!~"paused|window|finalizer|stale-view|wrong-cluster|mass-failure"} > 0
         for: 1h
         labels: {severity: warning}
         annotations:
           summary: "The guard {{ $labels.guard }} holds reapd back in {{ $labels.cluster }}. See: reapctl status"
+
+      - alert: ReapdMassFailure
+        expr: reapd_mass_failure == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Too many nodes of {{ $labels.cluster }} are down for reapd to touch any. See: reapctl status"
+
+      - alert: ReapdPausedTooLong
+        expr: reapd_cluster_paused == 1
+        for: 12h
+        labels: {severity: warning}
+        annotations:
+          summary: "All of {{ $labels.cluster }} has been paused for 12 hours. If that is forgotten: reapctl resume"
+
+      - alert: ReapdNodeAway
+        expr: reapd_nodes_away > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A node of {{ $labels.cluster }} waits for a person ({{ $labels.state }}). See: reapctl status"
+
+      - alert: ReapdManyScaleDowns
+        expr: sum by (cluster) (increase(reapd_actions_total{action=~"scale-down|suspend",result="done"}[30m])) >= 5
+        labels: {severity: critical}
+        annotations:
+          summary: "reapd has stopped five workloads of {{ $labels.cluster }} in 30 minutes. See: reapctl history --held"
 
       - alert: ReapdStrandedPods
         expr: reapd_stranded_pods > 0

@@ -15,8 +15,12 @@ static void record_once(const Agenda *agenda, const Object *object, const Verdic
     /* The denial has its record, and another would ask again. */
     if (verdict->guard == GUARD_APPROVAL && episode && episode->denied_by)
         return;
-    if (episodes_first(agenda->cluster->episodes, object, verdict->action, verdict->guard))
-        cluster_report(agenda->cluster, record_of_verdict(agenda->cluster, object, verdict, result));
+    if (!episodes_first(agenda->cluster->episodes, object, verdict->action, verdict->guard))
+        return;
+    Record *record = record_of_verdict(agenda->cluster, object, verdict, result);
+    record->detail.in_incident =
+        agenda->repeats && (BIT(verdict->guard) & (BIT(GUARD_SHARED_FAILURE) | BIT(GUARD_MASS_FAILURE)));
+    cluster_report(agenda->cluster, record);
 }
 
 static void act(Agenda *agenda, UNUSED Case *item, const Object *object, const Verdict *verdict) {

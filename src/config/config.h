@@ -138,6 +138,11 @@ typedef enum NotifyType {
     NOTIFY_WEBHOOK,
 } NotifyType;
 
+typedef enum ReportPeriod {
+    REPORT_OFF,
+    REPORT_WEEKLY,
+} ReportPeriod;
+
 typedef struct NotifyConfig {
     char *name;
     NotifyType type;
@@ -146,6 +151,7 @@ typedef struct NotifyConfig {
     Selector *namespace_selector;
     Mask actions, results;
     Usec remind; /* 0 is never */
+    ReportPeriod report;
 } NotifyConfig;
 
 /* Each array is in name order. */

@@ -20,6 +20,10 @@ static const char *notify_word(unsigned value) {
     NAME_OF(value, [NOTIFY_SLACK] = "slack", [NOTIFY_WEBHOOK] = "webhook");
 }
 
+static const char *report_word(unsigned value) {
+    NAME_OF(value, [REPORT_OFF] = "off", [REPORT_WEEKLY] = "weekly");
+}
+
 static const char *reap_word(unsigned value) {
     NAME_OF(value, [REAP_UNREACHABLE] = "unreachable", [REAP_NOT_READY] = "not-ready", [REAP_TAINTED] = "tainted",
             [REAP_EMPTY] = "empty", [REAP_FENCED] = "fenced");
@@ -181,6 +185,7 @@ static const Setting settings[] = {
     { NOTIFY("Actions", MASK, actions), .name = action_name, .preset_mask = actions_of_reapd },
     { NOTIFY("Results", MASK, results), "done dry-run withheld failed unknown", .name = result_name },
     { NOTIFY("Remind", DURATION, remind), "24h" },
+    { NOTIFY("Report", CHOICE, report), "off", .name = report_word },
 };
 
 const Setting *setting_next(SectionType type, const Setting *previous) {

@@ -175,6 +175,24 @@ static void add_cases(const Call *call, const Cluster *cluster, json_object *sta
     }
 }
 
+/* Such as a rollout whose new pods crash while the old ones serve. */
+static void add_failing(const Call *call, const Cluster *cluster, json_object *status) {
+    Listing listing = listing_new(call, status, "failing");
+    const WorkloadMemory *memory;
+    SET_FOREACH(memory, tracker_failing(cluster->tracker)) {
+        const Case *item = set_get(agenda_cases(member_of(cluster)->agenda), &memory->uid);
+        const Object *object = view_get(cluster->view, memory->kind, memory->uid);
+        bool quiet = object && item && item->outcome == OUTCOME_WAITING && item->due == NEVER;
+        json_object *list = quiet ? listing_admit(&listing, object->namespace) : NULL;
+        if (!list)
+            continue;
+        OpenCase open = { object, judge_object(&member_of(cluster)->judge, object, (JudgeOptions){ 0 }) };
+        json_object *entry = json_append(list, case_to_json(&open));
+        json_set_time(entry, "since", memory->failing_since);
+        json_set_bool(entry, "in_rollout", !as_workload(object)->rolled_out);
+    }
+}
+
 static void add_rules(const Cluster *cluster, json_object *status) {
     json_object *rules = json_set(status, "rules", json_new_array());
     ARRAY_FOREACH(policy, cluster->policies, cluster->n_policies) {
@@ -239,6 +257,7 @@ static json_object *cluster_status(const Call *call, const Cluster *cluster, Rea
                     json_new_string("the database cannot be read, so nodes that were removed are not listed"));
     add_repairs(call, cluster, status, reads);
     add_cases(call, cluster, status, reads);
+    add_failing(call, cluster, status);
     ClusterListing stranded = { listing_new(call, status, "stranded"), cluster };
     cluster_stranded(cluster, add_stranded, &stranded);
     return status;

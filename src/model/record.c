@@ -6,13 +6,17 @@
 #include "model/fields.h"
 
 static const Field detail_fields[] = {
-    FIELD(RecordDetail, step),      FIELD(RecordDetail, finding),    FIELD(RecordDetail, advice),
-    FIELD(RecordDetail, host),      FIELD(RecordDetail, policy_uid), FIELD(RecordDetail, hold),
-    FIELD(RecordDetail, replicas),  FIELD(RecordDetail, stopped_at), FIELD(RecordDetail, elsewhere),
-    FIELD(RecordDetail, announced), FIELD(RecordDetail, closed),     FIELD(RecordDetail, evidence),
-    FIELD(RecordDetail, node),      FIELD(RecordDetail, finalizers), FIELD(RecordDetail, keys),
-    FIELD(RecordDetail, planned),   FIELD(RecordDetail, for_team),   FIELD(RecordDetail, child),
-    FIELD(RecordDetail, retry),     FIELD(RecordDetail, revision),   { 0 },
+    FIELD(RecordDetail, step),        FIELD(RecordDetail, finding),
+    FIELD(RecordDetail, advice),      FIELD(RecordDetail, host),
+    FIELD(RecordDetail, policy_uid),  FIELD(RecordDetail, hold),
+    FIELD(RecordDetail, replicas),    FIELD(RecordDetail, stopped_at),
+    FIELD(RecordDetail, elsewhere),   FIELD(RecordDetail, announced),
+    FIELD(RecordDetail, closed),      FIELD(RecordDetail, evidence),
+    FIELD(RecordDetail, node),        FIELD(RecordDetail, finalizers),
+    FIELD(RecordDetail, keys),        FIELD(RecordDetail, planned),
+    FIELD(RecordDetail, for_team),    FIELD(RecordDetail, child),
+    FIELD(RecordDetail, retry),       FIELD(RecordDetail, revision),
+    FIELD(RecordDetail, in_incident), { 0 },
 };
 static const Field intent_fields[] = {
     FIELD(Intent, token),

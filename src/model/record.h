@@ -30,6 +30,7 @@ typedef struct RecordDetail {
     Usec stopped_at;  /* the time in the annotations of a stop, retry or release, on the server's clock */
     bool elsewhere;   /* a pause or resume of another host, which has sent the notice */
     bool planned;     /* a pause that had not begun when it was given */
+    bool in_incident; /* it is withheld for a cause that has a message of its own */
     bool announced;   /* it has been reported as unknown */
     bool closed;      /* it stays unknown, because no later read could tell what became of it */
     Intent intent;

@@ -1,5 +1,5 @@
-/* Tells the operator, once, of a cluster that is lost or back, a credential that runs out, and stranded pods. What
- * was told is stored, so that neither a restart nor each run of --once repeats it. */
+/* Tells the operator, once, of a cluster that is lost or back, a credential that runs out, stranded pods and
+ * incidents. What was told is stored, so that neither a restart nor each run of --once repeats it. */
 #include "base/text.h"
 #include "monitor/health.h"
 #include "standby/standby.h"
@@ -15,7 +15,7 @@
 
 typedef struct Alerts {
     Cluster *cluster;
-    json_object *told; /* {lost_since, lost, credential_at, stranded: {"UID" or "UID off": true}} */
+    json_object *told; /* {lost_since, lost, credential_at, stranded: {"UID" or "UID off": true}, incidents} */
     Timer timer;
     bool check_asked;
 } Alerts;
@@ -112,6 +112,18 @@ static void check_stranded(const Alerts *alerts, json_object *next) {
     }
 }
 
+static void check_for_incidents(const Alerts *alerts, json_object *next) {
+    const Cluster *cluster = alerts->cluster;
+    json_object *told = json_get_object(alerts->told, "incidents"), *incidents = NULL;
+    if (told)
+        end_if_out_of_memory(json_object_deep_copy(told, &incidents, NULL) < 0);
+    incidents = json_set(next, "incidents", incidents ? incidents : json_new_object());
+    if (member_of(cluster)->fleet->mode->watches && !cluster->wrong_cluster && standby_may_report(cluster) &&
+        !cluster_stale(cluster, cluster_needs(cluster, cluster_kinds(cluster)), NULL) &&
+        agenda_idle(member_of(cluster)->agenda))
+        check_incidents(cluster, incidents);
+}
+
 static void check(void *userdata) {
     Alerts *alerts = userdata;
     Cluster *cluster = alerts->cluster;
@@ -125,6 +137,7 @@ static void check(void *userdata) {
     check_connection(alerts, next);
     check_credential(alerts, next);
     check_stranded(alerts, next);
+    check_for_incidents(alerts, next);
     if (json_object_equal(next, alerts->told))
         return;
     json_replace(&alerts->told, json_object_get(next));

@@ -23,6 +23,9 @@ void health_done(Health *health);
  * some have yet to answer. */
 json_object *cluster_outage(const Cluster *cluster, const Health *health, bool *pending);
 
+/* INCIDENTS has those that were announced and are not over, and is brought up to date. */
+void check_incidents(const Cluster *cluster, json_object *incidents);
+
 char *credential_warning(const Cluster *cluster); /* NULL until CREDENTIAL_NOTICE before the expiry */
 
 /* Pods that cannot leave a silent node. Returns their number; VISIT may be NULL. */

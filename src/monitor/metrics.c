@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "config/crd.h"
 #include "crd/objects.h"
 #include "monitor/health.h"
 
@@ -19,7 +20,7 @@ static bool policy_is_failing(const Cluster *cluster, const char *policy) {
 
 /* The name of the policy that holds it down, or NULL. */
 static const char *holder_of(const Cluster *cluster, const Workload *workload) {
-    if (!workload->stopped)
+    if (!workload->stopped && !marks_show_retry(workload->marks))
         return NULL;
     return workload_holder(workload, tracker_workload(cluster->tracker, workload->object.uid));
 }
@@ -40,13 +41,44 @@ static void add_policies(Metrics *scrape, const Cluster *cluster, bool fresh) {
         metrics_add(scrape, METRIC_POLICY_ERRORS, labels, 0);
     }
 
+    size_t retrying = 0;
     const Workload *workload;
     KIND_FOREACH(kind, WORKLOAD_KINDS)
         SET_FOREACH(workload, view_all(cluster->view, kind)) {
             const char *holder = holder_of(cluster, workload);
             if (holder && strv_contains(names, holder))
                 metrics_add(scrape, METRIC_WORKLOADS_HELD, LABELS(cluster->name, holder), 1);
+            if (holder)
+                metrics_add(scrape, METRIC_HELD, LABELS(cluster->name, workload->object.namespace), 1);
+            retrying += holder && !workload->stopped;
         }
+    metrics_add(scrape, METRIC_RETRYING, LABELS(cluster->name), (double)retrying);
+}
+
+static void add_rules(Metrics *scrape, const Cluster *cluster) {
+    ARRAY_FOREACH(policy, cluster->policies, cluster->n_policies) {
+        const char *type = (*policy)->object_uid ? POLICY_KIND : policy_type_name((*policy)->type);
+        metrics_add(scrape, METRIC_RULE_LIVE, LABELS(cluster->name, type, (*policy)->name),
+                    !cluster_dry_run(cluster, *policy));
+    }
+    const Pause *pause = pauses_find(cluster->pauses, &(PauseScope){ cluster->name }, clock_wall());
+    metrics_add(scrape, METRIC_PAUSED, LABELS(cluster->name), pause != NULL);
+}
+
+static void add_nodes(Metrics *scrape, const Cluster *cluster) {
+    size_t off = 0, quarantined = 0;
+    const Node *node;
+    SET_FOREACH(node, view_all(cluster->view, KIND_NODE)) {
+        RepairStep step = node->repair.step;
+        if (step)
+            metrics_add(scrape, METRIC_REPAIRS, LABELS(cluster->name, repair_step_name(step)), 1);
+        quarantined += step == REPAIR_QUARANTINED;
+        off += (!step || step == REPAIR_LEFT_OFF) && node->ready != READY_TRUE && node_is_known_off(cluster, node);
+    }
+    metrics_add(scrape, METRIC_MASS_FAILURE, LABELS(cluster->name), cluster->node_counts.too_many_down);
+    metrics_add(scrape, METRIC_NODES_AWAY, LABELS(cluster->name, "off"), (double)off);
+    metrics_add(scrape, METRIC_NODES_AWAY, LABELS(cluster->name, "quarantine"), (double)quarantined);
+    metrics_add(scrape, METRIC_NODES_AWAY, LABELS(cluster->name, "removed"), (double)cluster->node_counts.removed);
 }
 
 static void add_withheld(Metrics *scrape, const Cluster *cluster) {
@@ -69,7 +101,8 @@ static void add_withheld(Metrics *scrape, const Cluster *cluster) {
 /* increase() misses the first rise of a series that did not start at 0. */
 static void add_expected_actions(Metrics *scrape, const Cluster *cluster) {
     for (ActionType action = 0; action < ACTION_COUNT; action++)
-        for (Result result = RESULT_DONE; action_does(action, TAKES_AWAY) && result <= RESULT_FAILED; result++)
+        for (Result result = RESULT_DONE; action_does(action, TAKES_AWAY | BRINGS_BACK) && result <= RESULT_FAILED;
+             result++)
             metrics_add(scrape, METRIC_ACTIONS, LABELS(cluster->name, action_name(action), result_name(result)), 0);
 }
 
@@ -104,6 +137,8 @@ static void add_cluster(Metrics *scrape, const Cluster *cluster) {
                         !witness_error(member_of(cluster)->judge.witness));
 
     add_policies(scrape, cluster, health.fresh && !cluster->wrong_cluster);
+    add_rules(scrape, cluster);
+    add_nodes(scrape, cluster);
     add_withheld(scrape, cluster);
     add_expected_actions(scrape, cluster);
     add_work(scrape, cluster);

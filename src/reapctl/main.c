@@ -12,6 +12,7 @@
     ROW(history)                                                                                                       \
     ROW(show)                                                                                                          \
     ROW(explain)                                                                                                       \
+    ROW(report)                                                                                                        \
     GROUP("Decide, undo or wait:")                                                                                     \
     ROW(approve)                                                                                                       \
     ROW(deny)                                                                                                          \

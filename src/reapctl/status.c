@@ -77,6 +77,12 @@ static void add_due(Table *table, json_object *item) {
               due > clock_wall() ? format_relative(due).text : "now", member_text(item, "message"));
 }
 
+static void add_failing(Table *table, json_object *item) {
+    TABLE_ROW(
+        table, object_text(item), format_local(json_get_time(item, "since")).text,
+        textf("%s%s", json_get_bool(item, "in_rollout") ? "its rollout is stuck: " : "", member_text(item, "message")));
+}
+
 static void add_stranded(Table *table, json_object *pod) {
     TABLE_ROW(table, textf("%s/pod/%s", member_text(pod, "namespace"), member_text(pod, "name")),
               member_text(pod, "node"));
@@ -172,6 +178,7 @@ static void print_cluster(json_object *cluster) {
     print_list(cluster, "repairs", "Nodes under repair (to undo one: reapctl restore node/NAME):", add_repair);
     print_list(cluster, "withheld", "Withheld:", add_withheld);
     print_list(cluster, "due", "Due:", add_due);
+    print_list(cluster, "failing", "Failing, but left alone for now:", add_failing);
     print_list(cluster, "stranded", "Pods stranded on dead nodes:", add_stranded);
     advise_on_stranded(cluster);
 }

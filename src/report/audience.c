@@ -56,6 +56,10 @@ bool notify_wants_place(Store *store, const Config *config, const NotifyConfig *
 }
 
 bool notify_wants_record(Store *store, const Config *config, const NotifyConfig *notify, const Record *record) {
+    /* A program can group records by itself, and a team's channel hears of no incident. */
+    if (record->detail.in_incident && notify->type == NOTIFY_SLACK && !notify->namespaces &&
+        !notify->namespace_selector)
+        return false;
     /* Whoever hears of restores must hear that reapd cannot bring a workload back. */
     bool refused = action_does(record->action, REPEATS) && record->result == RESULT_FAILED;
     Mask action = BIT(record->action) | (refused ? BIT(ACTION_RESTORE) : 0);

@@ -8,6 +8,7 @@
 #include "report/audience.h"
 #include "report/channel.h"
 #include "report/notice.h"
+#include "report/weekly.h"
 #include "store/notes.h"
 #include "store/outbox.h"
 
@@ -93,7 +94,8 @@ void notifier_alert(Notifier *notifier, const char *alert, const char *cluster, 
     json_set_string(notice, "alert", alert);
     Channel *channel = NULL;
     SET_FOREACH(channel, &notifier->channels)
-        if (notify_wants_place(notifier->store, notifier->config, channel->notify, cluster, NULL))
+        if (notify_wants_place(notifier->store, notifier->config, channel->notify, cluster, NULL) &&
+            (!startswith(alert, "incident") || (channel->notify->results & BIT(RESULT_WITHHELD))))
             save_notice(notifier, channel, notice);
 }
 
@@ -130,11 +132,17 @@ static void remind_and_expire(void *userdata) {
     Notifier *notifier = userdata;
     Usec next = CHECK_INTERVAL;
     Channel *channel = NULL;
-    SET_FOREACH(channel, &notifier->channels)
-        if (channel->notify->remind > 0) {
+    SET_FOREACH(channel, &notifier->channels) {
+        const NotifyConfig *notify = channel->notify;
+        CLEANUP_JSON json_object *report =
+            notify->report ? weekly_notice(notifier->store, notifier->config, notify, clock_wall()) : NULL;
+        if (report)
+            save_notice(notifier, channel, report);
+        if (notify->remind > 0) {
             remind(notifier, channel);
-            next = MIN(next, MAX(channel->notify->remind / 10, SECOND));
+            next = MIN(next, MAX(notify->remind / 10, SECOND));
         }
+    }
     store_queue(notifier->store, &notifier->expiry_job);
     timer_start(&notifier->timer, next);
 }

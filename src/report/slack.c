@@ -58,7 +58,8 @@ static const char *record_field(json_object *notice, const char *key) {
 
 static const char *icon(json_object *notice) {
     if (streq(json_get_string(notice, "type"), "alert"))
-        return streq(json_get_string(notice, "alert"), "cluster-back") ? "white_check_mark" : "rotating_light";
+        return word_in(json_get_string(notice, "alert"), "cluster-back incident-over") ? "white_check_mark"
+                                                                                       : "rotating_light";
     Result result = parse_name(result_name, record_field(notice, "result"));
     if (result == RESULT_WITHHELD)
         return "no_entry";

@@ -95,7 +95,9 @@ static void note_release(WorkloadMemory *memory, const Observation *seen) {
         message = xasprintf("resumed by %s", manager);
     else
         message = xasprintf("scaled to %d replica%s by %s", workload->replicas, plural(workload->replicas), manager);
-    seen->sink(seen->userdata, workload_released_record(memory->hold, workload->replicas_manager, message));
+    Record *record = workload_released_record(memory->hold, workload->replicas_manager, message);
+    record->detail.replicas = workload->stopped ? 0 : workload->replicas;
+    seen->sink(seen->userdata, record);
 
     if (!workload->stopped && !memory->changed_while_held && is_a_controller(manager)) {
         memory->comebacks[1] = memory->comebacks[0];

@@ -9,6 +9,7 @@ from support.paths import ROOT
 
 RULES = ROOT / "etc/monitoring/alerts.yaml"
 PROD = '{cluster="prod"}'
+STOPPED = 'reapd_actions_total{cluster="prod",action="scale-down",result="done"}'
 POLICY = '{cluster="prod",policy="default"}'
 FAILED = 'reapd_actions_total{cluster="prod",action="scale-down",result="failed"}'
 QUEUED = 'reapd_notices_queued{notify="ops"}'
@@ -41,6 +42,14 @@ CASES = [
     ("ReapdActionsFailing", {FAILED.replace("failed", "unknown"): "0x39 1x9 4x99"}, 49, 50),
     ("ReapdActionWithheld", {'reapd_withheld_objects{cluster="prod",guard="unfenced"}': "0x9 1x99"}, 69, 70),
     ("ReapdActionWithheld", {'reapd_withheld_objects{cluster="prod",guard="paused"}': "1x99"}, 90, None),
+    ("ReapdMassFailure", {f"reapd_mass_failure{PROD}": "0x9 1x99"}, 11, 12),
+    *(
+        ("ReapdNodeAway", {f'reapd_nodes_away{{cluster="prod",state="{state}"}}': "0x9 1x99"}, 14, 15)
+        for state in ("off", "removed", "quarantine")
+    ),
+    ("ReapdManyScaleDowns", {STOPPED: "0x39 4x9 5x99"}, 49, 50),
+    ("ReapdManyScaleDowns", {STOPPED.replace("done", "dry-run"): "0x39 9x99"}, 50, None),
+    ("ReapdManyScaleDowns", {STOPPED.replace("scale-down", "retry-failed"): "0x39 9x99"}, 50, None),
     ("ReapdStrandedPods", {f"reapd_stranded_pods{PROD}": "0x9 2x99"}, 14, 15),
     ("ReapdWitnessDown", {f"reapd_prometheus_up{PROD}": "1x9 0x99"}, 24, 25),
     ("ReapdNotificationsFailing", {QUEUED: "0x9 1x99", RETRIED: "0x9 1+1x99"}, 23, 25),
@@ -50,7 +59,10 @@ CASES = [
     ("TerminatingPodsBlocked", {f"terminating_pod_reaper_pods_finalizer_blocked{PROD}": "0x9 1x99"}, 24, 25),
 ]
 # The same in hours.
-LONG_CASES = [("WorkloadScaledDownTooLong", {f"crashloop_workloads_scaled_down{POLICY}": "0 1x99"}, 24, 25)]
+LONG_CASES = [
+    ("WorkloadScaledDownTooLong", {f"crashloop_workloads_scaled_down{POLICY}": "0 1x99"}, 24, 25),
+    ("ReapdPausedTooLong", {f"reapd_cluster_paused{PROD}": "0 1x99"}, 12, 13),
+]
 
 
 def promtool_test(unit, alert, series, silent, firing):

@@ -118,6 +118,7 @@ def run(setting: Setting) -> Iterator[Figure]:
         yield Figure(f"  slowest: {slowest or 'no filter'}", "ms", times[slowest], at_most=50)
         yield Figure("show", "ms", milliseconds(reapd, f"show {RECORDS // 2}"), at_most=50)
         yield Figure("status", "ms", milliseconds(reapd, "status"), at_most=50)
+        yield Figure("report of a week", "ms", milliseconds(reapd, "report"), at_most=1000)
         yield Figure("  --version, for comparison", "ms", milliseconds(reapd, "--version"))
         yield Figure("history --limit 0: peak memory", "MiB", peak_mib_of_listing(reapd), at_most=20)
 

@@ -1,0 +1,122 @@
+/* Pairs what reapd took away with its return. */
+#include <errno.h>
+
+#include "summary/private.h"
+
+#define UNDONE_WITHIN HOUR
+
+static Mask beginnings(void) {
+    return actions_that_hold() | (actions_that(TAKES_NODE_AWAY | DECLARES_OFF) & ~actions_that(FINISHES_DELETION));
+}
+
+static bool ends_outage(const Record *record) {
+    const Mask ends =
+        BIT(ACTION_RESTORE) | BIT(ACTION_RELEASE) | BIT(ACTION_RELEASED) | BIT(ACTION_UNTAINT) | BIT(ACTION_UNCORDON);
+    return BIT(record->action) & ends;
+}
+
+static bool is_by_person(const Record *end) {
+    return end->action == ACTION_RELEASED ? startswith(end->actor, "kubectl") != NULL : !streq(end->actor, "reapd");
+}
+
+/* A release leaves it stopped, and so does its deletion. */
+static bool brings_back(const Record *end) {
+    return end->action != ACTION_RELEASE && (end->action != ACTION_RELEASED || end->detail.replicas > 0);
+}
+
+static const char *type_of(const Record *begin, const Record *end) {
+    if (begin->kind != KIND_NODE)
+        return "stopped";
+    if (begin->action == ACTION_DELETE_NODE)
+        return "removed";
+    return end && !is_by_person(end) && streq(begin->policy, end->policy) && end->policy ? "repaired"
+                                                                                         : "out-of-service";
+}
+
+static void open_outage(Summary *summary, Subject *subject, const Record *begin) {
+    const Record *end = subject->end;
+    const char *type = type_of(begin, end);
+    json_object *outage = entry_about(begin);
+    json_set_string(outage, "type", type);
+    json_set_time(outage, "ended", end ? end->time : 0);
+    json_set_string(outage, "ended_by", end ? or_else(end->actor, "someone") : NULL);
+    json_set_bool(outage, "back", end && brings_back(end));
+    json_set_integer(outage, "retries", subject->retries);
+    json_object_put(subject->outage);
+    subject->outage = json_object_get(outage);
+    add_listed(cluster_entry(summary, begin->cluster), "outages", outage);
+
+    if (begin->time >= summary->scope->since || streq(type, "repaired"))
+        count_total(summary, begin->cluster, streq(type, "out-of-service") ? "out_of_service" : type);
+    if (begin->kind != KIND_NODE && end && brings_back(end))
+        count_total(summary, begin->cluster, streq(end->actor, "reapd") ? "brought_back" : "brought_back_by_others");
+    if (end && is_by_person(end) && brings_back(end) && streq(begin->actor, "reapd") &&
+        end->time - begin->time < UNDONE_WITHIN)
+        add_finding_about(summary, "undone", subject, 1,
+                          "%s undid its %s after %s. If that action was wrong, change the rule or opt it out",
+                          end->actor, action_name(begin->action),
+                          format_duration((end->time - begin->time) / SECOND * SECOND).text);
+}
+
+/* A node's outage has several steps, and began with the first. */
+static void note_beginning(Summary *summary, Subject *subject, const Record *record) {
+    if (!subject->outage)
+        open_outage(summary, subject, record);
+    json_set_integer(subject->outage, "id", record->id);
+    json_set_time(subject->outage, "began", record->time);
+    json_set_count(subject->outage, "seconds", subject->end ? MAX(subject->end->time - record->time, 0) / SECOND : -1);
+    json_set_string(subject->outage, "message", record->message);
+}
+
+static void note_end(Subject *subject, const Record *record) {
+    /* A repair's untaint is followed by its uncordon. */
+    if (subject->end && !subject->outage && record->kind == KIND_NODE)
+        return;
+    record_free(subject->end);
+    subject->end = record_copy(record);
+    json_object_put(MOVE(subject->outage));
+    subject->retries = 0;
+}
+
+void note_outage(Summary *summary, Subject *subject, const Record *record) {
+    if (record->result != RESULT_DONE)
+        return;
+    if (ends_outage(record))
+        note_end(subject, record);
+    else if (record->action == ACTION_RETRY)
+        subject->retries++;
+    else if (BIT(record->action) & beginnings())
+        note_beginning(summary, subject, record);
+
+    /* A workload's has one step, even if the end of the one before is not known. */
+    if (record->kind != KIND_NODE && subject->outage) {
+        json_object_put(MOVE(subject->outage));
+        record_free(MOVE(subject->end));
+        subject->retries = 0;
+    }
+}
+
+int close_outages(Summary *summary) {
+    Subject *subject;
+    SET_FOREACH(subject, &summary->subjects) {
+        const Record *end = subject->end;
+        if (!end || subject->outage)
+            continue;
+        const RecordFilter filter = {
+            .cluster = end->cluster,
+            .namespace = end->namespace,
+            .name = end->name,
+            .kind = end->kind,
+            .actions = beginnings(),
+            .results = BIT(RESULT_DONE),
+            .until = end->time,
+        };
+        CLEANUP(record_freep) Record *begin = NULL;
+        int r = store_find_record(summary->store, &filter, &begin);
+        if (r < 0 && r != -ENOENT)
+            return r;
+        if (begin)
+            note_beginning(summary, subject, begin);
+    }
+    return 0;
+}

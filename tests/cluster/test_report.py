@@ -1,0 +1,196 @@
+"""reapctl report, the weekly summary, and one message for one incident."""
+
+import html.parser
+
+import pytest
+
+from support import ini, wait_until
+from support.history import record, write_history
+from support.skip_clock import SkipClock
+
+HOSTILE = '<script>alert("x")</script>\x1b[2J'
+
+
+def week(cluster="prod"):
+    rows = [
+        ("9d", "shop/deploy/old", "scale-down", {"held": 1}),
+        ("8d", "shop/deploy/late", "scale-down"),
+        ("6d", "shop/deploy/late", "restore"),
+        ("5d2h", "shop/deploy/web", "scale-down", {"message": "3 of 3 pods in CrashLoopBackOff, 12 restarts"}),
+        ("5d1h", "shop/deploy/web", "retry"),
+        ("5d59m", "shop/deploy/web", "retry-failed"),
+        ("5d5m", "shop/deploy/web", "retry"),
+        ("5d", "shop/deploy/web", "restore"),
+        ("4d20m", "blog/sts/db", "scale-down"),
+        ("4d", "blog/sts/db", "restore", {"actor": "root"}),
+        ("3d", "shop/deploy/api", "scale-down", {"result": "withheld", "guard": "shared-failure"}),
+        ("2d23h", "shop/deploy/api", "recovered"),
+        ("2d12m", "node/metal-7", "fence"),
+        ("2d11m", "node/metal-7", "taint"),
+        ("2d10m", "node/metal-7", "power-on"),
+        ("2d", "node/metal-7", "untaint"),
+        *((age, "node/metal-7", "failing") for age in ("6d", "4d", "2d13m")),
+        ("1d", "node/metal-9", "quarantine"),
+        ("20h", "shop/pod/api-x2", "force-delete"),
+        ("10h", "shop/cj/report", "suspend", {"result": "withheld", "guard": "approval"}),
+        ("10h", "shop/cj/denied", "suspend", {"result": "withheld", "guard": "approval"}),
+        ("9h", "shop/cj/denied", "deny"),
+    ]
+    for day in (3, 2):
+        rows += [(f"{day}d9h", "shop/deploy/cart", "changed"), (f"{day}d8h55m", "shop/deploy/cart", "failing")]
+        rows += [(f"{day}d8h", "shop/deploy/cart", "changed"), (f"{day}d7h", "shop/deploy/cart", "recovered")]
+    for name in ("healed", "fixed", "broken"):
+        rows += [("7h", f"test/deploy/{name}", "failing", {"detail": {"evidence": {"only_on": "metal-3"}}})]
+        rows += [("6h", f"test/deploy/{name}", "scale-down", {"result": "dry-run"})]
+    rows += [
+        ("5h", "test/deploy/fixed", "changed"),
+        *(("4h", f"test/deploy/{name}", "recovered") for name in ("healed", "fixed")),
+    ]
+    return [record(*row[:3], cluster=cluster, **(row[3] if row[3:] else {})) for row in rows]
+
+
+@pytest.fixture
+def site(make_reapd):
+    made = make_reapd()
+    made.start(fresh=False)
+    made.stop()
+    return made
+
+
+def test_a_week_is_summed_up(site):
+    write_history(site, week())
+    report = site.ctl.json("report")
+
+    totals = {key: count for key, count in report["totals"].items() if count}
+    assert totals == {
+        "stopped": 2,
+        "brought_back": 2,
+        "brought_back_by_others": 1,
+        "retries": 2,
+        "force_deleted": 1,
+        "repaired": 1,
+        "out_of_service": 1,
+        "withheld": 3,
+        "dry_runs": 3,
+        "open": 3,
+    }
+    [prod] = report["clusters"]
+    assert {
+        each["object"]: (each["type"], each["seconds"] and round(each["seconds"] / 60), each["retries"])
+        for each in prod["outages"]
+    } == {
+        "shop/deploy/late": ("stopped", 2880, 0),
+        "shop/deploy/web": ("stopped", 120, 2),
+        "blog/sts/db": ("stopped", 20, 0),
+        "node/metal-7": ("repaired", 12, 0),
+        "node/metal-9": ("out-of-service", None, 0),
+    }
+    assert [round(each["seconds"] / 60) for each in prod["withheld"] if each["seconds"]] == [60]
+    assert [(each["object"], each["state"]) for each in report["open"]] == [
+        ("shop/deploy/old", "held"),
+        ("node/metal-9", "in quarantine"),
+        ("shop/cj/report", "waits for approval"),
+    ]
+    assert {each["type"]: each["object"] for each in report["findings"]} == {
+        "failing-node": "node/metal-7",
+        "crashes-on-one-node": "node/metal-3",
+        "breaks-at-deploys": "shop/deploy/cart",
+        "undone": "blog/sts/db",
+    }
+    assert [(each["count"], each["healed"], each["fixed"]) for each in report["dry_run"]] == [(3, 1, 1)]
+
+    assert "brought back by reapd, after 2 retries" in site.ctl.run("report").stdout
+    assert site.ctl.json("report", "--since", "1h")["totals"]["stopped"] == 0
+    blog = site.ctl.run("report", "-n", "blog").stdout
+    assert "blog/sts/db" in blog and "shop" not in blog and "metal" not in blog
+    assert "no record at all" in site.ctl.run("report", "--cluster", "pord").stderr
+
+
+class Page(html.parser.HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.tags, self.attributes, self.text = [], set(), ""
+        self.feed(text)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append(tag)
+        self.attributes.update(name for name, _ in attrs)
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_the_page_stands_alone_and_keeps_cluster_text_as_text(site):
+    assert "nothing to do" in Page(site.ctl.run("report", "--html").stdout).text
+    hostile = record("1h", f"shop/deploy/{HOSTILE}", "scale-down", message=HOSTILE, policy=HOSTILE, held=1)
+    write_history(site, [*week(), *week("edge"), hostile])
+    text = site.ctl.run("report", "--html").stdout
+    page = Page(text)
+
+    assert page.tags.count("details") == 2 and page.tags.count("rect") > 10
+    assert not {"script", "img", "link", "iframe"} & set(page.tags) and not {"href", "src"} & page.attributes
+    assert '<script>alert("x")</script>' in page.text and "\x1b" not in text + site.ctl.run("report").stdout
+
+
+def test_the_summary_is_sent_once_a_week_and_a_team_gets_only_its_own(site, receiver):
+    clock = SkipClock(site, wall=True)
+    site.configure(
+        *(
+            ini.section(
+                f"Notify {name}",
+                URL=f"{receiver.url}/{name}",
+                Report="weekly",
+                Remind=0,
+                Actions="fence",
+                Namespaces=only,
+            )
+            for name, only in (("all", None), ("blog", "blog"))
+        )
+    )
+    site.start(fresh=False)
+    site.stop()
+    write_history(site, [{**each, "time": each["time"] + 7 * 86400 * 10**6} for each in week()])
+    site.start(fresh=False)
+    clock.skip(7 * 86400)
+    for _ in range(2):
+        site.reload()
+    [everything], [blog] = (wait_until(lambda path=path: receiver.accepted(path)) for path in ("/all", "/blog"))
+
+    assert everything["text"].count("The last week") == 1 and "2 workloads stopped" in everything["text"]
+    assert "node/metal-9: in quarantine" in everything["text"]
+    assert "1 workload stopped" in blog["text"] and "shop" not in blog["text"] and "metal" not in blog["text"]
+
+
+def test_an_outage_that_several_workloads_share_is_one_message_and_one_when_it_is_over(cluster, reapd, receiver):
+    workloads = [cluster.deployment(f"shop/app-{number}").healthy() for number in range(4)]
+    slack = ini.section("Notify chat", URL=f"{receiver.url}/chat", Results="withheld")
+    reapd.once(ini.crash_loop(MinFailing=0), slack)
+    for each in workloads:
+        each.crash_loop(since=0)
+    clock = SkipClock(reapd)
+    reapd.start()
+
+    def messages():
+        return [each["text"] for each in receiver.accepted("/chat")]
+
+    wait_until(lambda: len(reapd.ctl.history(result="withheld")) == 4)
+    [message] = clock.run_until(messages)
+    assert "workloads began failing together" in message and "not scaling" not in message
+    assert ", ".join(f"shop/deploy/app-{number}" for number in range(4)) in message
+
+    reapd.stop()
+    for each in workloads:
+        each.pods()[0].delete(grace=0)
+        each.healthy()
+    reapd.start()
+    clock.run_until(lambda: len(messages()) > 1)
+    assert len(messages()) == 2 and "it is over" in messages()[1] and "Nothing of it is failing" in messages()[1]
+
+
+def test_a_rollout_whose_new_pod_crashes_shows_in_status_and_its_node_in_the_history(cluster, reapd, reapctl):
+    web = cluster.deployment("shop/web", 2).healthy().set_image("registry.example/web:2")
+    web.pods(1, image="registry.example/web:2")[0].bind(cluster.node("metal-3")).crash_loop()
+    reapd.start(ini.crash_loop())
+
+    wait_until(lambda: "its rollout is stuck: 1 of 3 pods are failing" in reapctl.run("status").stdout)
+    assert reapctl.json("show", web)["evidence"]["only_on"] == "metal-3"
