@@ -66,6 +66,9 @@ static void add_rules(Metrics *scrape, const Cluster *cluster) {
 }
 
 static void add_nodes(Metrics *scrape, const Cluster *cluster) {
+    for (RepairStep step = REPAIR_REQUESTED; step <= REPAIR_QUARANTINED; step++)
+        metrics_add(scrape, METRIC_REPAIRS, LABELS(cluster->name, repair_step_name(step)), 0);
+
     size_t off = 0, quarantined = 0;
     const Node *node;
     SET_FOREACH(node, view_all(cluster->view, KIND_NODE)) {
