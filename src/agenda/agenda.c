@@ -3,6 +3,9 @@
 #include "base/text.h"
 #include "cluster/names.h"
 
+/* While nodes keep changing, counting them may take one part in this many of the time. */
+#define COUNTING_SHARE 100
+
 static void check_identity(Agenda *agenda) {
     Cluster *cluster = agenda->cluster;
     name_remember(cluster);
@@ -16,9 +19,9 @@ static void check_identity(Agenda *agenda) {
     cluster->wrong_cluster = mismatch;
 }
 
-static void count_nodes(Agenda *agenda) {
+void agenda_count_nodes(Agenda *agenda) {
     Cluster *cluster = agenda->cluster;
-    Usec now = cluster_now(cluster);
+    Usec now = cluster_now(cluster), began = clock_boot();
     UnhealthyLimit limit = cluster_unhealthy_limit(cluster);
     const NodeCounts before = cluster->node_counts, *after = &cluster->node_counts;
 
@@ -30,6 +33,7 @@ static void count_nodes(Agenda *agenda) {
         cluster->node_counts = tracker_count_nodes(cluster->tracker, cluster->view, limit, now);
 
     agenda->node_counts_changed = false;
+    agenda->next_count = began + MIN(COUNTING_SHARE * (clock_boot() - began), SECOND);
     /* In a mass failure, each further node would have all the others judged again. */
     bool same = before.too_many_down && after->too_many_down && before.quiet_until == after->quiet_until;
     agenda->guards_to_review |= guards_woken_by(CHANGE_NODES, 0) & ~(same ? BIT(GUARD_MASS_FAILURE) : 0);
@@ -93,12 +97,14 @@ static void end_review(Agenda *agenda) {
         cluster->policy_source->judged(cluster->policy_source);
 }
 
-/* The cluster's identity and its count of unhealthy nodes are updated before any object is judged. */
+/* The cluster's identity is updated before any object is judged, and its count of unhealthy nodes before any action. */
 static void prepare(Agenda *agenda) {
     if (agenda->identity_changed || agenda->review_asked)
         check_identity(agenda);
-    if (agenda->node_counts_changed || agenda->review_asked)
-        count_nodes(agenda);
+    bool can_wait = agenda->repeats && agenda->cluster->client && agenda->remedies->actions.open == 0 &&
+                    clock_boot() < agenda->next_count;
+    if ((agenda->node_counts_changed && !can_wait) || agenda->review_asked)
+        agenda_count_nodes(agenda);
     if (agenda->review_asked)
         begin_review(agenda);
     if (agenda->guards_to_review)
@@ -174,6 +180,8 @@ static void on_timer(void *userdata) {
     agenda->woken = next <= WAKE_AFTER_CHANGES;
     /* The estimate of the server's clock improves with each reply, so a long wait is measured again near its end. */
     Usec delay = next == NEVER ? NEVER : MAX(next - cluster_now(agenda->cluster), 0);
+    if (agenda->node_counts_changed)
+        delay = MIN(delay, MAX(agenda->next_count - clock_boot(), 0));
     /* A request takes many turns of the loop, and must not wait for a slice of judging in each. */
     if (delay == 0 && clock_boot() - began >= LOOP_SLICE && agenda->remedies->actions.open > 0)
         delay = LOOP_SLICE;

@@ -182,6 +182,10 @@ Usec case_handle(Agenda *agenda, Case *item) {
     Verdict verdict;
     if (!judge_case(agenda, item, object, &verdict))
         return next;
+    if (verdict.outcome == OUTCOME_DUE && agenda->node_counts_changed) {
+        agenda_count_nodes(agenda);
+        return WAKE_NOW;
+    }
     next = MIN(next, verdict.recheck);
     count_verdict(cluster, object, &verdict);
     if (as_node(object) && as_node(object)->ready == READY_TRUE && verdict.outcome == OUTCOME_HEALTHY &&

@@ -29,12 +29,14 @@ struct Agenda {
     bool review_asked, reviewing, told_current;
     bool identity_changed, node_counts_changed;
     Mask guards_to_review;
-    Usec review_began; /* on clock_boot() */
+    Usec review_began, next_count; /* on clock_boot() */
 };
 
 /* Makes sure that the object is judged soon. */
 Case *agenda_add(Agenda *agenda, Kind kind, Uid uid);
 void agenda_review_guards(Agenda *agenda, Mask guards); /* the same for all that they withhold */
+
+void agenda_count_nodes(Agenda *agenda);
 
 /* Judges it and does what follows. Returns when to do so again. */
 Usec case_handle(Agenda *agenda, Case *item);
