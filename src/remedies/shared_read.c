@@ -3,7 +3,7 @@
 #include "remedies/remedy.h"
 
 /* The watch still has its say as each write leaves, and the write is conditional on the version that was read. */
-#define FRESH_FOR (5 * SECOND)
+#define FRESH_FOR (15 * SECOND)
 #define PAUSE_AFTER_FAILURE MINUTE
 #define FEWEST_ACTIONS 8
 /* To send a pod costs far more than to pass it over. */

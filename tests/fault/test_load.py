@@ -14,6 +14,7 @@ from support import ini, wait_until
 from support.cluster import pod_spec
 from support.paths import REAPCTL
 from support.programs import environment
+from support.prometheus import Scrape
 from support.proxy import Hold, about, delay, hang, lists, preceded_by, reply, writes
 from support.scene import SETTINGS, Scene
 
@@ -173,16 +174,35 @@ def test_a_shared_read_is_fresh_and_spares_what_has_recovered(cluster, proxy, re
     def in_shop(exchange):
         return exchange.is_list and exchange.path.endswith("/shop/pods")
 
-    def outlast_it(exchange):
+    def recover_another(exchange):
         pods[min(set(pods) - cluster.down() - {"db0", exchange.name})].healthy(since=0)
-        exchange.sleep(5)
+        exchange.sleep(8)
 
     proxy.on(in_shop, preceded_by(lambda _: pods["db0"].healthy(since=0)))
-    proxy.on(writes(), preceded_by(outlast_it), skip=3)
+    # Together, these two outlast the first read.
+    proxy.on(writes(), delay(7), skip=3)
+    proxy.on(writes(), preceded_by(recover_another), skip=3)
     reapd.once(UNLIMITED, ini.daemon(CaptureLogs="no"), ini.cluster(MaxConcurrentActions=1))
 
     assert len(cluster.down()) == 22 and "db0" not in cluster.down()
     assert 2 <= len(proxy.seen(in_shop)) <= 4
+
+
+def test_in_a_mass_failure_a_further_node_does_not_have_the_others_judged_again(cluster, reapd, reapctl):
+    def evaluations():
+        return Scrape(reapd).value("reapd_evaluations_total", cluster="prod")
+
+    nodes = cluster.nodes(30)
+    for node in nodes[:20]:
+        node.unreachable()
+    reapd.start(ini.nodes(DeletionTimeout="1s"), ini.daemon(MetricsListen="127.0.0.1:0"))
+    wait_until(lambda: len(reapctl.guards()) == 20)
+    before = evaluations()
+    for node in nodes[20:]:
+        node.unreachable()
+        wait_until(lambda node=node: node.name in reapctl.guards())
+    assert evaluations() - before < 100
+    assert set(reapctl.guards().values()) == {"mass-failure"}
 
 
 def test_annotations_are_not_patched_again_while_the_first_patch_is_on_its_way(cluster, proxy, reapd):

@@ -28,7 +28,7 @@ def first_of(lab: Lab, version: str, kind: str) -> Json:
 
 
 def copies(lab: Lab, originals: list[Json], count: int) -> Iterator[tuple[bytes, bytes]]:
-    """In protobuf, as a real cluster stores them. The originals count as one set, and each of their names holds the first."""
+    """In protobuf, as a real cluster stores them. The originals are one set, and their names hold the first."""
     lab.write(originals)
     metadata = [each["metadata"] for each in originals]
     paths = [
