@@ -118,7 +118,7 @@ static void test_any_filter_agrees_with_a_plain_search(UNUSED void **unused) {
         for (size_t w = 0; w < ELEMENTSOF(words); w++)
             *words[w] = pick_word_or_not();
         filter.kind = pick(3) ? KIND_NONE : pick(4);
-        filter.actions = pick(3) ? 0 : pick(BIT(ACTION_COUNT));
+        filter.actions = pick(3) ? 0 : ((Mask)pick(BIT(ACTION_COUNT - 16)) << 16) | pick(BIT(16));
         filter.results = pick(3) ? 0 : pick(BIT(RESULT_COUNT));
         filter.since = pick(3) ? 0 : pick_time();
         filter.until = pick(3) ? 0 : pick_time();

@@ -270,7 +270,7 @@ static void check_what_is_due(History *history) {
         if (!item || (item->last_action != verdict.action && item->last_action != ACTION_FENCE))
             fail_msg("seed %u, step %u: the %s of %s is due, and was overlooked (%s)", history->seed, history->step,
                      action_name(verdict.action), thing->name,
-                     item ? outcome_name(item->outcome) : "not on the agenda");
+                     item ? or_else(guard_name(item->guard), outcome_name(item->outcome)) : "not on the agenda");
     }
 }
 
