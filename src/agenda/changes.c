@@ -24,7 +24,7 @@ static bool same_place(const Pod *before, const Pod *after) {
     return before && after && before->node == after->node && before->finished == after->finished &&
            before->object.owner == after->object.owner && before->object.damaged == after->object.damaged &&
            same_opt_out(&before->object, &after->object) && before->roles == after->roles &&
-           before->csi_controller == after->csi_controller &&
+           before->csi_controller == after->csi_controller && pod_is_workload(before) == pod_is_workload(after) &&
            pod_extras(before)->storage_system == pod_extras(after)->storage_system &&
            pod_extras(before)->foreign.protection == pod_extras(after)->foreign.protection;
 }
