@@ -62,7 +62,10 @@ static void on_feed_changed(void *userdata) {
     member->has_tried_namespaces = state.settled;
     ARRAY_FOREACH(other, member->fleet->clusters, member->fleet->n_clusters) {
         actions_wake(&member_of(*other)->remedies.actions);
-        if (names_overlap(*other, (*other)->view, cluster))
+        if (!names_overlap(*other, (*other)->view, cluster))
+            continue;
+        CLEANUP_FREE char *mismatch = cluster_mismatch(*other, (*other)->view);
+        if (!streq(mismatch, (*other)->wrong_cluster))
             agenda_review(member_of(*other)->agenda);
     }
 }
