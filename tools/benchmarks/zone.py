@@ -21,6 +21,7 @@ def run(setting: Setting) -> Iterator[Figure]:
     lab = setting.labs.get(setting.pods)
     lab.spoilt = True
     pods = lab.read_pods(setting.pods // 6)
+    names = {pod["metadata"]["name"] for pod in pods}
     windows = math.ceil(len(pods) / QUOTA)
 
     with running_relay(lab, NETWORK_DELAY) as relay:
@@ -35,12 +36,12 @@ def run(setting: Setting) -> Iterator[Figure]:
                 pod["metadata"].update(deletionTimestamp=format_time(deleted), deletionGracePeriodSeconds=30)
             lab.write(pods)
             time.sleep(deleted + EXTRA_GRACE + windows * WINDOW - time.time())
-            wait_until(lambda: len(lab.pod_deletions(began)) == len(pods), "the force-deletes", interval=2)
+            wait_until(lambda: names <= lab.pod_deletions(began).keys(), "the force-deletes", interval=2)
             time.sleep(1)
             done = reapd.reapctl("history", "--json", "--action", "force-delete", "--result", "done", "--limit", "0")
 
     # A window opens with its first action. The first is timed from the deadline, the others from their first request.
-    arrivals = sorted(lab.pod_deletions(began).values())
+    arrivals = sorted(at for name, at in lab.pod_deletions(began).items() if name in names)
     batches = [arrivals[n * QUOTA : (n + 1) * QUOTA] for n in range(windows)]
     starts = [deleted + EXTRA_GRACE, *(min(one[0] + WINDOW, two[0]) for one, two in zip(batches, batches[1:]))]
     spans = [batch[-1] - start for start, batch in zip(starts, batches)]
@@ -51,5 +52,5 @@ def run(setting: Setting) -> Iterator[Figure]:
         parse_time(each["stageTimestamp"]) - each["at"] for each in lab.requests(began) if each["verb"] == "delete"
     ]
     yield Figure("  round trip with the server's own time, median", "ms", 1000 * (NETWORK_DELAY + median(handling)))
-    recorded = {record["name"] for record in json.loads(done)} & lab.pod_deletions(began).keys()
+    recorded = {record["name"] for record in json.loads(done)} & names
     yield Figure("  records of them", "", len(recorded), at_least=len(pods), at_most=len(pods))
