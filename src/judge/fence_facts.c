@@ -28,6 +28,7 @@ static int last_power_on(const Cluster *cluster, const char *node, Usec now, Use
         .kind = KIND_NODE,
         .name = node,
         .actions = BIT(ACTION_POWER_ON) | BIT(ACTION_TAINT),
+        .results = BIT(RESULT_DONE) | BIT(RESULT_FAILED) | BIT(RESULT_UNKNOWN),
     };
     Usec time = 0;
     int r = store_each_record(cluster->store, &filter, note_power_on, &time);

@@ -112,6 +112,10 @@ static Verdict within_repair(Evaluation *run, Verdict (*rule)(const Facts *, con
     run->facts.repair.ordered = run->options.ordered || repair_is_ordered(cluster, run->facts.node);
     Verdict verdict = rule(&run->facts, policy, run->options.checks);
     bool orphan = !streq(policy->name, run->facts.node->repair.rule);
+    const Selector *selector = policy->repair.node_label_selector;
+    bool covered = !orphan && (!selector || selector_matches(selector, run->facts.node->object.labels));
+    if (!covered && !run->facts.repair.ordered && as_node(run->facts.object))
+        repair_lacks_rule(&run->facts, &verdict);
     if (run->facts.repair.ordered)
         verdict.dry_run = cluster->read_only;
     else
@@ -212,6 +216,8 @@ Verdict judge_object(const Judge *judge, const Object *object, JudgeOptions opti
         guard(&run, &verdict, NULL);
     if (as_node(object) && repair_turns_back(&run.facts, &verdict))
         guard(&run, &verdict, NULL);
+    if (as_node(object))
+        repair_tell_if_off(&run.facts, &verdict);
     if (verdict.outcome == OUTCOME_DUE && !verdict.dry_run)
         note_host_obstacle(cluster, &verdict);
     bool seems_podless = verdict.outcome == OUTCOME_IGNORED && as_workload(object) && !as_workload(object)->stopped &&

@@ -83,6 +83,8 @@ typedef enum Result {
     RESULT_COUNT,
 } Result;
 
+#define REASON_UNCORDONED "uncordoned" /* a person has ended a repair in that way */
+
 /* Each guard: its constant, its name, and the kinds of rule whose Allow= can lift it. */
 #define GUARDS(X)                                                                                                      \
     X(GUARD_DELETES_VOLUMES, "deletes-volumes", ALLOW_NEVER)                                                           \

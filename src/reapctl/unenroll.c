@@ -16,6 +16,8 @@ static const char *state_of(Kind kind, json_object *object) {
     json_object *spec = json_get_object(object, "spec");
     if (kind == KIND_NODE && json_get_string(annotations, OFF_KEY))
         return "out of service";
+    if (kind == KIND_NODE && json_get_string(annotations, REPAIR_KEY))
+        return "under repair";
     if (!json_get_string(annotations, INTENT_KEY) && !json_get_string(annotations, MARK_AT_KEY))
         return NULL;
     if (kind == KIND_NODE)

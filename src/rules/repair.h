@@ -12,14 +12,16 @@
 #define STEP_POWER_ON_REPAIRED "power-on-repaired"
 #define STEP_END_REPAIR "end-repair"
 
-#define REASON_UNCORDONED "uncordoned"
-
 Verdict rule_repair(const Facts *facts, const Policy *policy, Checks *checks);
 Verdict rule_repair_step(const Facts *facts, const Policy *policy, Checks *checks); /* for a node under repair */
 /* For a pod whose node a repair has tainted. */
 Verdict rule_pod_on_off_node(const Facts *facts, const Policy *policy, Checks *checks);
-/* A guard must not keep a machine off: true if VERDICT was withheld, and now powers the machine on instead. */
+/* A guard or a check must not keep a machine off: true if one stopped VERDICT, which now powers it on instead. */
 bool repair_turns_back(const Facts *facts, Verdict *verdict);
+/* Turns a step that takes something away into a power-on or a quarantine. */
+void repair_lacks_rule(const Facts *facts, Verdict *verdict);
+/* Where a pause, a dry run or reapd/ignore keeps a machine off, makes VERDICT one whose record says so. */
+void repair_tell_if_off(const Facts *facts, Verdict *verdict);
 
 bool repair_cut_power(const Facts *facts); /* or may have; so it is reapd's to power on */
 bool pod_awaits_eviction(const Pod *pod);

@@ -1,4 +1,6 @@
 /* [Repair]: what comes next for a node under repair. It goes by the step that the Node shows. */
+#include <stdio.h>
+
 #include "rules/guards.h"
 #include "rules/repair.h"
 
@@ -46,17 +48,55 @@ static Verdict power_on(Checklist *list, const char *why) {
     return checklist_end(next(list, ACTION_POWER_ON, STEP_POWER_ON_REPAIRED), list->facts->now, "%s", why);
 }
 
-bool repair_turns_back(const Facts *facts, Verdict *verdict) {
-    if (verdict->outcome != OUTCOME_WITHHELD || verdict->phase != PHASE_CONTINUES || !repair_cut_power(facts) ||
-        (BIT(verdict->guard) & (BIT(GUARD_STALE_VIEW) | BIT(GUARD_WRONG_CLUSTER) | BIT(GUARD_PAUSED))))
-        return false;
-    CLEANUP_FREE char *why = xasprintf("the guard %s has stopped its repair", guard_name(verdict->guard));
+static Checklist reopen(const Facts *facts, const Verdict *verdict) {
     Checklist list = { facts, *verdict };
     list.verdict.outcome = OUTCOME_DUE;
     list.verdict.guard = GUARD_NONE;
+    list.verdict.failed_check = NULL;
     *list.verdict.obstacle = '\0';
+    return list;
+}
+
+bool repair_turns_back(const Facts *facts, Verdict *verdict) {
+    bool guarded = verdict->outcome == OUTCOME_WITHHELD &&
+                   !(BIT(verdict->guard) & (BIT(GUARD_STALE_VIEW) | BIT(GUARD_WRONG_CLUSTER) | BIT(GUARD_PAUSED)));
+    bool ignored = verdict->outcome == OUTCOME_IGNORED && !object_opts_out(facts->object, facts->now);
+    if (!(guarded || ignored) || verdict->phase != PHASE_CONTINUES || !repair_cut_power(facts))
+        return false;
+    CLEANUP_FREE char *why = guarded ? xasprintf("the guard %s has stopped its repair", guard_name(verdict->guard))
+                                     : xasprintf("its repair cannot go on: %s", verdict->finding);
+    Checklist list = reopen(facts, verdict);
     *verdict = power_on(&list, why);
     return true;
+}
+
+void repair_lacks_rule(const Facts *facts, Verdict *verdict) {
+    const char *why = "the rule of its repair no longer covers it";
+    if (verdict->outcome != OUTCOME_DUE || action_does(verdict->action, BRINGS_BACK | GIVES_UP))
+        return;
+    Checklist list = reopen(facts, verdict);
+    *verdict = repair_cut_power(facts) ? power_on(&list, why)
+                                       : checklist_end(next(&list, ACTION_QUARANTINE, NULL), facts->now, "%s", why);
+}
+
+void repair_tell_if_off(const Facts *facts, Verdict *verdict) {
+    bool ignored = verdict->outcome == OUTCOME_IGNORED, dry = verdict->outcome == OUTCOME_DUE && verdict->dry_run;
+    if (!(facts->node->repair.step == REPAIR_OFF || repair_cut_power(facts)) || facts->object->deleted ||
+        !kubelet_is_silent(facts) || !(ignored || dry || verdict->guard == GUARD_PAUSED))
+        return;
+    CLEANUP_FREE char *text = xasprintf(
+        "%s. Its repair may have left the machine off. To power it on: reapctl restore node/%s --cluster %s",
+        dry ? "this is a dry run" : or_else(verdict->obstacle, verdict->finding), facts->object->name, facts->cluster);
+    verdict->action = ACTION_POWER_ON;
+    verdict->step = STEP_POWER_ON_REPAIRED;
+    verdict->due = facts->now;
+    if (ignored) {
+        verdict->outcome = OUTCOME_WITHHELD;
+        verdict->guard = GUARD_DO_NOT_DISRUPT;
+    }
+    snprintf(verdict->finding, sizeof verdict->finding, "%s", dry ? text : "a repair powers on what it powered off");
+    if (!dry)
+        snprintf(verdict->obstacle, sizeof verdict->obstacle, "%s", text);
 }
 
 /* It is healthy. The taint goes first, and then the cordon. */
@@ -164,13 +204,17 @@ static Verdict drain(Checklist *list) {
     return reboot(list, settings->reboot_command, ended, why);
 }
 
+/* New pods may have come to it, which no drain has asked to leave. */
+static Verdict end_as_uncordoned(Checklist *list) {
+    list->verdict.reason = REASON_UNCORDONED;
+    return checklist_end(next(list, ACTION_RESTORE, STEP_END_REPAIR), list->facts->now,
+                         "someone has uncordoned it, which ends its repair");
+}
+
 static Verdict while_draining(Checklist *list) {
     const Facts *facts = list->facts;
-    if (!facts->node->cordoned) {
-        list->verdict.reason = REASON_UNCORDONED;
-        return checklist_end(next(list, ACTION_RESTORE, STEP_END_REPAIR), facts->now,
-                             "someone has uncordoned it, which ends its repair");
-    }
+    if (!facts->node->cordoned)
+        return end_as_uncordoned(list);
     if (kubelet_is_silent(facts) && facts->fence_device)
         return fence_when_silent(list, false);
     if (kubelet_is_silent(facts))
@@ -185,6 +229,8 @@ static Verdict after_command(Checklist *list) {
     bool silent = kubelet_is_silent(facts);
     if (has_rebooted(facts->node))
         return await_return(list, true);
+    if (!facts->node->cordoned && !silent)
+        return end_as_uncordoned(list);
     /* A host may have died just before it ran the command, and a second run does no harm. */
     if (!facts->repair.outcome && !silent && settings->reboot_command)
         return reboot(list, true, facts->now, "it is drained");
@@ -208,6 +254,9 @@ static Verdict while_powering_off(Checklist *list) {
         return ours ? power_on(list, "its kubelet is back") : await_return(list, false);
     if (!fences && has_rebooted(facts->node))
         return await_return(list, true);
+
+    if (!fences && !facts->node->cordoned && !kubelet_is_silent(facts) && facts->repair.outcome != RESULT_DONE)
+        return ours ? power_on(list, "someone has uncordoned it") : end_as_uncordoned(list);
 
     if (!fences && facts->repair.outcome == RESULT_DONE) {
         if (facts->repair.setback != ACTION_TAINT && (!ours || first_workload_pod(facts->pods)))

@@ -29,8 +29,8 @@ static const char *type_of(const Record *begin, const Record *end) {
         return "stopped";
     if (begin->action == ACTION_DELETE_NODE)
         return "removed";
-    return end && !is_by_person(end) && streq(begin->policy, end->policy) && end->policy ? "repaired"
-                                                                                         : "out-of-service";
+    bool by_its_rule = end && !is_by_person(end) && end->policy && streq(begin->policy, end->policy);
+    return by_its_rule && !streq(end->reason, REASON_UNCORDONED) ? "repaired" : "out-of-service";
 }
 
 static void open_outage(Summary *summary, Subject *subject, const Record *begin) {

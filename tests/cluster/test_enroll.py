@@ -236,6 +236,7 @@ def test_unenroll_lists_what_is_held_and_removes_all_that_was_made(private_clust
     wait_until(lambda: web.replicas() == 0)
     reapd.ctl.run("confirm-off", node, "--yes")
     reapd.stop()
+    cluster.node("metal-2", annotations={"reapd/repair": '{"step": "fencing"}'})
     made = made_for(cluster, "night")
 
     asked = host.unenroll(status=1)
@@ -247,6 +248,7 @@ def test_unenroll_lists_what_is_held_and_removes_all_that_was_made(private_clust
         "api": "being retried",
         "web": "scaled down",
         "metal-1": "out of service",
+        "metal-2": "under repair",
     }
     assert (made_for(cluster, "night"), host.file.exists()) == (made, True)
 

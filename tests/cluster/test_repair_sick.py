@@ -169,6 +169,20 @@ def test_only_its_own_cordon_is_undone_and_a_person_has_the_last_word(cluster, r
         assert not cordoned(node) and not terminating(pod) and agent.calls(node) == []
 
 
+def test_a_node_that_is_uncordoned_before_its_reboot_keeps_its_power(cluster, reapd, reapctl, agent, command):
+    for name, settings in (("metal-command", {"RebootCommand": command.setting}), ("metal-bmc", {})):
+        node = machine(cluster, name)
+        command.then(node, "exit 1")
+        agent.at(node, "off", "exit 1")
+        (reapd.start if settings else reapd.reload)(*anywhere(agent, SickFor=0, **settings))
+        report(node, "KernelDeadlock=True")
+        wait_steps(reapctl, node, "cordon done", "reboot failed")
+        node.patch({"spec": {"unschedulable": None}}, "kubectl-uncordon")
+        wait_steps(reapctl, node, "cordon done", "reboot failed", "restore done")
+        assert not repair_of(node) and not agent.is_off(node)
+    assert reapctl.json("report")["totals"]["repaired"] == 0
+
+
 def test_guards(cluster, reapd, reapctl, agent):
     roles = {"node-role.kubernetes.io/control-plane": ""}
     held = {

@@ -1,5 +1,7 @@
 """[Repair] for a node whose kubelet is silent: fence, taint, power-on, untaint."""
 
+import json
+
 from support import ago, ini, parse_time, wait_until
 from support.fencing import NO_MASS_FAILURE, fencing, steps, tainted, wait_steps
 from support.repair import (
@@ -231,3 +233,58 @@ def test_a_node_that_flaps_has_a_history(cluster, reapd, reapctl):
         for action in ("failing", "recovered")
     ]
     assert not [each for each in cluster.requests() if each.resource == "volumeattachments"]
+
+
+def test_a_machine_is_not_left_off_without_a_message(cluster, reapd, reapctl, agent):
+    names = ("metal-ignored", "metal-paused", "metal-deleted", "metal-dry")
+    ignored, paused, deleted, dry = nodes = [machine(cluster, name) for name in names]
+    for node in nodes:
+        cluster.claim(f"shop/{node.name}", attached_to=node)
+        node.unreachable()
+    reapd.start(*anywhere(agent))
+    for node in nodes:
+        wait_step(node, "off")
+
+    def told(node, result):
+        cluster.api.delete(f"/apis/storage.k8s.io/v1/volumeattachments/csi-pv-{node.name}")
+        [record] = wait_until(lambda: reapctl.history(node, action="power-on", result=result))
+        assert "left the machine off" in record["message"] and agent.is_off(node)
+
+    ignored.annotate({"reapd/ignore": "true"})
+    reapctl.wait_verdict(ignored, "withheld", "do-not-disrupt")
+    told(ignored, "withheld")
+    reapctl.run("pause", paused)
+    told(paused, "withheld")
+    deleted.delete()
+    told(deleted, "failed")
+    ignored.annotate({"reapd/ignore": None})
+    wait_step(ignored, "booting")
+    reapd.reload(*anywhere(agent, DryRun="yes"))
+    told(dry, "dry-run")
+    for node in (deleted, dry):
+        reapctl.run("restore", node)
+        assert not agent.is_off(node)
+
+
+def test_a_repair_that_cannot_go_on_powers_its_machine_on_or_tells(cluster, reapd, reapctl, agent):
+    def at_step(name, step, rule="default", pool="a"):
+        repair = {"step": step, "since": ago(0), "began": ago(0), "rule": rule}
+        return machine(cluster, name, labels={"pool": pool}, annotations={"reapd/repair": json.dumps(repair)})
+
+    orphan = at_step("metal-orphan", "fencing", rule="gone").unreachable()
+    protected = at_step("metal-protected", "fencing").unreachable()
+    cluster.pod("shop/web", "ReplicaSet", node=protected, annotations={"reapd/ignore": "true"})
+    draining = at_step("metal-draining", "draining", rule="gone").cordon()
+    unselected = at_step("metal-unselected", "draining", pool="b").cordon()
+    for node in (draining, unselected):
+        report(node, "KernelDeadlock=True")
+    for node in (orphan, protected):
+        agent.file(node, "off").touch()
+    reapd.start(*anywhere(agent, NodeLabelSelector="pool=a"))
+
+    for node in (orphan, protected):
+        wait_step(node, "booting")
+        assert not agent.is_off(node)
+    for node in (draining, unselected):
+        wait_steps(reapctl, node, "quarantine done")
+        assert agent.calls(node) == []
