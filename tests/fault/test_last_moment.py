@@ -98,7 +98,7 @@ def test_a_node_that_someone_begins_to_delete_at_the_last_read_is_not_deleted_ag
 def test_restore_on_change_obeys_an_opt_out_at_the_last_read(cluster, proxy, reapd):
     scene = Scene(cluster)
     reapd.once(*SETTINGS, ini.crash_loop(RestoreOnChange="yes"))
-    scene.db.patch({"spec": {"template": {"metadata": {"labels": {"fix": "1"}}}}})
+    scene.fix_db()
     read = proxy.on(gets("db"), preceded_by(lambda exchange: take_over(cluster, exchange.path)))
     reapd.once()
     assert (read.hits, scene.db.get()["spec"]["replicas"]) == (1, 0)
@@ -296,6 +296,6 @@ def test_a_section_does_not_finish_what_a_deleted_policy_of_its_name_began(clust
     reapd.once()
     assert scene.db.get()["spec"]["replicas"] == 0
 
-    scene.db.patch({"spec": {"template": {"metadata": {"labels": {"fix": "1"}}}}})
+    scene.fix_db()
     reapd.once()
     assert scene.db.get()["spec"]["replicas"] == 3

@@ -65,7 +65,7 @@ class Scene(Snapshot):
         super().__init__(cluster)
         labels = {"app": "db"}
         self.db = statefulset(cluster, "db", replicas=3)
-        cluster.pod("shop/db-0", [self.db.owner_reference()], labels).crash_loop()
+        self.db_pod = cluster.pod("shop/db-0", [self.db.owner_reference()], labels).crash_loop()
 
         self.report = cluster.cronjob("shop/report", spec={"schedule": RARELY})
         cluster.pod("shop/report-1-a", [self.report.run().owner_reference()]).crash_loop()
@@ -77,6 +77,11 @@ class Scene(Snapshot):
         back.taint("node.kubernetes.io/out-of-service", "nodeshutdown", "NoExecute")
         self.silent = cluster.node("silent").unreachable(since="1m")
         self.keep()
+
+    def fix_db(self):
+        """Once its old pod is gone, since a retry waits for that."""
+        self.db_pod.delete(grace=0)
+        self.db.patch({"spec": {"template": {"metadata": {"labels": {"fix": "1"}}}}})
 
     def assert_each_done_once(self, reapctl):
         __tracebackhide__ = True
