@@ -24,18 +24,19 @@ static bool brings_back(const Record *end) {
     return end->action != ACTION_RELEASE && (end->action != ACTION_RELEASED || end->detail.replicas > 0);
 }
 
-static const char *type_of(const Record *begin, const Record *end) {
+static const char *type_of(const Subject *subject, const Record *begin) {
+    const Record *end = subject->end;
     if (begin->kind != KIND_NODE)
         return "stopped";
     if (begin->action == ACTION_DELETE_NODE)
         return "removed";
     bool by_its_rule = end && !is_by_person(end) && end->policy && streq(begin->policy, end->policy);
-    return by_its_rule && !streq(end->reason, REASON_UNCORDONED) ? "repaired" : "out-of-service";
+    return by_its_rule && subject->rebooted && !streq(end->reason, REASON_UNCORDONED) ? "repaired" : "out-of-service";
 }
 
 static void open_outage(Summary *summary, Subject *subject, const Record *begin) {
     const Record *end = subject->end;
-    const char *type = type_of(begin, end);
+    const char *type = type_of(subject, begin);
     json_object *outage = entry_about(begin);
     json_set_string(outage, "type", type);
     json_set_time(outage, "ended", end ? end->time : 0);
@@ -76,11 +77,13 @@ static void note_end(Subject *subject, const Record *record) {
     subject->end = record_copy(record);
     json_object_put(MOVE(subject->outage));
     subject->retries = 0;
+    subject->rebooted = false;
 }
 
 void note_outage(Summary *summary, Subject *subject, const Record *record) {
     if (record->result != RESULT_DONE)
         return;
+    subject->rebooted |= record->action == ACTION_REBOOT || record->action == ACTION_POWER_ON;
     if (ends_outage(record))
         note_end(subject, record);
     else if (record->action == ACTION_RETRY)

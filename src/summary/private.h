@@ -13,6 +13,7 @@ typedef struct Subject {
     Record *end;         /* of the outage whose beginning is yet to be read */
     json_object *outage; /* the one whose beginning was read last */
     int64_t retries;
+    bool rebooted;   /* by reapd, before that end */
     Usec next_event; /* the next thing that was done to it, or its recovery */
     Usec next_recovery, next_failure;
     bool changed_before_recovery;

@@ -30,6 +30,8 @@ def week(cluster="prod"):
         ("2d10m", "node/metal-7", "power-on"),
         ("2d", "node/metal-7", "untaint"),
         *((age, "node/metal-7", "failing") for age in ("6d", "4d", "2d13m")),
+        ("1d5h", "node/healed-in-drain", "cordon"),
+        ("1d4h", "node/healed-in-drain", "uncordon"),
         ("1d", "node/metal-9", "quarantine"),
         ("20h", "shop/pod/api-x2", "force-delete"),
         ("10h", "shop/cj/report", "suspend", {"result": "withheld", "guard": "approval"}),
@@ -69,7 +71,7 @@ def test_a_week_is_summed_up(site):
         "retries": 2,
         "force_deleted": 1,
         "repaired": 1,
-        "out_of_service": 1,
+        "out_of_service": 2,
         "withheld": 3,
         "dry_runs": 3,
         "open": 3,
@@ -83,6 +85,7 @@ def test_a_week_is_summed_up(site):
         "shop/deploy/web": ("stopped", 120, 2),
         "blog/sts/db": ("stopped", 20, 0),
         "node/metal-7": ("repaired", 12, 0),
+        "node/healed-in-drain": ("out-of-service", 60, 0),
         "node/metal-9": ("out-of-service", None, 0),
     }
     assert [round(each["seconds"] / 60) for each in prod["withheld"] if each["seconds"]] == [60]

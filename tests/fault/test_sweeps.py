@@ -97,9 +97,7 @@ def sweep(request, other_cluster, make_reapd, tmp_path):
     return Sweep(request.node.name, request.param, make_story, tmp_path / "faults")
 
 
-@pytest.mark.parametrize(
-    ("lasting", "sampled"), [(False, "restore-on-change"), (True, "fence")], ids=["once", "lasting"]
-)
+@pytest.mark.parametrize(("lasting", "sampled"), [(False, "retry-on-change"), (True, "fence")], ids=["once", "lasting"])
 def test_store(sweep, other_cluster, lasting, sampled):
     def attempt(number):
         with sweep.case(f"call {number}"):

@@ -31,7 +31,8 @@ RULES = Step("rules", "", {**ACTIONS, ("fence", "hung"): "off hung", ("taint", "
 
 # Each of these starts from where RULES ends.
 SEQUELS = (
-    Step("restore-on-change", "", {("restore", "db"): "patch statefulsets shop/db"}),
+    Step("retry-on-change", "", {("retry", "db"): "patch statefulsets shop/db"}),
+    Step("release", "release sts/db -n shop", {("release", "db"): "patch statefulsets shop/db"}),
     Step("restore-replicas", "restore sts/db -n shop", {("restore", "db"): "patch statefulsets shop/db"}),
     Step("daemon", "restore sts/db -n shop", {("restore", "db"): "patch statefulsets shop/db"}, served=True),
     Step("restore-schedule", "restore cronjob/report -n shop", {("restore", "report"): "patch cronjobs shop/report"}),
@@ -45,7 +46,7 @@ SEQUELS = (
 
 OBSERVATIONS = ("failing", "changed", "configure")
 READY_OR_CUT_OFF = re.compile("the view is current|no whole reply")
-CHANGING = re.compile(r'"\d{4}-\d\d-\d\dT[\d:.]+Z"|(?<="resourceVersion": )"\d+"|(?<="reapd/intent": )"[\w-]{36}"')
+CHANGING = re.compile(r'\d{4}-\d\d-\d\dT[\d:.]+Z|(?<="resourceVersion": )"\d+"|(?<="reapd/intent": )"[\w-]{36}"')
 
 
 def steady(value):
@@ -96,8 +97,8 @@ class Story:
             yield RULES
         for step in (each for each in SEQUELS if each.name in wanted):
             self._reset(ending)
-            if step.name == "restore-on-change":
-                self._scene.db.patch({"spec": {"template": {"metadata": {"annotations": {"fixed": "yes"}}}}})
+            if step.name == "retry-on-change":
+                self._scene.fix_db()
             elif step.name == "restore-registered":
                 self.cluster.node("dead", age=0)
             elif step.name == "restore-confirmed":
