@@ -92,18 +92,26 @@ def test_a_silent_and_then_a_sick_node_are_repaired_with_never_two_writers(prod,
     first = writes[-1][1]
     [second] = set(nodes) - {first}
 
+    def scheduled_at():
+        conditions = prod.api.get("/api/v1/namespaces/shop/pods/db-0")["status"]["conditions"]
+        return next(parse_time(each["lastTransitionTime"]) for each in conditions if each["type"] == "PodScheduled")
+
+    usual_start = writes[0][0] - scheduled_at()
+    print(f"\nBefore any failure, the emulated kubelet took {usual_start:.0f} s to start the pod")
+
     def steps(name):
         records = reversed(reapd.ctl.history(nodes[name], result="done"))
         return [(each["action"], parse_time(each["time"])) for each in records]
 
     def follow(name, other, failed_at):
-        """Waits for the end of its repair. Returns the steps, and how long it took until the other node wrote."""
+        """Waits for the end of its repair. Returns the steps, and when the replacement was scheduled and wrote."""
         wait_until(lambda: writes[-1][1] == other, 2 * PATIENCE)
         wait_until(lambda: is_in_service(nodes[name]) and "reapd/repair" not in nodes[name].annotations(), 2 * PATIENCE)
         last = max(at for at, writer in writes if writer == name)
         off_at = (servers[name][0] / "off").stat().st_mtime
         resumed = min(at for at, writer in writes if writer == other and at > failed_at)
         moments = {"last write": last, "power off": off_at, "the replacement writes": resumed}
+        moments["the replacement is scheduled"] = scheduled = scheduled_at()
         moments.update({f"record: {action}": at for action, at in steps(name) if at > failed_at})
         print(
             f"\n{name}:",
@@ -113,7 +121,7 @@ def test_a_silent_and_then_a_sick_node_are_repaired_with_never_two_writers(prod,
         )
         assert failed_at + 20 < last < resumed and off_at < resumed, "it wrote on until it was off, and no longer"
         done = [action for action, at in steps(name) if at > failed_at and action not in ("failing", "recovered")]
-        return done, resumed - failed_at
+        return done, scheduled - failed_at, resumed - failed_at
 
     # For Kubernetes alone: a node that no rule covers, and that falls silent at the same moment.
     simulated = prod.nodes(9, prefix="simulated")
@@ -124,14 +132,15 @@ def test_a_silent_and_then_a_sick_node_are_repaired_with_never_two_writers(prod,
         alone.heartbeat()
         machine("ssh", servers[first][0], f"systemd-run sh -c 'sleep 1; ip route add blackhole {ADDRESS}/32'")
         cut_at = time.time() + 1
-        done, outage = follow(first, second, cut_at)
+        done, scheduled, outage = follow(first, second, cut_at)
         assert done == ["fence", "taint", "power-on", "untaint"]
 
         machine("ssh", servers[second][0], "systemctl stop containerd")
-        done, _ = follow(second, first, time.time())
+        done, *_ = follow(second, first, time.time())
         assert done[:3] == ["cordon", "drain", "reboot"] and done[-1] == "uncordon"
 
         print(f"Kubernetes alone has not replaced its StatefulSet's pod after {time.time() - cut_at:.0f} s")
         assert stateful.exists()
     assert [name for name, _ in itertools.groupby(name for _, name in writes)] == [first, second, first]
-    assert outage <= 120
+    # Kubernetes' own target for a pod's start is 5 s. What the first start took beyond 20 s is emulation.
+    assert scheduled <= 100 and outage - max(usual_start - 20, 0) <= 120
