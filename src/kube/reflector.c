@@ -285,10 +285,8 @@ static void on_freshness_timer(void *userdata) {
         text_set(&reflector->backlog_version, reflector->version);
         if (reflector->step == STEP_PROBE)
             reflector->state.fresh_at = reflector->received_at;
-    } else if (reflector->step != STEP_WATCH)
-        timer_start(&reflector->watch.freshness, CATCH_UP_QUIET);
-    else if (version_is_older(reflector->version, reflector->backlog_version) &&
-             clock_boot() - reflector->received_at < CATCH_UP_QUIET)
+    } else if (reflector->step != STEP_WATCH || (version_is_older(reflector->version, reflector->backlog_version) &&
+                                                 clock_boot() - reflector->received_at < CATCH_UP_QUIET))
         timer_start(&reflector->watch.freshness, CATCH_UP_QUIET);
     else {
         free(MOVE(reflector->backlog_version));

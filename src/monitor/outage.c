@@ -80,7 +80,7 @@ static void begin(const Cluster *cluster, Outage *outage, char *const *nodes) {
     for (size_t i = 0; i < outage->count; i++) {
         Probe *probe = &outage->probes[i];
         probe->entry = json_append(i < n_nodes ? machines : endpoints, json_new_object());
-        if (i < n_nodes)
+        if (nodes && i < n_nodes)
             read_power(cluster, probe, nodes[i]);
         else
             try_endpoint(cluster->config, probe, i > n_nodes ? cluster->config->servers[i - n_nodes - 1] : NULL);

@@ -84,8 +84,11 @@ static double place_of(json_object *summary, Usec time) {
 
 static size_t row_of(char ***objects, const char *object) {
     size_t row = 0;
-    while (row < strv_length(*objects) && !streq((*objects)[row], object))
+    STRV_FOREACH(known, *objects) {
+        if (streq(*known, object))
+            break;
         row++;
+    }
     if (row < TIMELINE_ROWS)
         strv_add_new(objects, object);
     return row;
@@ -172,9 +175,11 @@ static void print_busiest(json_object *clusters) {
         count_kinds(cluster, counts);
         printf("<text y=\"%zu\">%s: %" PRId64 " stopped, %" PRId64 " away, %" PRId64 " withheld</text>", row * 32 + 13,
                escape(json_get_string(cluster, "name")), counts[0], counts[1], counts[2]);
-        for (size_t i = 0; i < 3; x += (double)counts[i++] * unit)
+        for (size_t i = 0; i < 3; i++) {
             printf("<rect class=\"%s\" x=\"%.2f%%\" y=\"%zu\" width=\"%.2f%%\" height=\"10\"/>\n", classes[i], x,
                    row * 32 + 17, (double)counts[i] * unit);
+            x += (double)counts[i] * unit;
+        }
     }
     printf("</svg>\n");
     print_legend();

@@ -294,7 +294,7 @@ Verdict rule_crash_loop(const Facts *facts, const Policy *policy, Checks *checks
     CLEANUP_FREE char *extent = first->restarts >= settings->restart_threshold
                                     ? xasprintf(", %d restart%s", first->restarts, plural(first->restarts))
                                     : xasprintf(" for %s", format_age(first->since, facts->now).text);
-    if (container_killing_probe(first->container))
+    if (first->container && container_killing_probe(first->container))
         text_setf(&extent, "%s; the %s probe of %s seems to end each run", extent,
                   container_killing_probe(first->container), first->container->name);
     return checklist_end(&list, MAX(first->due, lasted), "%zu of %zu pod%s %s %s%s", MAX(counts.failing, 1),

@@ -11,4 +11,4 @@ typedef struct SummaryScope {
 } SummaryScope;
 
 int summary_make(Store *store, const SummaryScope *scope, json_object **ret);
-char *summary_sentence(json_object *totals); /* "3 workloads stopped, 2 brought back, ..." */
+char *summary_sentence(json_object *counts); /* "3 workloads stopped, 2 brought back, ..." */
