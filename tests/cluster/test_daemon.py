@@ -123,7 +123,8 @@ def test_status_tells_what_is_live_held_and_due(cluster, reapd, reapctl):
     assert abs(status["clock_skew_seconds"]) < 10
     assert {rule["name"]: rule["dry_run"] for rule in status["rules"]} == {"loops": False, "stuck": True}
     assert status["counts"] == {"pods": 3, "nodes": 1, "workloads": 2}
-    assert status["held"] == reapctl.history("--held")
+    [held], [record] = status["held"], reapctl.history("--held")
+    assert held.items() >= record.items() and held["retries"] == 0
     [due] = [each for each in status["due"] if each["action"] == "scale-down"]
     assert (due["name"], due["due"]) == ("soon", reapctl.explain(soon)["due"])
     text = reapctl.run("status").stdout

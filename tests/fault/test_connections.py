@@ -566,7 +566,8 @@ def test_failover_between_servers(cluster, proxy, site, make_proxy, closed_port,
         site.recovers()
         assert site.status()["server"] == working.url
 
-    assert spare.seen(lists()) == []
+    # status tries /readyz on each server while the cluster is away.
+    assert [each for each in spare.seen(lists()) if each.path != "/readyz"] == []
     assert cluster.written() == ["delete pods shop/stuck-1", "delete pods shop/stuck-2"]
 
 

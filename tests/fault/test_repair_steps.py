@@ -94,7 +94,7 @@ def test_what_changes_while_the_power_goes_leaves_no_machine_off_in_silence(clus
         reapctl.run("pause", paused)
 
     wait_steps(reapctl, marked, "fence done", "taint failed", "power-on done")
-    wait_until(lambda: "fence withheld" in steps(reapctl, paused))
+    wait_until(lambda: "power-on withheld" in steps(reapctl, paused))
     assert agent.is_off(paused) and not agent.is_off(marked)
     reapctl.run("resume", paused)
     wait_step(paused, "booting")
