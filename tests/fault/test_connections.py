@@ -310,9 +310,9 @@ def test_a_watch_with_bookmarks_is_long_and_is_checked_and_renewed_when_they_sto
     def lasts(resource):
         return int(latest(resource).query["timeoutSeconds"])
 
-    def let_pass(seconds):
-        for _ in range(seconds // 5):
-            site.clock.skip(5)
+    def let_pass(seconds, step=5):
+        for _ in range(seconds // step):
+            site.clock.skip(step)
             for watch in [each for each in proxy.open_watches() if each.ends < site.clock.now() + 5]:
                 watch.end()
                 watch.cut()
@@ -351,8 +351,11 @@ def test_a_watch_with_bookmarks_is_long_and_is_checked_and_renewed_when_they_sto
         long.cut()
     else:
         long.streaming = False
-        let_pass(15)
-        site.clock.skip(5)
+        # Real time passes too, and one large step could jump over the few seconds that a renewal may take.
+        asked = len(proxy.seen(about(resource)))
+        for _ in range(20):
+            if len(proxy.seen(about(resource))) == asked:
+                let_pass(1, step=1)
     wait_until(lambda: latest(resource) is not long)
     probe, renewal = proxy.seen(about(resource))[-2:]
     assert probe.query == {"limit": "1"} and int(renewal.query["resourceVersion"]) >= int(version)
