@@ -89,6 +89,11 @@ def make_proxy():
 
 
 @pytest.fixture
+def proxy(cluster, make_proxy):
+    return make_proxy(cluster)
+
+
+@pytest.fixture
 def make_relay():
     """Makes TCP relays and tunnels in front of a cluster."""
     with contextlib.ExitStack() as stack:

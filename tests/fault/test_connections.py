@@ -68,11 +68,6 @@ class Site:
 
 
 @pytest.fixture
-def proxy(cluster, make_proxy):
-    return make_proxy(cluster)
-
-
-@pytest.fixture
 def site(cluster, proxy, make_reapd):
     return Site(cluster, make_reapd(proxy.kubeconfig()))
 

@@ -37,11 +37,6 @@ def cluster(other_cluster):
 
 
 @pytest.fixture
-def proxy(cluster, make_proxy):
-    return make_proxy(cluster)
-
-
-@pytest.fixture
 def reapd(make_reapd, proxy):
     return make_reapd(proxy.kubeconfig())
 

@@ -20,11 +20,6 @@ LEDGER = "/api/v1/namespaces/kube-system/configmaps/reapd"
 
 
 @pytest.fixture
-def proxy(cluster, make_proxy):
-    return make_proxy(cluster)
-
-
-@pytest.fixture
 def first(make_reapd, proxy):
     """Behind the proxy, with the enrolled account."""
     return make_reapd(proxy.kubeconfig())
