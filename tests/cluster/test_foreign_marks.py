@@ -2,7 +2,7 @@
 
 import re
 
-from support import ini, wait_until
+from support import ini
 from support.cluster import foreign_owner
 from support.fencing import NO_MASS_FAILURE, fencing
 from support.paths import ROOT
@@ -26,9 +26,7 @@ def test_a_workload_is_left_to_its_controller_however_that_shows(cluster, reapd,
     }
     for name, marks in {**managed, **deployed}.items():
         cluster.deployment(f"shop/{name}", **marks).crash_loop()
-    scaled = cluster.deployment("shop/scaled", replicas=2).scale(1, "redis-operator")
-    wait_until(lambda: len(scaled.pods()) == 1)
-    scaled.crash_loop()
+    cluster.deployment("shop/scaled", replicas=1).scale(2, "redis-operator").crash_loop()
 
     reapd.once(ini.crash_loop(MaxActions=0))
 
