@@ -2,7 +2,7 @@
 %global units reapd.service reapd-once.timer
 
 Name:           reapd
-Version:        0.1.0
+Version:        0.2.0
 Release:        1%{?dist}
 Summary:        Clears failing workloads, stuck pods and dead nodes from Kubernetes
 License:        ISC
@@ -106,5 +106,8 @@ fi
 %dir %attr(0750,reapd,reapd) /var/lib/reapd
 
 %changelog
+* Wed Dec 30 2026 The reapd authors <maintainers@reapd.invalid> - 0.2.0-1
+- Retry stopped workloads, repair nodes, and confine the account. CHANGELOG.md has the upgrade steps.
+
 * Fri Dec 25 2026 The reapd authors <maintainers@reapd.invalid> - 0.1.0-1
 - First release.
