@@ -88,6 +88,7 @@ fi
 %{_sbindir}/reapd
 %{_mandir}/man1/reapctl.1*
 %{_mandir}/man5/reapd.conf.5*
+%{_mandir}/man7/reapd-*.7*
 %{_mandir}/man8/reapd.8*
 %{_prefix}/lib/systemd/catalog/reapd.catalog
 %{_prefix}/lib/systemd/system/reapd.service

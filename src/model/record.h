@@ -34,7 +34,7 @@ typedef struct RecordDetail {
     bool announced;   /* it has been reported as unknown */
     bool closed;      /* it stays unknown, because no later read could tell what became of it */
     Intent intent;
-    json_object *evidence;   /* as docs/json.md has it */
+    json_object *evidence;   /* as reapd-json(7) has it */
     json_object *node;       /* the same: all that the undo of a removal needs */
     json_object *finalizers; /* that were removed */
     json_object *keys;       /* of the settings that changed */

@@ -8,7 +8,7 @@
 #include "base/loop.h"
 #include "base/text.h"
 
-/* docs/monitoring.md states these. */
+/* reapd(8) states these. */
 #define CLIENT_LIMIT 64
 #define CLIENT_LIFETIME (10 * SECOND)
 #define REQUEST_LIMIT ((size_t)16 << 10)

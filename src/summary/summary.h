@@ -1,4 +1,4 @@
-/* summary.h: what the history says of a period. docs/json.md has the result's fields. */
+/* summary.h: what the history says of a period. reapd-json(7) has the result's fields. */
 #pragma once
 
 #include "store/history.h"

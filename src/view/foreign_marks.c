@@ -1,4 +1,4 @@
-/* The marks by which other tools claim an object, or keep it from being disturbed. docs/guards.md lists them too. */
+/* The marks by which other tools claim an object, or keep it from being disturbed. reapd-guards(7) lists them. */
 #include <fnmatch.h>
 
 #include "view/reduce.h"

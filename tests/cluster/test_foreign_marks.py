@@ -5,7 +5,7 @@ import re
 from support import ini
 from support.cluster import foreign_owner
 from support.fencing import NO_MASS_FAILURE, fencing
-from support.paths import ROOT
+from support.paths import ROOT, manual_source
 
 NOT_EVICTABLE = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
 
@@ -82,6 +82,6 @@ def test_a_node_that_is_marked_or_managed_is_neither_removed_nor_fenced(cluster,
 
 def test_the_manual_lists_every_mark():
     keys = re.findall(r'^    \{ "([^"]+)", .*, "[^"]+" \},$', (ROOT / "src/view/foreign_marks.c").read_text(), re.M)
-    manual = (ROOT / "docs/guards.md").read_text()
+    manual = manual_source("reapd-guards.7")
     assert len(keys) > 40
-    assert [key for key in keys if f"`{key}" not in manual] == []
+    assert [key for key in keys if f"\\fB{key}" not in manual] == []

@@ -8,7 +8,7 @@ import subprocess
 
 from support import ini, wait_until
 from support.kubeconfigs import Kubeconfigs
-from support.paths import ROOT
+from support.paths import ROOT, manual_source
 from support.prometheus import Prometheus, Scrape, fetch, metrics_address
 
 LISTEN = ini.daemon(MetricsListen="127.0.0.1:0")
@@ -107,7 +107,10 @@ def test_the_metrics_tell_what_happened_and_feed_the_dashboard(cluster, make_rea
     lint = subprocess.run(["promtool", "check", "metrics"], input=scrape.text, capture_output=True, text=True)
     assert (lint.returncode, lint.stdout + lint.stderr) == (0, "")
     assert set(scrape.names) == {name for name, _, _ in scrape.series}
-    manual, rules = (ROOT / "docs/monitoring.md").read_text(), (ROOT / "etc/monitoring/alerts.yaml").read_text()
+    manual, rules = (
+        manual_source("reapd-monitoring.7").replace("\\fB", ""),
+        (ROOT / "etc/monitoring/alerts.yaml").read_text(),
+    )
     prefixed = r"\b(?:reapd|crashloop|terminating_pod_reaper|process)_\w+"
     assert set(re.findall(prefixed, manual)) == set(scrape.names) >= set(re.findall(prefixed, rules))
 

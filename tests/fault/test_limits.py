@@ -1,4 +1,4 @@
-"""Each limit of docs/limits.md: past it comes a clear refusal, within a cap on memory."""
+"""Each limit in reapd(8): past it comes a clear refusal, within a cap on memory."""
 
 import contextlib
 import gzip

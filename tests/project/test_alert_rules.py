@@ -5,7 +5,7 @@ import subprocess
 
 import yaml
 
-from support.paths import ROOT
+from support.paths import ROOT, manual_source
 
 RULES = ROOT / "etc/monitoring/alerts.yaml"
 PROD = '{cluster="prod"}'
@@ -89,5 +89,5 @@ def test_each_alert_fires_when_it_should_and_no_sooner(tmp_path):
 
 
 def test_the_manual_lists_every_alert():
-    manual = (ROOT / "docs/monitoring.md").read_text()
-    assert [name for name in re.findall(r"- alert: (\w+)", RULES.read_text()) if f"`{name}`" not in manual] == []
+    manual = manual_source("reapd-monitoring.7")
+    assert [name for name in re.findall(r"- alert: (\w+)", RULES.read_text()) if f"\\fB{name}\\fR" not in manual] == []

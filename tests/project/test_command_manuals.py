@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from support.installed import help_flags, run
-from support.paths import BUILD, REAPCTL, REAPD, ROOT
+from support.paths import BUILD, REAPCTL, REAPD, ROOT, manual_source
 
 
 def parts(text, macro):
@@ -15,7 +15,7 @@ def parts(text, macro):
 
 
 def manual(name):
-    return parts((ROOT / f"man/{name}.in").read_text().replace("\\-", "-"), "SH")
+    return parts(manual_source(name), "SH")
 
 
 def tags(text):
@@ -56,4 +56,4 @@ def test_every_action_and_result_is_in_the_manual(kind):
 
 
 def test_the_manuals_are_well_formed():
-    run("mandoc", "-Tlint", "-Wwarning", "reapctl.1", "reapd.conf.5", "reapd.8", cwd=BUILD / "man")
+    run("mandoc", "-Tlint", "-Wwarning", *(page.stem for page in (ROOT / "man").glob("*.in")), cwd=BUILD / "man")

@@ -1,8 +1,9 @@
-"""The README and docs/ lead to one another."""
+"""The README and docs/ lead to one another, and their settings are valid."""
 
 import re
 
 from support.paths import ROOT
+from support.probe import probe
 
 README = ROOT / "README.md"
 PAGES = sorted((ROOT / "docs").rglob("*.md"))
@@ -35,3 +36,12 @@ def test_every_link_leads_somewhere():
         if not path.exists() or (heading and heading not in headings(path))
     ]
     assert broken == []
+
+
+def test_every_example_is_a_valid_configuration(tmp_path):
+    examples = [example for page in PAGES for example in re.findall(r"(?ms)^```ini\n(.*?)^```", page.read_text())]
+    assert examples
+    for example in examples:
+        (tmp_path / "reapd.conf").write_text(example)
+        titles = {key.rpartition(".")[0] for key in probe("describe", tmp_path / "reapd.conf")}
+        assert titles == {"Daemon", *re.findall(r"(?m)^\[(.*)\]$", example)}

@@ -1,18 +1,18 @@
-"""reapd.conf(5) against the table of settings that the programs use."""
+"""reapd.conf(5) and reapd-guards(7) against the tables that the programs use."""
 
 import re
 
 import pytest
 
-from support.paths import ROOT
+from support.paths import manual_source
 from support.probe import probe
 
-MANUAL = (ROOT / "man/reapd.conf.5.in").read_text().replace("\\-", "-")
+MANUAL = manual_source("reapd.conf.5")
 RULES = ("CrashLoop", "StuckPods", "Nodes", "Repair")
 
 
-def parts(macro):
-    pieces = re.split(rf'^\.{macro} "?(.*?)"?$', MANUAL, flags=re.M)
+def parts(macro, manual):
+    pieces = re.split(rf'^\.{macro} "?(.*?)"?$', manual, flags=re.M)
     return dict(zip(pieces[1::2], pieces[2::2]))
 
 
@@ -22,7 +22,7 @@ def entries(text):
 
 def test_every_setting_is_in_the_manual_with_its_default():
     documented = {}
-    for heading, text in parts("SH").items():
+    for heading, text in parts("SH", MANUAL).items():
         for section in RULES if heading == "EVERY RULE" else re.findall(r"^\[(\w+)", heading):
             documented.setdefault(section, {}).update(entry.split("=", 1) for entry in entries(text))
 
@@ -30,7 +30,8 @@ def test_every_setting_is_in_the_manual_with_its_default():
 
 
 def test_every_guard_is_in_the_manual_under_the_right_heading():
-    documented = {guard: "Allow" in heading for heading, text in parts("SS").items() for guard in entries(text)}
+    groups = parts("SS", manual_source("reapd-guards.7"))
+    documented = {guard: "Allow" in heading for heading, text in groups.items() for guard in entries(text)}
 
     assert documented == probe("settings")["liftable"]
 

@@ -42,7 +42,7 @@ def test_the_packaged_programs_do_the_job(unpacked, cluster):
 def test_a_package_holds_all_the_parts(unpacked):
     names = {path.name.removesuffix(".gz") for path in unpacked.rglob("*")}
     assert {"reapd.service", "reapd-once.service", "reapd-once.timer", "reapd.catalog"} <= names
-    assert {"reapd.8", "reapctl.1", "reapd.conf.5", "_reapctl", "_reapd"} <= names
+    assert {page.stem for page in (ROOT / "man").glob("*.in")} | {"_reapctl", "_reapd"} <= names
     assert {path.name for path in (unpacked / "usr/share/bash-completion/completions").iterdir()} == {
         "reapd",
         "reapctl",
