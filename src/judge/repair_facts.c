@@ -1,6 +1,7 @@
 /* What the rule [Repair] needs to know. */
 #include "base/text.h"
 #include "judge/facts.h"
+#include "rules/repair.h"
 
 /* A host's own records tell only of the last few tries. */
 #define RECORDS_READ 20
@@ -60,6 +61,12 @@ typedef struct Tries {
     bool past_newest;
 } Tries;
 
+/* A reload, a pause or a failed read came between the step and its command. So the command has not failed. */
+static bool never_ran_command(const Record *record) {
+    return streq(record->detail.step, STEP_REBOOT_COMMAND) && record->result == RESULT_FAILED &&
+           !record->detail.command_ran;
+}
+
 static int note_try(void *userdata, const Record *record) {
     Tries *tries = userdata;
     if (record_is_open(record))
@@ -67,7 +74,7 @@ static int note_try(void *userdata, const Record *record) {
     if (!tries->past_newest && record->result != RESULT_DONE && record->time >= tries->step_began)
         tries->facts->setback = record->action;
     tries->past_newest = true;
-    if (tries->token && streq(record->detail.intent.token, tries->token))
+    if (tries->token && streq(record->detail.intent.token, tries->token) && !never_ran_command(record))
         tries->facts->outcome = record->result;
     return 0;
 }

@@ -28,6 +28,7 @@ typedef struct RecordDetail {
     int64_t revision; /* the number of a StatefulSet's last healthy revision */
     int64_t retry;    /* which retry of its hold it begins or ends, from 1 */
     Usec stopped_at;  /* the time in the annotations of a stop, retry or release, on the server's clock */
+    bool command_ran; /* a reboot got as far as its RebootCommand */
     bool elsewhere;   /* a pause or resume of another host, which has sent the notice */
     bool planned;     /* a pause that had not begun when it was given */
     bool in_incident; /* it is withheld for a cause that has a message of its own */

@@ -33,6 +33,7 @@ static char *plan_command(Action *action, const View *fresh, const Object *objec
 static void on_command_done(void *userdata, const ChildResult *result) {
     Action *action = userdata;
     remedy_of(action)->command = NULL;
+    action->record->detail.command_ran = true;
     if (result->status == 0) {
         text_setf(&action->record->message, "%s, and RebootCommand has run", action->record->message);
         action_succeed(action);
@@ -82,7 +83,7 @@ const Step step_mark_reboot = {
 };
 
 const Step step_reboot_command = {
-    "reboot-command",    BIT(ACTION_REBOOT),     .read = read_for_repair,         .plan = plan_command,
+    STEP_REBOOT_COMMAND, BIT(ACTION_REBOOT),     .read = read_for_repair,         .plan = plan_command,
     .send = run_command, .landed = has_rebooted, .may_have_landed = is_uncertain,
 };
 

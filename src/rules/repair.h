@@ -8,6 +8,7 @@
 #define STEP_MARK_FENCE "mark-fence"
 #define STEP_MARK_POWER_CYCLE "mark-power-cycle"
 #define STEP_MARK_REBOOT "mark-reboot"
+#define STEP_REBOOT_COMMAND "reboot-command"
 #define STEP_TAINT_REBOOTED "taint-rebooted"
 #define STEP_POWER_ON_REPAIRED "power-on-repaired"
 #define STEP_END_REPAIR "end-repair"

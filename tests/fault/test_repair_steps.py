@@ -10,6 +10,7 @@ from support import ini, wait_until
 from support.fencing import steps, tainted, wait_steps
 from support.paths import REAPD
 from support.programs import environment
+from support.proxy import lists, preceded_by
 from support.repair import RebootCommand, anywhere, boot, cordoned, machine, repair_of, repairing, sick, wait_step
 from support.shims import preload
 
@@ -60,6 +61,23 @@ def test_a_repair_is_finished_whenever_reapd_is_killed(other_cluster, make_reapd
     assert not seen & {"quarantined", "left-off"} and len(seen) > 2
     assert len(node.annotations()["reapd/repairs"].split(",")) == 1
     assert path != "command" or agent.calls(node) == []
+
+
+def test_a_reboot_command_that_never_ran_has_not_failed(cluster, make_reapd, proxy, agent, tmp_path):
+    command, node = RebootCommand(tmp_path), sick(cluster, "metal-1")
+    reapd = make_reapd(proxy.kubeconfig())
+    proxy.on(
+        lambda exchange: lists("nodes")(exchange) and repair_of(node).get("step") == "rebooting",
+        preceded_by(lambda _: reapd.ctl.run("pause")),
+    )
+    reapd.start(*anywhere(agent, RebootCommand=command.setting))
+    wait_until(lambda: "reboot failed" in steps(reapd.ctl, node))
+    assert command.arguments(node) == []
+
+    reapd.ctl.run("resume")
+
+    wait_until(lambda: "reboot done" in steps(reapd.ctl, node))
+    assert (command.arguments(node), agent.calls(node)) == (["metal-1"], [])
 
 
 def test_the_standby_powers_on_what_the_other_host_powered_off(cluster, make_reapd, agent):
