@@ -10,10 +10,10 @@ import time
 
 from soak import checks, stories
 from soak.faults import Faults
+from soak.stage import Stage
 from support import ini, wait_until
 from support.cluster import Cluster
 from support.control_plane import ControlPlane
-from support.fence_agent import FenceAgent
 from support.programs import Reapd
 from support.prometheus import Scrape
 from support.receiver import Receiver
@@ -22,7 +22,7 @@ from support.receiver import Receiver
 TURN = 1
 PATIENCE = 240
 PERIODS = {"story": 1.5, "look": 5, "reload": 30, "kill": 25, "restart": 180}
-RUNNING_LIMIT = 20
+RUNNING_LIMIT = 30
 
 
 class Story:
@@ -33,28 +33,30 @@ class Story:
     def advance(self):
         """False once it has ended."""
         if self._condition():
-            self._condition = next(self._steps, None)
+            self._condition, self._deadline = next(self._steps, None), time.monotonic() + PATIENCE
         elif time.monotonic() > self._deadline:
-            raise AssertionError(f"{self.name} still waits at line {self._steps.gi_frame.f_lineno} of stories.py")
+            # Thrown into the story, it has a traceback that shows where.
+            self._steps.throw(AssertionError(f"{self.name} has waited for {PATIENCE} s"))
         return self._condition is not None
 
 
 class Soak:
     def __init__(self, plane, reapd, receiver, seed):
         self.reapd, self.seed, self.dice = reapd, seed, random.Random(f"{seed} timing")
-        self.cluster, self.agent = Cluster(plane), FenceAgent(reapd.directory)
-        self.stage = stories.Stage(self.cluster, reapd, self.agent)
+        self.cluster = Cluster(plane)
+        self.stage = Stage(self.cluster, reapd)
         outlets = ini.daemon(MetricsListen="127.0.0.1:0"), ini.section("Notify", Type="slack", URL=receiver.url)
-        self.faults = Faults(plane, reapd, (*stories.rules(self.agent), *outlets), random.Random(f"{seed} faults"))
+        self.faults = Faults(plane, reapd, (*self.stage.rules(), *outlets), random.Random(f"{seed} faults"))
         self.bystanders = stories.bystanders(self.stage)
         self.running, self.told, self.samples = [], 0, []
 
     def begin_story(self):
-        """The seed decides each story, but not how they interleave."""
+        """One of each comes first. The seed decides each story, but not how they interleave."""
         if len(self.running) < RUNNING_LIMIT:
+            untold = list(stories.STORIES)[self.told :]
             self.told += 1
             dice = random.Random(f"{self.seed} {self.told}")
-            [tell] = dice.choices(list(stories.STORIES), stories.STORIES.values())
+            [tell] = untold[:1] or dice.choices(list(stories.STORIES), stories.STORIES.values())
             self.running.append(Story(tell, self.stage, f"{tell.__name__.replace('_', '-')}-{self.told}", dice))
 
     def look(self):
@@ -96,7 +98,7 @@ class Soak:
         self.stage.expect(None, "pause")
         faults.start_reapd(elect=False)
         for each in self.bystanders:
-            assert self.reapd.ctl.verdict(each) in ("withheld", "ignored"), f"nothing but time protects {each}"
+            assert self.reapd.ctl.verdict(each) in ("withheld", "ignored", "held"), f"nothing but time protects {each}"
         # With an election, a killed reapd waits 15 s for its own Lease.
         self.churn(seconds / 3, **events, kill=lambda: faults.kill_reapd(elect=self.dice.random() < 0.25))
         faults.kill_reapd(elect=True)
@@ -107,20 +109,21 @@ class Soak:
         while self.running:
             self.turn()
         with contextlib.suppress(AssertionError):
-            wait_until(lambda: not self.reapd.ctl.history(result="unknown"), timeout=90)
+            wait_until(lambda: not checks.unsettled(self.reapd.ctl.history(result="unknown")), timeout=90)
         self.reapd.stop()
         print(f"{self.told} stories, {describe(faults.counts)} in all.")
 
-    def findings(self):
+    def findings(self, minutes):
         history = self.reapd.ctl.history("--limit", "1000000")
         writes = [each for each in self.cluster.writes() if each.resource not in ("leases", "configmaps")]
-        calls = (self.agent.directory / "calls").read_text().splitlines()
+        calls = (self.stage.agent.directory / "calls").read_text().splitlines()
+        rebooted = [path.stem for path in self.stage.reboot_command.directory.glob("*.reboots")]
         return {
             "audit log": checks.audit_log_matches_history(history, writes, self.faults.server_deaths),
-            "power": checks.power_matches_history(history, calls),
+            "power": checks.power_matches_history(history, calls, rebooted),
             "actions": checks.history_matches_stories(history, self.stage.expected),
-            "bystanders": checks.bystanders_are_untouched(self.bystanders, writes),
-            "memory": checks.memory_stays_flat(self.samples),
+            "bystanders": checks.bystanders_are_untouched(self.bystanders, writes, calls, rebooted),
+            "memory": checks.memory_stays_flat(self.samples, minutes),
             "descriptors": checks.descriptors_stay_flat(self.samples),
         }
 
@@ -159,7 +162,7 @@ def main():
         stack.callback(lambda: passed or keep_evidence(plane, reapd))
         soak = Soak(plane, reapd, receiver, arguments.seed)
         soak.run(arguments.minutes * 60)
-        passed = report(soak.findings())
+        passed = report(soak.findings(arguments.minutes))
     return 0 if passed else 1
 
 

@@ -1,5 +1,6 @@
 """What must hold at the end of a soak. Each check returns what it measured, and a list of problems."""
 
+import json
 import os
 import re
 from collections import Counter
@@ -7,9 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
+from soak.stage import COMMANDED, REPAIRED
 from support import parse_time
 
 MEMORY_ALLOWANCE_KIB = 256
+# In a shorter soak the database is still growing into SQLite's page cache.
+MEMORY_MINUTES = 20
 DESCRIPTOR_ALLOWANCE = 2
 # The server logs a request after it has carried it out, so one that is killed can leave a write out.
 UNLOGGED_SECONDS = 2
@@ -23,8 +27,16 @@ VERBS = {
     "taint": "patch",
     "untaint": "patch",
     "restore": "patch",
+    "retry": "patch",
+    "retry-failed": "patch",
+    "release": "patch",
+    "cordon": "patch",
+    "uncordon": "patch",
+    "quarantine": "patch",
 }
-POWER = {"fence": "off", "power-on": "on"}
+POWER = {"fence": "off", "reboot": "off", "power-on": "on"}
+# A repair notes each switch of power, and each RebootCommand, in the Node's annotation. By the step that it writes:
+MARKS = {"fencing": "fence", "power-cycling": "reboot", "rebooting": "reboot", "booting": "power-on"}
 NOT_ACTIONS = {"failing", "recovered", "changed", "released", "configure"}
 
 
@@ -61,6 +73,15 @@ def _is_done(record):
     return record["result"] == "done" or "nothing shows whether the write landed" in record["message"]
 
 
+def _is_interrupted_drain(record):
+    """It stays unknown, since nothing shows which pods it had evicted."""
+    return (record["action"], record["result"]) == ("drain", "unknown") and "was interrupted" in record["message"]
+
+
+def unsettled(history):
+    return [each for each in history if each["result"] == "unknown" and not _is_interrupted_drain(each)]
+
+
 def _done(history):
     repeated = _repeated_fences(history)
     return [
@@ -70,67 +91,114 @@ def _done(history):
     ]
 
 
-def _write_of(record):
-    """As the audit log has it."""
-    verb = "create" if (record["action"], record["kind"]) == ("restore", "Node") else VERBS[record["action"]]
-    return f"{verb} {record['kind'].lower()}s {'/'.join(filter(None, (record['namespace'], record['name'])))}"
+def _writes_of(record):
+    """As _name_of() has them."""
+    action, name = record["action"], "/".join(filter(None, (record["namespace"], record["name"])))
+    if action == "drain":
+        return [f"create pods/eviction {pod}" for pod in record["message"].split(". It waits for")[0].split(", ")]
+    if action in POWER:
+        return [f"mark {action} {name}"] if record["policy"] in (REPAIRED, COMMANDED) else []
+    if action not in VERBS:
+        return []
+    registers = (action, record["kind"]) == ("restore", "Node") and "repair" not in record["message"]
+    return [f"{'create' if registers else VERBS[action]} {record['kind'].lower()}s {name}"]
+
+
+def _annotations(write):
+    return (write.body or {}).get("metadata", {}).get("annotations") or {}
+
+
+def _name_of(write):
+    step = json.loads(_annotations(write).get("reapd/repair") or "{}").get("step")
+    return f"mark {MARKS[step]} {write.name}" if step in MARKS and "spec" not in write.body else str(write)
 
 
 def _only_annotates(write):
     """Setting a workload's annotations right has no record."""
-    return write.verb == "patch" and write.resource != "nodes" and "spec" not in (write.body or {})
+    on_workload = write.verb == "patch" and write.resource != "nodes"
+    return on_workload and "spec" not in (write.body or {}) and not _annotations(write).get("reapd/released-at")
 
 
 def audit_log_matches_history(history, writes, server_deaths):
     writes = [write for write in writes if not _only_annotates(write)]
-    landed = [str(write) for write in writes if write.code < 300]
-    records = [record for record in _done(history) if record["action"] in VERBS]
-    recorded = list(map(_write_of, records))
+    landed = [_name_of(write) for write in writes if write.code < 300]
+    records = _done(history)
+    recorded = [write for record in records for write in _writes_of(record)]
     excused = [
-        _write_of(record)
+        write
         for record in records
+        for write in _writes_of(record)
         if any(abs(parse_time(record["time"]) - death) <= UNLOGGED_SECONDS for death in server_deaths)
     ]
     # The server says 504 of a write whose sender died, whether or not it went on to land.
-    abandoned = (Counter(recorded) - Counter(landed)) & Counter(str(write) for write in writes if write.code == 504)
+    timed_out = Counter(_name_of(write) for write in writes if write.code == 504)
+    abandoned = (Counter(recorded) - Counter(landed)) & timed_out
     landed += abandoned.elements()
     unlogged = Counter(recorded) - Counter(landed)
+    # A pod's name begins with that of its node.
+    interrupted = tuple(f"{record['name']}-" for record in history if _is_interrupted_drain(record))
+    unnamed = [each for each in landed if "/eviction " in each and each.rsplit("/", 1)[1].startswith(interrupted)]
+    # A fault can come between a repair's mark and its switch, which then fails and is tried again.
+    marked = [
+        write
+        for each in history
+        if each["action"] in POWER and each["result"] == "failed"
+        for write in _writes_of(each)
+    ]
     return (
-        f"{len(landed)} writes, {len(records)} records, {sum((unlogged & Counter(excused)).values())} unlogged as "
-        f"the server died, {sum(abandoned.values())} logged as 504; {len(writes) - len(landed)} more were refused",
-        _unmatched(landed, recorded, "a write without a record")
+        f"{len(landed)} writes, {len(recorded)} recorded, {sum((unlogged & Counter(excused)).values())} unlogged as "
+        f"the server died, {sum(abandoned.values())} logged as 504, {len(interrupted)} drains interrupted; "
+        f"{len(writes) - len(landed)} more were refused",
+        _unmatched(landed, recorded + unnamed + marked, "a write without a record")
         + _unmatched(unlogged, excused, "a record without a write")
-        + [f"never settled: record {record['id']}" for record in history if record["result"] == "unknown"],
+        + [f"never settled: record {record['id']}" for record in unsettled(history)],
     )
 
 
-def power_matches_history(history, agent_calls):
-    """An agent's run may be repeated after a kill, which changes nothing."""
-    switched = {tuple(call.split()) for call in agent_calls if not call.endswith(" status")}
-    recorded = [(record["name"], POWER[record["action"]]) for record in _done(history) if record["action"] in POWER]
+def _switch_of(record):
+    by_command = record["action"] == "reboot" and record["policy"] == COMMANDED
+    return record["name"], "command" if by_command else POWER[record["action"]]
+
+
+def power_matches_history(history, agent_calls, rebooted):
+    """An agent's run or a command may be repeated after a kill, which changes nothing."""
+    switched, last = [(name, "command") for name in rebooted], {}
+    for name, action in (call.split() for call in agent_calls if not call.endswith(" status")):
+        if last.get(name) != action:
+            switched.append((name, action))
+        last[name] = action
+    done = [record for record in _done(history) if record["action"] in POWER]
+    recorded = list(map(_switch_of, done))
+    needed = [_switch_of(record) for record in done if "it was on already" not in record["message"]]
     return (
-        f"{len(switched)} switches, {len(recorded)} records, {len(_repeated_fences(history))} fences repeated",
+        f"{len(switched)} switches and commands, {len(recorded)} records, "
+        f"{len(_repeated_fences(history))} fences repeated",
         _unmatched(switched, recorded, "a switch without a record")
-        + _unmatched(recorded, switched, "a record without a switch"),
+        + _unmatched(needed, switched, "a record without a switch"),
     )
 
 
 def history_matches_stories(history, expected):
-    done = [(record["action"], record["name"]) for record in _done(history)]
+    done = [(record["action"], record["name"]) for record in _done(history) if record["action"] != "drain"]
+    # A fault can split a drain into several passes.
+    passes = [record for record in history if record["action"] == "drain"]
+    done += {("drain", record["name"]) for record in passes if _is_done(record) or _is_interrupted_drain(record)}
     counts = Counter(action for action, _ in done)
     return (
         ", ".join(f"{count} {action}" for action, count in counts.most_common()),
         _unmatched(expected, done, "not done")
         + _unmatched(done, expected, "done without cause")
-        + [f"never provoked: {action}" for action in (*VERBS, *POWER) if action not in counts],
+        + [f"never provoked: {action}" for action in (*VERBS, *POWER, "drain") if action not in counts],
     )
 
 
-def bystanders_are_untouched(bystanders, writes):
+def bystanders_are_untouched(bystanders, writes, agent_calls, rebooted):
     names = {each.name for each in bystanders}
+    switched = [call.split()[0] for call in agent_calls if not call.endswith(" status")]
     return (
         f"{len(names)} objects",
         [f"sent: {write}" for write in writes if write.name in names]
+        + [f"switched or rebooted: {name}" for name in switched + rebooted if name in names]
         + [f"gone: {each}" for each in bystanders if not each.exists()],
     )
 
@@ -146,8 +214,11 @@ def _stays_flat(values, summary, allowance, unit):
     )
 
 
-def memory_stays_flat(samples):
-    return _stays_flat([sample.memory for sample in samples], median, MEMORY_ALLOWANCE_KIB, "KiB")
+def memory_stays_flat(samples, minutes):
+    measured, problems = _stays_flat([sample.memory for sample in samples], median, MEMORY_ALLOWANCE_KIB, "KiB")
+    if minutes < MEMORY_MINUTES:
+        return f"{measured}, which only a soak of {MEMORY_MINUTES} minutes or more judges", []
+    return measured, problems
 
 
 def descriptors_stay_flat(samples):

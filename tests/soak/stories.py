@@ -5,95 +5,12 @@ calls for, and removes its objects, so that the cluster does not grow. There are
 most of a minute to recover from each restart of the API server.
 """
 
-import subprocess
-
-from support import ini
+from soak import repairs
+from soak.stage import ASIDE, COMMANDED, DRAIN, NAMESPACES, OUT_OF_SERVICE, REPAIRED, RETRIED
+from support import ago
 from support.cluster import foreign_owner, pod_spec
-from support.objects import NODE_LEASES
-from support.paths import REAPCTL
-from support.programs import check_exit, environment
-
-OUT_OF_SERVICE = "node.kubernetes.io/out-of-service=nodeshutdown:NoExecute"
-DRAIN = "example.com/drain"
-# No rule selects this pool. A node waits in it while a story takes several steps, which a rule might overtake.
-ASIDE = {"pool": "aside"}
-NAMESPACES = ("shop", "blog", "mail")
-
-
-def rules(agent):
-    common = {"Clusters": ini.CLUSTER, "MaxActions": "100/10s"}
-    return (
-        ini.cluster(MaxUnhealthy="100%"),
-        ini.crash_loop(MinFailing="2s", RestoreOnChange="yes", Allow="shared-failure", **common),
-        ini.stuck_pods(ExtraGrace="1s", **common),
-        ini.nodes(NodeLabelSelector="!pool", DeletionTimeout="3s", RemovableFinalizers=DRAIN, **common),
-        ini.nodes("spare", NodeLabelSelector="pool=spare", Reap="empty", MinEmptyDuration="2s", **common),
-        ini.nodes("fenced", NodeLabelSelector="pool=fenced", Reap="", FenceAfter="3s", MaxFences=0, **common),
-        agent.section(),
-    )
-
-
-class Stage:
-    """What the stories share. `expected` has (action, name) for each record that should end as done."""
-
-    def __init__(self, cluster, reapd, agent):
-        self.cluster, self.reapd, self.agent = cluster, reapd, agent
-        self.expected = []
-
-    def expect(self, name, *actions):
-        self.expected += [(action, name) for action in actions]
-
-    def workload(self, kind, full_name, replicas=1, **metadata):
-        """The workload, its pods, and what stands between them."""
-        cluster, name = self.cluster, full_name.split("/")[1]
-        apps, labels = f"/apis/apps/v1/namespaces/{full_name.split('/')[0]}", {"app": name}
-        template = {"metadata": {"labels": labels}, "spec": pod_spec(name)}
-        spec = {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template}
-        cluster.namespace(full_name.split("/")[0])
-        if kind == "cronjob":
-            workload = cluster.cronjob(full_name, **metadata)
-            between = [workload.run()]
-        else:
-            workload = cluster.create(f"{apps}/{kind}s", {"metadata": {"name": name, **metadata}, "spec": spec})
-            owners = [workload.owner_reference()]
-            child = {"metadata": {"name": name, "labels": labels, "ownerReferences": owners}, "spec": spec}
-            between = [cluster.create(f"{apps}/replicasets", child)] if kind == "deployment" else []
-            status = {"observedGeneration": 1, "replicas": replicas, "updatedReplicas": replicas}
-            cluster.api.patch(f"{workload.path}/status", {"status": status})
-        owner = [workload, *between][-1].owner_reference()
-        return workload, [cluster.pod(f"{full_name}-{each}", [owner], labels) for each in range(replicas)], between
-
-    def remove(self, *objects):
-        for each in objects:
-            self.cluster.api.delete(each.path, gracePeriodSeconds=0, propagationPolicy="Background")
-
-    def remove_node(self, name):
-        for path in (f"/api/v1/nodes/{name}", f"{NODE_LEASES}/{name}"):
-            if self.cluster.api.find(path):
-                self.cluster.api.delete(path)
-
-    def recorded(self, name, action, result="done"):
-        records = self.reapd.ctl.history("--limit", "1000", "--since", "10m", action=action, result=result)
-        return any(record["name"] == name for record in records)
-
-    def order(self, action, name, *arguments):
-        """Runs reapctl in the background, where faults can hit it, until the history has its record."""
-        self.expect(name, action)
-        while True:
-            with subprocess.Popen(
-                [REAPCTL, *arguments, "--cluster", ini.CLUSTER],
-                env=environment(**self.reapd.env),
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.PIPE,
-                errors="replace",
-            ) as command:
-                yield lambda command=command: command.poll() is not None
-                check_exit(f"reapctl {arguments}", command.returncode, command.stderr.read(), None)
-            if command.returncode != 0:
-                yield lambda: not self.recorded(name, action, "unknown")
-            if command.returncode == 0 or self.recorded(name, action):
-                return
+from support.repair import sick
+from support.workloads import ANNOTATION_PREFIX
 
 
 def is_down(workload):
@@ -103,7 +20,7 @@ def is_down(workload):
 
 def failing_workload(stage, name, dice):
     kind, replicas = dice.choice(("deployment", "statefulset", "cronjob")), dice.randint(1, 3)
-    ending = dice.choice(("restore", "restore", "new image", "by hand", "deleted"))
+    ending = dice.choice(("restore", "restore", "new image", "by hand", "release", "deleted"))
     workload, pods, between = stage.workload(kind, f"{dice.choice(NAMESPACES)}/{name}", replicas)
     was = {"suspend": False} if kind == "cronjob" else {"replicas": replicas}
     for pod in pods:
@@ -121,9 +38,64 @@ def failing_workload(stage, name, dice):
         yield lambda: not is_down(workload)
     elif ending == "by hand":
         workload.patch({"spec": was}, "kubectl")
-    assert ending == "deleted" or was.items() <= workload.get()["spec"].items(), f"{name} did not return to {was}"
+    elif ending == "release":
+        yield from stage.order("release", name, "release", workload.ref, "-n", workload.namespace)
+        assert is_down(workload), f"{name} was started by its release"
+    assert ending in ("release", "deleted") or was.items() <= workload.get()["spec"].items(), (
+        f"{name} did not return to {was}"
+    )
     yield lambda: True
     stage.remove(*between, workload)
+
+
+def retried_workload(stage, name, dice, failures, ending):
+    """It is stopped, so many retries fail, and the next one has that ending."""
+    kind, replicas = dice.choice(("deployment", "statefulset")), dice.randint(1, 3)
+    workload, pods, between = stage.workload(kind, f"{RETRIED}/{name}", replicas)
+
+    def retries():
+        return int(workload.annotations().get("reapd/retries", 0))
+
+    seen = 0
+    for _ in range(1 + failures):
+        for pod in pods:
+            pod.set_log(f"{name} cannot start\n" * 50).crash_loop(since=0)
+        # After a fault the story may be so late that the next retry has found the old pods, and even failed on them.
+        yield lambda seen=seen: is_down(workload) or retries() > seen
+        stage.remove(*pods)
+        # The new status makes reapd read again, if it was about to act on those pods.
+        stage.pods(workload, between, 0)
+        yield lambda: not is_down(workload)
+        seen, started = retries(), workload.get()["spec"]["replicas"]
+        assert started == (1 if kind == "deployment" else replicas), f"{name} was retried with {started} replicas"
+        pods = stage.pods(workload, between, started)
+    stage.expect(name, "scale-down", *["retry"] * seen, *["retry-failed"] * (seen - 1))
+
+    if ending == "heals":
+        for pod in pods:
+            pod.healthy(since=0)
+        stage.expect(name, "restore")
+        yield lambda: not retries()
+    else:
+        yield from stage.order(ending, name, ending, workload.ref, "-n", RETRIED)
+    stage.remove(*pods)
+    for _ in range(6):
+        left = workload.get()["spec"]["replicas"]
+        assert left == (0 if ending == "release" else replicas), f"{name} has {left} replicas after: {ending}"
+        yield lambda: True
+    stage.remove(*between, workload)
+
+
+def retry_that_heals(stage, name, dice):
+    yield from retried_workload(stage, name, dice, 0, "heals")
+
+
+def retry_that_fails(stage, name, dice):
+    yield from retried_workload(stage, name, dice, dice.randint(1, 2), dice.choice(("heals", "restore")))
+
+
+def released_workload(stage, name, dice):
+    yield from retried_workload(stage, name, dice, dice.randint(0, 1), "release")
 
 
 def stuck_pods(stage, name, dice):
@@ -206,6 +178,13 @@ STORIES = {
     node_that_is_off: 2,
     terminating_node: 1,
     paused_pod: 1,
+    retry_that_heals: 2,
+    retry_that_fails: 2,
+    released_workload: 1,
+    repairs.silent_node: 2,
+    repairs.sick_node: 2,
+    repairs.node_that_fails_again: 1,
+    repairs.blocked_drain: 1,
 }
 
 
@@ -222,6 +201,11 @@ def bystanders(stage):
         pod.crash_loop()
     with_disk, with_state = cluster.node("with-disk"), cluster.node("with-state")
     cluster.claim("shop/disk", local_to=with_disk)
+    repaired, master = {"pool": REPAIRED}, {"node-role.kubernetes.io/control-plane": ""}
+    last_copy = sick(cluster, "sick-with-disk", labels=repaired)
+    cluster.claim("shop/last-copy", local_to=last_copy)
+    marks = {"scaled-down-reason": "it crashed", "scaled-down-at": ago("1d"), "previous-replicas": "2"}
+    theirs = {ANNOTATION_PREFIX + key: value for key, value in marks.items()}
     return [
         *(workload for workload, _, _ in workloads),
         cluster.stuck_pod("shop/ignored-pod", labels=ignored),
@@ -233,6 +217,13 @@ def bystanders(stage):
         with_state.unreachable(),
         cluster.node("cordoned").cordon().unreachable(),
         cluster.node("cordoned-with-device", labels={"pool": "fenced"}).cordon().unreachable(),
-        cluster.node("master", labels={"node-role.kubernetes.io/control-plane": ""}).unreachable(),
+        cluster.node("master", labels=master).unreachable(),
         cluster.node("ignored-node", labels=ignored).unreachable(),
+        stage.workload("deployment", f"{RETRIED}/stopped-by-another", 0, annotations=theirs)[0],
+        last_copy,
+        sick(cluster, "sick-cordoned", labels={"pool": COMMANDED}).cordon(),
+        sick(cluster, "sick-master", labels={**repaired, **master}),
+        sick(cluster, "sick-ignored", labels={**repaired, **ignored}),
+        cluster.node("silent-cordoned", labels=repaired).cordon().unreachable(),
+        cluster.node("silent-ignored", labels={**repaired, **ignored}).unreachable(),
     ]
