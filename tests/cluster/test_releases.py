@@ -10,18 +10,9 @@ import pytest
 
 from support import ini, parse_time, wait_until
 from support.fence_agent import FenceAgent
-from support.release import RELEASES, Run, settings_of
+from support.release import RELEASES, Run, settings_of, within
 
 every_release = pytest.mark.parametrize("release", sorted(RELEASES.iterdir()), ids=lambda path: path.name)
-
-
-def within(old, new):
-    """`new`, less the fields that were added since `old`."""
-    if isinstance(old, dict) and isinstance(new, dict):
-        return {key: within(old[key], new[key]) for key in old if key in new}
-    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
-        return list(map(within, old, new))
-    return new
 
 
 def query(reapd, statement, *values):

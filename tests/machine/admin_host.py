@@ -1,11 +1,16 @@
 """A machine from tools/lab/machine, used as an operator's admin host."""
 
+import contextlib
 import json
 import os
 import shlex
 import subprocess
 from pathlib import Path
 
+import pytest
+
+from support.cluster import Cluster
+from support.control_plane import ControlPlane
 from support.paths import ROOT
 from support.timing import wait_until
 
@@ -15,6 +20,33 @@ PATIENCE = 300  # the processor is emulated
 
 def machine(*arguments, **options):
     return subprocess.run([ROOT / "tools/lab/machine", *arguments], **{"check": True, **options})
+
+
+def released(pattern, release="MACHINE_RELEASE"):
+    [path] = Path(os.environ[release]).resolve().glob(pattern)
+    return path
+
+
+@contextlib.contextmanager
+def reachable_cluster(controllers, make_plane=ControlPlane):
+    """On an address that the machines reach."""
+    machine("network")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LAB_ADDRESS", ADDRESS)
+        plane = make_plane(controllers)
+    with contextlib.closing(plane):
+        yield Cluster(plane)
+
+
+@contextlib.contextmanager
+def booted_host(directory):
+    host = AdminHost(directory)
+    try:
+        host.boot()
+        yield host
+    finally:
+        host.cut_power()
+        (directory / "disk").unlink()
 
 
 class AdminHost:
@@ -55,7 +87,9 @@ class AdminHost:
         members = [word for name, path in files.items() for word in ("-C", path.parent, name)]
         archive = subprocess.run(["tar", "-c", *members], stdout=subprocess.PIPE, check=True).stdout
         self.run("rm -rf /tmp/debs; mkdir /tmp/debs; tar -xC /tmp/debs", input=archive)
-        return self.run("DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends /tmp/debs/*.deb")
+        install = "apt-get install -y --no-install-recommends --allow-downgrades /tmp/debs/*.deb"
+        # If dpkg asks about a changed configuration file, Enter keeps it.
+        return self.run(f"DEBIAN_FRONTEND=noninteractive {install}", input=b"\n")
 
     def unit(self, field, name="reapd"):
         return self.run(f"systemctl show --value -p {field} {name}")

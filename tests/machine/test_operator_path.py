@@ -1,49 +1,31 @@
 """From apt install to apt purge, under real systemd. One story: each test starts where the one before ended."""
 
-import contextlib
 import json
 import os
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
 import yaml
-from admin_host import ADDRESS, AdminHost, machine
+from admin_host import booted_host, reachable_cluster, released
 
 from support import ini
-from support.cluster import Cluster
-from support.control_plane import ControlPlane
 
 LIVE = "/etc/reapd/reapd.conf.d/50-live.conf"
 EXTRA = "/etc/reapd/reapd.conf.d/60-extra.conf"
 MEMBER, STRANGER = "member", "nobody"
 
 
-def released(pattern):
-    [path] = Path(os.environ["MACHINE_RELEASE"]).resolve().glob(pattern)
-    return path
-
-
 @pytest.fixture(scope="module")
 def prod():
-    machine("network")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("LAB_ADDRESS", ADDRESS)
-        plane = ControlPlane()
-    with contextlib.closing(plane):
-        yield Cluster(plane)
+    with reachable_cluster("workload") as cluster:
+        yield cluster
 
 
 @pytest.fixture(scope="module")
 def booted(tmp_path_factory):
-    host = AdminHost(tmp_path_factory.mktemp("machine"))
-    try:
-        host.boot()
+    with booted_host(tmp_path_factory.mktemp("machine")) as host:
         yield host
-    finally:
-        host.cut_power()
-        (host.directory / "disk").unlink()
 
 
 @pytest.fixture
@@ -54,6 +36,11 @@ def host(booted):
 
 def scale_downs(host, **options):
     return host.reapctl("history --action scale-down --result done", **options)
+
+
+def wait_until_read(host, name):
+    """It is a second name for prod, which reapd can know only once it has read the cluster."""
+    host.wait(lambda: "two names" in host.run(f"reapctl status --cluster {name} || :"))
 
 
 def test_installing_starts_nothing(host):
@@ -165,7 +152,7 @@ def test_a_kubeconfig_that_only_root_can_read_is_taken_in(host, prod):
     host.wait(lambda: "chown reapd /etc/reapd/clusters/copied" in host.attempt("reapctl status")[1])
     host.run("systemctl reload reapd")
 
-    host.wait_fresh("copied")
+    wait_until_read(host, "copied")
     host.run("cat /etc/reapd/clusters/copied", user=MEMBER, status=1)
     host.run(f"rm /etc/reapd/clusters/copied {EXTRA}; systemctl reload reapd")
 
@@ -189,8 +176,7 @@ def test_an_exec_plugin_and_a_systemd_credential_work_in_the_sandbox(host):
     host.run("systemctl daemon-reload; systemctl restart reapd")
 
     try:
-        # Only a cluster that was read can be known as a second name.
-        host.wait(lambda: "two names" in host.run("reapctl status --cluster plugged || :"))
+        wait_until_read(host, "plugged")
         host.run("systemctl reload reapd")
         checked = host.reapctl("check --cluster plugged", status=1)
         assert checked["daemon"]

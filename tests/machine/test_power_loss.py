@@ -5,10 +5,9 @@ import os
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
-from admin_host import PATIENCE, AdminHost, machine
+from admin_host import PATIENCE, AdminHost, machine, released
 from servers import PASSWORD, beating, bmc_of, ready_condition
 
 from support import ini, parse_time, wait_until
@@ -45,7 +44,7 @@ def machines(prod, tmp_path):
         with ThreadPoolExecutor() as pool:
             node = pool.submit(start_node, server, prod.admin_kubeconfig)
             host.boot()
-            host.apt_install("reapd", *Path(os.environ["MACHINE_RELEASE"]).resolve().glob("reapd_*.deb"))
+            host.apt_install("reapd", released("reapd_*.deb"))
             host.apt_install("fence-agents")
             node.result()
         yield host, server

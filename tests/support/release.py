@@ -25,6 +25,15 @@ def settings_of(release):
     return json.loads(json.dumps(described).replace(f"{release}/", ""))
 
 
+def within(old, new):
+    """`new`, less the fields that were added since `old`."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return {key: within(old[key], new[key]) for key in old if key in new}
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        return list(map(within, old, new))
+    return new
+
+
 def pack_run(release, state, rules, objects, printed):
     files = {
         **{
