@@ -27,7 +27,7 @@ lab_packages=(ca-certificates curl: openssl tar gzip util-linux)
 # shellcheck disable=SC2034 # for tools/test and tools/coverage
 test_packages=(
     python3-pytest python3-pytest-xdist python3-yaml:python3-pyyaml python3-cryptography :libasan :libubsan
-    fence-agents:fence-agents-ipmilan ipmitool python3-pyghmi
+    fence-agents:fence-agents-ipmilan ipmitool python3-pyghmi :fence-agents-ifmib snmp:net-snmp-utils snmpd:net-snmp
 )
 # shellcheck disable=SC2034
 python=/usr/bin/python3 # the one for which those packages are installed

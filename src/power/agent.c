@@ -1,6 +1,7 @@
 #include "power/agent.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <unistd.h>
 
 #include "base/child.h"
@@ -9,6 +10,7 @@
 #include "base/text.h"
 #include "power/ipmitool.h"
 #include "power/scrub.h"
+#include "power/snmp.h"
 
 #define STATUS_ON 0
 #define STATUS_OFF 2
@@ -17,7 +19,8 @@ struct Agent {
     char *title; /* "fence_ipmilan action=off" */
     bool reads;
     char **secrets;
-    char **environment; /* only for an agent that runs ipmitool */
+    bool runs_ipmitool, runs_snmp;
+    char **environment; /* only for those */
     char *doubt;        /* about the password */
     Child *child;
     char *refusal; /* why it was not started */
@@ -40,13 +43,25 @@ static bool is_secret(const char *key) {
     return false;
 }
 
+static const char *own_path(void) {
+    static char self[PATH_MAX];
+    if (*self)
+        return self;
+    /* After an upgrade the link says "(deleted)", and the new program is in the same place. */
+    if (readlink("/proc/self/exe", self, sizeof self - 1) > 0 && endswith(self, " (deleted)"))
+        self[strlen(self) - strlen(" (deleted)")] = '\0';
+    return self;
+}
+
 static int add_option(Agent *agent, Buffer *input, const char *key, const char *value) {
     if (strpbrk(value, "\r\n"))
         return fail(&agent->refusal, -EINVAL, "the %s has more than one line", key);
     if (is_secret(key) && *value)
         strv_add(&agent->secrets, value);
-    if (agent->environment && ipmitool_take_option(&agent->environment, key, value))
+    if (agent->runs_ipmitool && ipmitool_take_option(&agent->environment, key, value))
         return 0;
+    CLEANUP_FREE char *stand_in = agent->runs_snmp ? snmp_option(&agent->environment, own_path(), key, value) : NULL;
+    value = stand_in ? stand_in : value;
 
     /* The agents take blanks, and then one pair of quotes, off the ends of a value. */
     size_t length = strlen(value);
@@ -69,7 +84,11 @@ static int compose(Agent *agent, Buffer *input, const FenceConfig *device, const
     if (!valid_dns_subdomain(node))
         return fail(&agent->refusal, -EINVAL, "that cannot be the name of a node");
 
-    CLEANUP_FREE char *diversion = ipmitool_divert(device, &agent->environment);
+    CLEANUP_FREE char *diversion = ipmitool_divert(device, own_path(), &agent->environment);
+    agent->runs_ipmitool = diversion;
+    if (!diversion)
+        diversion = snmp_divert(device, own_path());
+    agent->runs_snmp = diversion && !agent->runs_ipmitool;
     if (diversion)
         buffer_printf(input, "%s\n", diversion);
     STRV_FOREACH(option, device->options) {

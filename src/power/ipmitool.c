@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fnmatch.h>
-#include <limits.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -20,7 +19,7 @@ static bool matches(const char *pattern, const char *text) {
     return fnmatch(pattern, text, FNM_EXTMATCH) == 0;
 }
 
-char *ipmitool_divert(const FenceConfig *device, char ***environment) {
+char *ipmitool_divert(const FenceConfig *device, const char *self, char ***environment) {
     bool runs_ipmitool = matches(IPMI_AGENTS, device->agent);
     STRV_FOREACH(option, device->options)
         runs_ipmitool |= matches(PATH_OPTION "=*", *option);
@@ -29,12 +28,7 @@ char *ipmitool_divert(const FenceConfig *device, char ***environment) {
 
     strv_add(environment, PROGRAM_VARIABLE "=ipmitool");
     strv_add(environment, PASSWORD_VARIABLE "=");
-    /* After an upgrade the link says "(deleted)", and the new program is in the same place. */
-    char self[PATH_MAX] = "";
-    ssize_t length = readlink("/proc/self/exe", self, sizeof self - 1);
-    if (endswith(self, " (deleted)"))
-        length -= (ssize_t)strlen(" (deleted)");
-    return xasprintf("ipmitool_path=%.*s", (int)MAX(length, 0), self);
+    return xasprintf("ipmitool_path=%s", self);
 }
 
 /* A variable ends at a zero byte, and ipmitool fills the key up with those. */

@@ -5,9 +5,9 @@
 
 #include "config/config.h"
 
-/* For an agent that runs ipmitool: the option that makes it run this program, and the first of its ENVIRONMENT.
+/* For an agent that runs ipmitool: the option that makes it run the program SELF, and the first of its ENVIRONMENT.
  * For any other, NULL. */
-char *ipmitool_divert(const FenceConfig *device, char ***environment);
+char *ipmitool_divert(const FenceConfig *device, const char *self, char ***environment);
 /* Whether the option is one that such an agent must not get. What ipmitool needs of it goes into ENVIRONMENT. */
 bool ipmitool_take_option(char ***environment, const char *key, const char *value);
 

@@ -3,6 +3,7 @@
 
 #include "base/loop.h"
 #include "power/ipmitool.h"
+#include "power/snmp.h"
 #include "reapctl/command.h"
 
 /* In the order of --help. A GROUP is the heading of the commands that follow it. */
@@ -53,6 +54,7 @@ static const HelpEntry contents[] = { COMMANDS(HEADING, ENTRY){ 0 } };
 
 int main(int argc, char **argv) {
     ipmitool_run_if_asked(argv);
+    snmp_run_if_asked(argv);
     /* A reader that goes away must not end a restore halfway. */
     (void)signal(SIGPIPE, SIG_IGN);
     end_if_out_of_memory(atexit(loop_free) != 0);

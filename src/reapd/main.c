@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "power/ipmitool.h"
+#include "power/snmp.h"
 #include "reapd/run.h"
 
 static const char usage[] =
@@ -67,6 +68,7 @@ int main(int argc, char **argv) {
     unsigned n_extras = 0;
 
     ipmitool_run_if_asked(argv);
+    snmp_run_if_asked(argv);
     for (int flag; (flag = getopt_long(argc, argv, "h", flags, NULL)) != -1;)
         switch (flag) {
         case 'c':

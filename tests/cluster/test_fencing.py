@@ -1,6 +1,9 @@
 """Powering dead nodes off: with the real fence_ipmilan against a BMC, and with scripted agents for the rest."""
 
 import contextlib
+import shlex
+import socket
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,6 +16,7 @@ from support.proxy import Hold, refuse, writes
 
 CONTROL_PLANE = {"node-role.kubernetes.io/control-plane": ""}
 PASSWORD = "Zq7'x $HOME\\9wK"
+SNMP_SECRET = 'Zq7 "x" #$HOME\\9wK'
 
 
 def findings(reapctl, status):
@@ -71,6 +75,53 @@ def test_no_secret_of_a_bmc_is_on_a_command_line(cluster, reapd, reapctl, tmp_pa
             assert any("chassis power status" in line for line in seen)
             assert [line for line in seen if "Zq7" in line or "4b6579" in line] == []
     assert (tmp_path / "key").read_bytes() == b"Key\xff"
+
+
+@contextlib.contextmanager
+def snmp_device(directory):
+    """The real snmpd on loopback, whose first interface stands for an outlet. Yields the agent's options."""
+    with socket.socket(type=socket.SOCK_DGRAM) as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    secret = '"{}"'.format(SNMP_SECRET.replace("\\", "\\\\").replace('"', '\\"'))
+    config, log = directory / "snmpd.conf", directory / "snmpd.log"
+    config.write_text(
+        f"com2sec all 127.0.0.1 {secret}\ngroup readers v2c all\nview everything included .1\n"
+        'access readers "" any noauth exact everything none none\n'
+        f"createUser reapd SHA {secret} AES {secret}\nrouser reapd priv\n"
+    )
+    command = ["/usr/sbin/snmpd", "-f", "-C", "-c", config, "-Lf", log, "-I", "-smux", f"udp:127.0.0.1:{port}"]
+    with subprocess.Popen(command, env={"MIBS": "", "SNMP_PERSISTENT_DIR": str(directory / "snmp")}) as server:
+        try:
+            wait_until(lambda: log.exists() and "NET-SNMP version" in log.read_text())
+            yield f"ip=127.0.0.1 ipport={port} plug=1 shell_timeout=30"
+        finally:
+            server.kill()
+
+
+def test_no_secret_of_an_snmp_device_is_on_a_command_line(cluster, reapd, reapctl, tmp_path):
+    # The tools overwrite their arguments once they have read them, so this one notes them, and those of its parent.
+    snmpget, password, seen = tmp_path / "snmpget", tmp_path / "password", tmp_path / "seen"
+    snmpget.write_text(f'#!/bin/sh\ncat /proc/$$/cmdline /proc/$PPID/cmdline >>{seen}\nexec snmpget "$@"\n')
+    script = tmp_path / "script"
+    script.write_text(f"#!/bin/sh\ncat {password}\n")
+    snmpget.chmod(0o755)
+    script.chmod(0o755)
+    password.write_text(SNMP_SECRET + "\n")
+    cluster.node("metal-1")
+    v3 = "snmp_version=3 username=reapd snmp_auth_prot=SHA snmp_priv_prot=AES"
+
+    with snmp_device(tmp_path) as options:
+        for more, keys in (
+            (f"community={shlex.quote(SNMP_SECRET)}", {}),
+            (f"{v3} snmp_priv_passwd={shlex.quote(SNMP_SECRET)}", {"PasswordFile": password}),
+            (f"{v3} password_script={script} snmp_priv_passwd_script={script}", {}),
+        ):
+            more += f" {options} snmpget_path={snmpget}"
+            reapd.configure(fencing(), ini.section("Fence metal-*", Agent="fence_ifmib", Options=more, **keys))
+            seen.write_text("")
+            assert findings(reapctl, 0) == ["ok: node metal-1 is on"]
+            assert "127.0.0.1" in seen.read_text() and "Zq7" not in seen.read_text()
 
 
 def test_fence_ipmilan_powers_a_dead_node_off_and_restore_powers_it_on(cluster, reapd, reapctl, tmp_path):
