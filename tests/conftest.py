@@ -24,8 +24,11 @@ def control_plane():
 
 
 @pytest.fixture
-def cluster(control_plane):
+def cluster(request):
     """An empty cluster."""
+    if request.node.get_closest_marker("proxied"):
+        return request.getfixturevalue("other_cluster")
+    control_plane = request.getfixturevalue("control_plane")
     control_plane.wipe()
     return Cluster(control_plane)
 
@@ -71,9 +74,10 @@ def make_reapd(request):
 
 
 @pytest.fixture
-def reapd(cluster, make_reapd):
+def reapd(request, cluster, make_reapd):
     """Not yet started. The test fails if it crashes, upsets a sanitizer or does not exit with 0 on SIGTERM."""
-    return make_reapd(cluster.kubeconfig)
+    proxied = request.node.get_closest_marker("proxied")
+    return make_reapd(request.getfixturevalue("proxy").kubeconfig() if proxied else cluster.kubeconfig)
 
 
 @pytest.fixture

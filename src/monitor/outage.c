@@ -109,10 +109,11 @@ const ClusterPart part_outage = { .configure = configure, .free = outage_free };
 
 json_object *cluster_outage(const Cluster *cluster, const Health *health, bool *pending) {
     Outage *outage = cluster_part(cluster, &part_outage);
-    CLEANUP_STRV char **nodes = tracker_control_plane(cluster->tracker);
     if (!outage)
         return NULL;
-    if (health->connected || !health->error || !(nodes || cluster->config->servers)) {
+    bool is_gone = !health->connected && health->error;
+    CLEANUP_STRV char **nodes = is_gone ? tracker_control_plane(cluster->tracker) : NULL;
+    if (!is_gone || !(nodes || cluster->config->servers)) {
         forget(outage);
         return NULL;
     }

@@ -17,16 +17,7 @@ from support.skip_clock import SkipClock
 
 NAMES = [name for _, name in ACTIONS]
 
-
-@pytest.fixture
-def cluster(other_cluster):
-    """No controller changes anything behind a test's back."""
-    return other_cluster
-
-
-@pytest.fixture
-def reapd(make_reapd, proxy):
-    return make_reapd(proxy.kubeconfig())
+pytestmark = pytest.mark.proxied
 
 
 def results(reapd):

@@ -30,15 +30,7 @@ INSERT INTO records
 INSERT INTO hours SELECT time / 3600000000, min(id), max(id) FROM records WHERE class = 1000 GROUP BY 1;
 """
 
-
-@pytest.fixture
-def cluster(other_cluster):
-    return other_cluster
-
-
-@pytest.fixture
-def reapd(make_reapd, proxy):
-    return make_reapd(proxy.kubeconfig())
+pytestmark = pytest.mark.proxied
 
 
 def fill_history(reapd, count):

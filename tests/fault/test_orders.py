@@ -10,15 +10,7 @@ from support.proxy import Hold, drop, gets, lose_reply, preceded_by, refuse, wri
 from support.scene import SETTINGS, Scene
 from support.shims import preload
 
-
-@pytest.fixture
-def cluster(other_cluster):
-    return other_cluster
-
-
-@pytest.fixture
-def reapd(make_reapd, proxy):
-    return make_reapd(proxy.kubeconfig())
+pytestmark = pytest.mark.proxied
 
 
 def cut_off(proxy, name):
