@@ -30,6 +30,7 @@ static void begin_review(Agenda *agenda) {
     if (cluster_stale(cluster, BIT(KIND_NODE) | BIT(KIND_POD), NULL))
         tracker_note_gap(cluster->tracker);
     tracker_sweep(cluster->tracker, cluster_now(cluster), cluster_sees, report_history, cluster);
+    review_deleted_nodes(agenda);
     episodes_sweep(cluster->episodes, cluster->view, cluster_sees, cluster);
 
     lookups_sweep(agenda->judge->lookups);

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "judge/facts.h"
+#include "judge/repair_copy.h"
 
 /* How long the view is given to show a write that has landed. */
 #define VIEW_LAG (3 * SECOND)
@@ -81,12 +82,21 @@ static bool is_in_full_view(Cluster *cluster, const Object *object) {
 static void observe_node(Cluster *cluster, const Node *node) {
     Usec now = cluster_now(cluster);
     tracker_observe_node(cluster->tracker, node, now);
+    repair_copy_review(cluster, node->object.name);
     if (!cluster_has_policy(cluster, POLICY_NODES) && !cluster_has_policy(cluster, POLICY_REPAIR))
         return;
     NodeMemory memory = tracker_node(cluster->tracker, node, now);
     Record *news = tracker_node_history(cluster->tracker, node, cluster_sickness(cluster, node, &memory), now);
     if (news)
         cluster_report(cluster, news);
+}
+
+void review_deleted_nodes(const Agenda *agenda) {
+    Cluster *cluster = agenda->cluster;
+    CLEANUP_STRV char **names = cluster_sees(cluster, KIND_NODE, NULL) ? repair_copy_nodes(cluster) : NULL;
+    STRV_FOREACH(name, names)
+        if (!view_find(cluster->view, KIND_NODE, NULL, *name))
+            repair_copy_review(cluster, *name);
 }
 
 static Usec observe(Agenda *agenda, const Object *object) {
@@ -130,6 +140,8 @@ static Usec handle_gone(Agenda *agenda, Case *item) {
     if (set_get(tracker_failing(cluster->tracker), &item->uid))
         agenda_note_change(agenda, CHANGE_FAILURES);
     tracker_forget_workload(cluster->tracker, item->uid, cluster_sees, report_history, cluster);
+    if (item->kind == KIND_NODE)
+        review_deleted_nodes(agenda);
     item->annotations = 0;
     item->told_unreadable = false;
     item->outcome = OUTCOME_IGNORED;

@@ -87,27 +87,9 @@ static void note_namespace(Agenda *agenda, const Object *before, const Object *a
         agenda_note_change(agenda, CHANGE_GAPS);
 }
 
-/* The repair is kept on the Node, so nothing will go on with it. */
-static void tell_if_deleted_while_off(const Agenda *agenda, const Node *before, const Object *after) {
-    Cluster *cluster = agenda->cluster;
-    RepairStep step = before->repair.step;
-    bool may_be_off = step == REPAIR_POWER_CYCLING || step == REPAIR_FENCING || step == REPAIR_OFF;
-    if (!may_be_off || before->repair.found_off || before->object.deleted || (after && !after->deleted) ||
-        agenda->handler != &handler_act || !cluster_leads(cluster))
-        return;
-    Record *record = record_about(&before->object, ACTION_POWER_ON, RESULT_FAILED);
-    record->policy = xstrdup(before->repair.rule);
-    record->message = xstrdup("its Node was deleted during its repair, which may have left the machine off");
-    record->detail.advice =
-        xasprintf("To power it on: reapctl restore node/%s --cluster %s", record->name, cluster->name);
-    cluster_report(cluster, record);
-}
-
 void agenda_note(Agenda *agenda, const Object *before, const Object *after) {
     const Object *object = after ? after : before;
     tracker_note(agenda->cluster->tracker, before, after, cluster_now(agenda->cluster));
-    if (as_node(before))
-        tell_if_deleted_while_off(agenda, as_node(before), after);
     if (agenda->review_asked || !object)
         return;
 

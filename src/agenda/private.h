@@ -40,7 +40,8 @@ void agenda_count_nodes(Agenda *agenda);
 
 /* Judges it and does what follows. Returns when to do so again. */
 Usec case_handle(Agenda *agenda, Case *item);
-bool case_is_open(const Case *item); /* status has something to say about it */
+bool case_is_open(const Case *item);             /* status has something to say about it */
+void review_deleted_nodes(const Agenda *agenda); /* tells of those that a repair has left off */
 void case_free(void *item);
 void report_history(void *cluster, Record *record); /* a HistorySink */
 /* For Remedies. */

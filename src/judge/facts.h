@@ -24,8 +24,6 @@ void gather_repair_guards(const Cluster *cluster, const View *source, Facts *fac
 /* The rule that began the node's repair, or the defaults in dry run if that is gone. */
 const Policy *repair_policy(const Cluster *cluster, const Node *node);
 Sickness cluster_sickness(const Cluster *cluster, const Node *node, const NodeMemory *memory); /* by any rule */
-void note_repair_order(Cluster *cluster, const Node *node, Usec began);
-bool repair_is_ordered(const Cluster *cluster, const Node *node);
 bool cluster_has_ordered_repair(const Cluster *cluster);
 
 /* restored.c */

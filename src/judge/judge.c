@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "judge/facts.h"
 #include "judge/limits.h"
+#include "judge/repair_copy.h"
 #include "judge/witness.h"
 #include "rules/repair.h"
 
@@ -122,6 +123,8 @@ static Verdict within_repair(Evaluation *run, Verdict (*rule)(const Facts *, con
         verdict.dry_run = orphan && action_does(verdict.action, BRINGS_BACK | GIVES_UP)
                               ? !cluster_is_live(cluster)
                               : cluster_dry_run(cluster, policy);
+    if (as_node(run->facts.object) && !run->facts.repair.known && !run->options.ordered)
+        repair_is_unknown(&run->facts, &verdict);
     explain_guards(run, verdict);
     return verdict;
 }
@@ -129,7 +132,7 @@ static Verdict within_repair(Evaluation *run, Verdict (*rule)(const Facts *, con
 static Verdict judge_pod(Evaluation *run) {
     const Facts *facts = &run->facts;
     const Pod *pod = as_pod(facts->object);
-    if (facts->node && facts->node->repair.step && node_is_fenced(facts->node) &&
+    if (facts->node && repair_is_known(run->judge->cluster, facts->node) && node_is_fenced(facts->node) &&
         node_is_off(facts->node, &facts->node_memory) && pod->object.deleted && pod_is_stateful(pod) &&
         pod_is_workload(pod) && pod->detail && !pod->detail->finalizers) {
         Verdict verdict = within_repair(run, rule_pod_on_off_node);

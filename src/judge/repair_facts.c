@@ -1,28 +1,11 @@
 /* What the rule [Repair] needs to know. */
 #include "base/text.h"
 #include "judge/facts.h"
+#include "judge/repair_copy.h"
 #include "rules/repair.h"
 
 /* A host's own records tell only of the last few tries. */
 #define RECORDS_READ 20
-
-/* It is kept among the quotas, which a standby shares and no kubelet can write. */
-static char *order_key(const Node *node) {
-    return xasprintf("ordered repair: %s", node->object.name);
-}
-
-void note_repair_order(Cluster *cluster, const Node *node, Usec began) {
-    CLEANUP_FREE char *key = order_key(node);
-    quotas_spend(cluster->quotas, key, 0, began);
-}
-
-bool repair_is_ordered(const Cluster *cluster, const Node *node) {
-    if (!node->repair.by)
-        return false;
-    CLEANUP_FREE char *key = order_key(node);
-    Quota order = quotas_get(cluster->quotas, key, NEVER, cluster_now(cluster));
-    return order.spent > 0 && llabs(order.opened - node->repair.began) <= SECOND;
-}
 
 bool cluster_has_ordered_repair(const Cluster *cluster) {
     const Node *node;
@@ -83,7 +66,7 @@ void gather_repair(const Cluster *cluster, Facts *facts) {
     const Node *node = facts->node;
     if (!node->repair.step)
         return;
-    facts->repair.ordered = repair_is_ordered(cluster, node);
+    facts->repair.known = repair_is_known(cluster, node);
     if (!facts->attachments)
         facts->attachments = view_all(cluster->view, KIND_ATTACHMENT);
 

@@ -108,6 +108,7 @@ typedef enum Result {
     X(GUARD_LAST_COPY, "last-copy", ALLOW_REPAIRS)                                                                     \
     X(GUARD_ONE_AT_A_TIME, "one-at-a-time", ALLOW_NEVER)                                                               \
     X(GUARD_DISRUPTION_BUDGET, "disruption-budget", ALLOW_NEVER)                                                       \
+    X(GUARD_UNKNOWN_REPAIR, "unknown-repair", ALLOW_NEVER)                                                             \
     X(GUARD_PROMETHEUS, "prometheus", ALLOW_NEVER)                                                                     \
     X(GUARD_MASS_FAILURE, "mass-failure", ALLOW_NEVER)                                                                 \
     X(GUARD_STALE_VIEW, "stale-view", ALLOW_NEVER)                                                                     \

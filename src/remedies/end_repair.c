@@ -7,7 +7,7 @@ static void write_end(Action *action, const Node *node, bool untaints) {
         write_untaint(action, node);
     else
         json_set(patch_annotations(write_patch(action, &node->object)), INTENT_KEY, NULL);
-    patch_repair(action->body, NULL);
+    patch_repair(action, node, NULL);
     if (repair_owns_cordon(node))
         patch_cordon(action->body, false);
     else if (node->cordoned)
@@ -93,7 +93,8 @@ static char *plan_undo(Action *action, UNUSED const View *fresh, const Object *o
     RepairStep step = node->repair.step;
     /* The taint of a fence stays until the machine has booted. */
     bool fenced = node_is_fenced(node) && node->ready != READY_TRUE;
-    bool may_be_off = fenced || step == REPAIR_FENCING || step == REPAIR_POWER_CYCLING;
+    bool may_be_off = fenced || step == REPAIR_FENCING || step == REPAIR_POWER_CYCLING ||
+                      (step == REPAIR_OFF && node->ready != READY_TRUE);
     action_set_step(action, may_be_off ? &step_undo_repair_while_off : &step_undo_repair);
     text_setf(&action->record->message, "its repair has ended at the step %s", repair_step_name(step));
     text_set(&action->record->detail.advice,

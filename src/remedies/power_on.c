@@ -1,4 +1,5 @@
 /* Undoing a fence. The taint stays until the node is Ready again, and its old pods and attachments are gone. */
+#include "judge/repair_copy.h"
 #include "remedies/power.h"
 
 typedef enum Latest {
@@ -7,6 +8,9 @@ typedef enum Latest {
 } Latest;
 
 static int sort_record(UNUSED void *userdata, const Record *record) {
+    /* It may tell of another host's fence. */
+    if (record->action == ACTION_POWER_ON)
+        return streq(record->reason, REASON_REPAIR_LOST) ? LATEST_FENCE : 0;
     if (record_may_have_cut_power(record))
         return LATEST_FENCE;
     return record->result == RESULT_DONE ? LATEST_OTHER : 0;
@@ -20,7 +24,7 @@ static int find_latest(const Action *action, int64_t id) {
         .kind = KIND_NODE,
         .name = action->record->name,
         .actions = actions_that(CUTS_POWER) | BIT(ACTION_CONFIRM_OFF) | BIT(ACTION_UNTAINT) | BIT(ACTION_UNCORDON) |
-                   BIT(ACTION_DELETE_NODE),
+                   BIT(ACTION_DELETE_NODE) | BIT(ACTION_POWER_ON),
     };
     return store_each_record(cluster_of(action)->store, &filter, sort_record, NULL);
 }

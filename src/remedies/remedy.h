@@ -110,7 +110,7 @@ char *repair_confirm(Action *action, const View *fresh, const Object *object, Ve
 /* The node's repair at STEP. If it has none, VERDICT begins one. */
 Repair repair_at(const Action *action, const Node *node, const Verdict *verdict, RepairStep step);
 json_object *write_repair(Action *action, const Node *node, const Repair *repair);
-void patch_repair(json_object *patch, const Repair *repair); /* NULL takes it off */
+void patch_repair(Action *action, const Node *node, const Repair *repair); /* NULL takes it off */
 void patch_cordon(json_object *patch, bool cordoned);
 
 /* logs.c: the read always follows, within a few seconds of its turn. */

@@ -2,6 +2,7 @@
 #include "rules/repair.h"
 
 #include "judge/facts.h"
+#include "judge/repair_copy.h"
 #include "remedies/remedy.h"
 
 void read_for_repair(const Action *action, Fetch *fetch) {
@@ -30,9 +31,11 @@ Repair repair_at(const Action *action, const Node *node, const Verdict *verdict,
     return repair;
 }
 
-void patch_repair(json_object *patch, const Repair *repair) {
+void patch_repair(Action *action, const Node *node, const Repair *repair) {
     CLEANUP_FREE char *text = repair ? repair_format(repair) : NULL;
-    json_set_string(patch_annotations(patch), REPAIR_KEY, text);
+    json_set_string(patch_annotations(action->body), REPAIR_KEY, text);
+    if (repair && !action->order.dry_run)
+        repair_copy_note(cluster_of(action), node, repair);
 }
 
 void patch_cordon(json_object *patch, bool cordoned) {
@@ -53,7 +56,7 @@ static void count_repair(const Action *action, const Node *node, const Repair *r
 
 json_object *write_repair(Action *action, const Node *node, const Repair *repair) {
     json_object *patch = write_patch(action, &node->object);
-    patch_repair(patch, repair);
+    patch_repair(action, node, repair);
     json_set_string(patch_annotations(patch), INTENT_KEY, action->record->detail.intent.token);
     if (!node->repair.step && !repair->by && repair->step != REPAIR_QUARANTINED)
         count_repair(action, node, repair);
@@ -133,8 +136,6 @@ static char *plan_order(Action *action, const View *fresh, const Object *object)
     text_setf(&action->record->message, "%s%s", first.finding,
               first.action == ACTION_FENCE ? ", so it is powered off, tainted and powered on again" : "");
     write_repair(action, as_node(object), &node.repair);
-    if (!action->order.dry_run)
-        note_repair_order(cluster_of(action), &node, node.repair.began);
     return NULL;
 }
 

@@ -21,6 +21,8 @@ Verdict rule_pod_on_off_node(const Facts *facts, const Policy *policy, Checks *c
 bool repair_turns_back(const Facts *facts, Verdict *verdict);
 /* Turns a step that takes something away into a power-on or a quarantine. */
 void repair_lacks_rule(const Facts *facts, Verdict *verdict);
+/* For an annotation that reapd did not write: withholds all but the end of a repair whose node is healthy. */
+void repair_is_unknown(const Facts *facts, Verdict *verdict);
 /* Where a pause, a dry run or reapd/ignore keeps a machine off, makes VERDICT one whose record says so. */
 void repair_tell_if_off(const Facts *facts, Verdict *verdict);
 

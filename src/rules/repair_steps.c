@@ -36,7 +36,7 @@ static Sickness sickness_of(const Checklist *list) {
 
 bool repair_cut_power(const Facts *facts) {
     const Repair *repair = &facts->node->repair;
-    return (repair->step == REPAIR_FENCING || repair->step == REPAIR_POWER_CYCLING) && !repair->found_off &&
+    return facts->repair.known && repair_may_have_left_off(repair) && repair->step != REPAIR_OFF &&
            facts->repair.outcome != RESULT_FAILED && !facts->history_unknown;
 }
 
@@ -77,6 +77,28 @@ void repair_lacks_rule(const Facts *facts, Verdict *verdict) {
     Checklist list = reopen(facts, verdict);
     *verdict = repair_cut_power(facts) ? power_on(&list, why)
                                        : checklist_end(next(&list, ACTION_QUARANTINE, NULL), facts->now, "%s", why);
+}
+
+void repair_is_unknown(const Facts *facts, Verdict *verdict) {
+    const Repair *repair = &facts->node->repair;
+    bool off = repair_may_have_left_off(repair);
+    if (streq(verdict->step, STEP_END_REPAIR) && (repair->step == REPAIR_REQUESTED || repair->step > REPAIR_OFF))
+        return;
+    *verdict = (Verdict){ OUTCOME_WITHHELD,
+                          verdict->policy,
+                          off ? ACTION_POWER_ON : ACTION_REPAIR,
+                          .reason = REPAIR_KEY,
+                          .guard = GUARD_UNKNOWN_REPAIR,
+                          .due = facts->now,
+                          .recheck = NEVER };
+    snprintf(verdict->finding, sizeof verdict->finding, "its annotation " REPAIR_KEY " shows the step %s",
+             repair_step_name(repair->step));
+    snprintf(
+        verdict->obstacle, sizeof verdict->obstacle,
+        "reapd has no record of writing that. Someone else did, or the database was lost, so reapd does nothing to "
+        "this node. %s: reapctl restore node/%s --cluster %s",
+        off ? "The machine may be off. To power it on" : "To end the repair, and undo its cordon and taint",
+        facts->object->name, facts->cluster);
 }
 
 void repair_tell_if_off(const Facts *facts, Verdict *verdict) {

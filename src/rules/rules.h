@@ -31,7 +31,8 @@ typedef struct Lookup {
 
 /* What a repair needs to know besides the Node. */
 typedef struct RepairFacts {
-    bool ordered;       /* and not only by the Node's word, since a kubelet may annotate its own */
+    bool known; /* reapd wrote its step; a kubelet may annotate its own Node */
+    bool ordered;
     Result outcome;     /* of the record that wrote its step; none while that is open, or is another host's */
     ActionType setback; /* the last try at a reboot, a taint or its power in this step, if that did not succeed */
 

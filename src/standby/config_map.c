@@ -84,11 +84,11 @@ static json_object *reconcile_pauses(ConfigMap *map, json_object *theirs) {
 }
 
 static json_object *reconcile_quotas(ConfigMap *map, json_object *theirs) {
-    if (clock_boot() >= map->holds_until)
+    bool holds = clock_boot() < map->holds_until;
+    /* Counts are merged only at a takeover, since a merge would undo refunds. */
+    quotas_merge(map->cluster->quotas, theirs, !holds || !map->takes_over);
+    if (!holds)
         return NULL;
-    /* Quotas are merged only at a takeover, since a merge would undo this host's own refunds. */
-    if (map->takes_over)
-        quotas_merge(map->cluster->quotas, theirs);
     CLEANUP_JSON json_object *ours = quotas_to_json(map->cluster->quotas);
     return json_object_equal(ours, theirs) ? NULL : MOVE(ours);
 }

@@ -8,17 +8,19 @@
 struct Quotas {
     Store *store;
     const char *cluster;
-    json_object *by_key; /* {KEY: {opened, spent}}, as it is stored and shared */
+    json_object *by_key; /* {KEY: {opened, spent, value}}, as it is stored and shared */
 };
 
 static Quota quota_from_json(json_object *json) {
     return (Quota){ .opened = json_get_integer(json, "opened", 0), .spent = json_get_integer(json, "spent", 0) };
 }
 
-static void put(Quotas *quotas, const char *key, Quota quota) {
+static void put(Quotas *quotas, const char *key, Quota quota, json_object *value) {
     json_object *json = json_set(quotas->by_key, key, json_new_object());
     json_set_integer(json, "opened", quota.opened);
     json_set_integer(json, "spent", quota.spent);
+    if (value)
+        json_set(json, "value", value);
     store_remember(quotas->store, quotas->cluster, TOPIC, key, json_object_get(json));
 }
 
@@ -51,7 +53,7 @@ Usec quotas_spend(Quotas *quotas, const char *key, Usec window, Usec now) {
     Quota quota = quotas_get(quotas, key, window, now);
     if (quota.spent++ == 0)
         quota.opened = now;
-    put(quotas, key, quota);
+    put(quotas, key, quota, NULL);
     return quota.opened;
 }
 
@@ -60,7 +62,7 @@ void quotas_refund(Quotas *quotas, const char *key, Usec opened) {
     if (quota.opened != opened || quota.spent == 0)
         return;
     quota.spent--;
-    put(quotas, key, quota);
+    put(quotas, key, quota, NULL);
 }
 
 char **quotas_keys(const Quotas *quotas) {
@@ -76,19 +78,33 @@ void quotas_delete(Quotas *quotas, const char *key) {
     store_remember(quotas->store, quotas->cluster, TOPIC, key, NULL);
 }
 
+void quotas_set_value(Quotas *quotas, const char *key, json_object *value, Usec now) {
+    /* The clock is an estimate, which can be behind that of another host or an earlier process. */
+    Usec old = quota_from_json(json_get_object(quotas->by_key, key)).opened;
+    put(quotas, key, (Quota){ now ? MAX(now, usec_add(old, MSEC)) : usec_add(old, 1), 1 },
+        value ? value : json_new_object());
+}
+
+json_object *quotas_value(const Quotas *quotas, const char *key) {
+    json_object *value = json_get_object(json_get_object(quotas->by_key, key), "value");
+    return value && json_object_object_length(value) > 0 ? value : NULL;
+}
+
 json_object *quotas_to_json(const Quotas *quotas) {
     json_object *copy = NULL;
     json_object_deep_copy(quotas->by_key, &copy, NULL);
     return must(copy);
 }
 
-void quotas_merge(Quotas *quotas, json_object *json) {
+void quotas_merge(Quotas *quotas, json_object *json, bool only_values) {
     if (!json_object_is_type(json, json_type_object))
         return;
-    json_object_object_foreach(json, key, value) {
+    json_object_object_foreach(json, key, entry) {
         Quota ours = quota_from_json(json_get_object(quotas->by_key, key));
-        Quota theirs = quota_from_json(value);
-        if (theirs.opened > ours.opened || (theirs.opened == ours.opened && theirs.spent > ours.spent))
-            put(quotas, key, theirs);
+        Quota theirs = quota_from_json(entry);
+        json_object *value = json_get_object(entry, "value");
+        if ((value || !only_values) &&
+            (theirs.opened > ours.opened || (theirs.opened == ours.opened && theirs.spent > ours.spent)))
+            put(quotas, key, theirs, json_object_get(value));
     }
 }

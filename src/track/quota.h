@@ -22,6 +22,11 @@ void quotas_refund(Quotas *quotas, const char *key, Usec opened);
 char **quotas_keys(const Quotas *quotas);
 void quotas_delete(Quotas *quotas, const char *key);
 
+/* Other things that the hosts must share are kept here as values. Of two hosts' values the later one stands, and with a
+ * NOW of 0 a new value counts as hardly later than the old one. VALUE is taken over, and may be NULL. */
+void quotas_set_value(Quotas *quotas, const char *key, json_object *value, Usec now);
+json_object *quotas_value(const Quotas *quotas, const char *key); /* lent, and not to be changed; or NULL */
+
 /* For sharing with a standby. A merge keeps the later window, and the higher count of the same one. */
 json_object *quotas_to_json(const Quotas *quotas);
-void quotas_merge(Quotas *quotas, json_object *json);
+void quotas_merge(Quotas *quotas, json_object *json, bool only_values);

@@ -112,13 +112,13 @@ void tracker_observe_node(Tracker *tracker, const Node *node, Usec now) {
 }
 
 /* A quota key that ends in ": NODE" notes a removal, which counts for a day, or a fence, which counts for as long as
- * the outage in which it was begun. */
+ * the outage in which it was begun. One with a value stays until that is taken away. */
 static bool has_expired(const Tracker *tracker, const char *key, Usec now) {
     const char *name = startswith(strrchr(key, ':'), ": ");
     Usec noted = quotas_get(tracker->quotas, key, NEVER, now).opened;
     const Node *node = as_node(view_find(tracker->view, KIND_NODE, NULL, name));
     bool same_outage = node && node_is_unhealthy(node) && tracker_node(tracker, node, now).since <= noted;
-    return name && now - noted >= DAY && !same_outage;
+    return name && now - noted >= DAY && !same_outage && !quotas_value(tracker->quotas, key);
 }
 
 void tracker_sweep_nodes(Tracker *tracker, Usec now) {

@@ -1,4 +1,5 @@
-/* repair.h: how far a node's repair has come. That is kept on the Node, so any host can go on with it. */
+/* repair.h: how far a node's repair has come. That is kept on the Node, so any host can go on with it.
+ * Others can write there too, so judge/repair_copy.h says whether to believe it. */
 #pragma once
 
 #include "base/atom.h"
@@ -38,6 +39,11 @@ typedef struct Repair {
 /* Its machine may go down at any moment, or is down, whatever its Ready condition still says. */
 static inline bool repair_takes_down(const Repair *repair) {
     return repair->step && repair->step <= REPAIR_FENCING;
+}
+
+/* It has cut the machine's power, or may have, and has not given it back. */
+static inline bool repair_may_have_left_off(const Repair *repair) {
+    return repair->step >= REPAIR_POWER_CYCLING && repair->step <= REPAIR_OFF && !repair->found_off;
 }
 
 const char *repair_step_name(unsigned step);

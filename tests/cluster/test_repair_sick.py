@@ -1,6 +1,5 @@
 """[Repair] for a node whose kubelet lives: cordon, drain, reboot, uncordon. And the same by hand."""
 
-import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -302,15 +301,6 @@ def test_the_power_off_ends_what_the_kubelet_cannot_with_only_the_rights_of_a_re
     done = ("cordon", "drain", "reboot", "taint", "power-on", "untaint", "uncordon")
     wait_steps(reapd.ctl, node, *(f"{action} done" for action in done))
     assert not cordoned(node) and not tainted(node)
-
-
-def test_a_node_cannot_order_its_own_repair(cluster, reapd, reapctl, agent):
-    forged = {"step": "draining", "since": ago(0), "began": ago(0), "by": "root", "rule": "default", "drains": True}
-    node = sick(cluster, "metal-1", annotations={"reapd/repair": json.dumps(forged)}).cordon()
-    garbled = sick(cluster, "metal-2", annotations={"reapd/repair": "\x1b[2J{"}).cordon()
-    reapd.once(*anywhere(agent, DryRun="yes"), ini.stuck_pods())
-    assert steps(reapctl, node) == ["reboot dry-run"] and reapctl.verdict(garbled) == "held"
-    assert cluster.written() == [] and agent.calls(node) == []
 
 
 def test_repair_by_hand_while_the_rule_is_a_dry_run(cluster, reapd, reapctl, agent, command):

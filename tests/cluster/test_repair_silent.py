@@ -1,7 +1,5 @@
 """[Repair] for a node whose kubelet is silent: fence, taint, power-on, untaint."""
 
-import json
-
 from support import ago, ini, parse_time, wait_until
 from support.fencing import NO_MASS_FAILURE, fencing, steps, tainted, wait_steps
 from support.repair import (
@@ -267,24 +265,36 @@ def test_a_machine_is_not_left_off_without_a_message(cluster, reapd, reapctl, ag
 
 
 def test_a_repair_that_cannot_go_on_powers_its_machine_on_or_tells(cluster, reapd, reapctl, agent):
-    def at_step(name, step, rule="default", pool="a"):
-        repair = {"step": step, "since": ago(0), "began": ago(0), "rule": rule}
-        return machine(cluster, name, labels={"pool": pool}, annotations={"reapd/repair": json.dumps(repair)})
+    def in_pool(name, pool):
+        return machine(cluster, name, labels={"pool": pool})
 
-    orphan = at_step("metal-orphan", "fencing", rule="gone").unreachable()
-    protected = at_step("metal-protected", "fencing").unreachable()
-    cluster.pod("shop/web", "ReplicaSet", node=protected, annotations={"reapd/ignore": "true"})
-    draining = at_step("metal-draining", "draining", rule="gone").cordon()
-    unselected = at_step("metal-unselected", "draining", pool="b").cordon()
-    for node in (draining, unselected):
-        report(node, "KernelDeadlock=True")
+    orphan, protected = in_pool("metal-orphan", "gone").unreachable(), in_pool("metal-protected", "a").unreachable()
+    draining = report(in_pool("metal-draining", "gone"), "KernelDeadlock=True")
+    cluster.pod("shop/bare", node=draining).healthy()
+    rules = *anywhere(agent, NodeLabelSelector="pool=a"), ini.cluster(MaxConcurrentActions=8)
+    with agent.stalled("off", orphan, protected) as reached:
+        reapd.start(*rules, repairing("gone", NodeLabelSelector="pool=gone"))
+        reached()
+        wait_step(draining, "draining")
+        reapd.kill()
     for node in (orphan, protected):
         agent.file(node, "off").touch()
-    reapd.start(*anywhere(agent, NodeLabelSelector="pool=a"))
+    cluster.pod("shop/web", "ReplicaSet", node=protected, annotations={"reapd/ignore": "true"})
+    draining.pods()[0].delete(grace=0)
+    reapd.start(*rules)
 
     for node in (orphan, protected):
         wait_step(node, "booting")
         assert not agent.is_off(node)
-    for node in (draining, unselected):
-        wait_steps(reapctl, node, "quarantine done")
-        assert agent.calls(node) == []
+    wait_steps(reapctl, draining, "cordon done", "quarantine done")
+    reapctl.run("restore", draining)
+    assert agent.calls(draining) == []
+
+    reapd.stop()
+    unselected = report(in_pool("metal-unselected", "a"), "KernelDeadlock=True")
+    bare = cluster.pod("shop/bare", node=unselected).healthy()
+    reapd.once()
+    unselected.label({"pool": "b"})
+    bare.delete(grace=0)
+    reapd.once()
+    assert steps(reapctl, unselected) == ["cordon done", "quarantine done"] and agent.calls(unselected) == []

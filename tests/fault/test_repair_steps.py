@@ -41,7 +41,9 @@ def test_a_repair_is_finished_whenever_reapd_is_killed(other_cluster, make_reapd
     node = machine(cluster, "metal-1").unreachable() if path == "silent" else sick(cluster, "metal-1")
     cluster.pod("shop/web", "ReplicaSet", node=node).healthy()
     reapd = make_reapd(cluster.kubeconfig)
-    reapd.configure(*anywhere(agent, RebootCommand=command.setting if path == "command" else None))
+    # Without its records, a host has only what a standby has.
+    elects = ini.cluster(LeaderElect="yes" if records == "lost" else "no")
+    reapd.configure(*anywhere(agent, RebootCommand=command.setting if path == "command" else None), elects)
     state, seen, turn = {}, set(), 1
 
     for _ in range(400):
@@ -49,7 +51,10 @@ def test_a_repair_is_finished_whenever_reapd_is_killed(other_cluster, make_reapd
         killed = run_until_killed(reapd, turn)
         seen.add(step := repair_of(node).get("step"))
         assert step or not agent.is_off(node), "nothing on the Node says that it is off"
-        if records == "lost" and killed and step != before:
+        if lease := cluster.find("/apis/coordination.k8s.io/v1/namespaces/kube-system/leases", "reapd"):
+            lease.delete()  # or the next pass would wait for it to run out
+        # A reboot needs the records of its own step.
+        if records == "lost" and killed and (step != before or path == "silent"):
             shutil.rmtree(reapd.state)
             reapd.state.mkdir(mode=0o700)
         play_machine(node, agent, command, state)
