@@ -1,5 +1,6 @@
-/* Tells the operator, once, of a cluster that is lost or back, a credential that runs out, stranded pods and
- * incidents. What was told is stored, so that neither a restart nor each run of --once repeats it. */
+/* Tells the operator, once, of a cluster that is lost or back, a credential that runs out, stranded pods,
+ * unfinished work and incidents. What was told is stored, so that neither a restart nor each run of --once repeats it.
+ */
 #include "base/text.h"
 #include "monitor/health.h"
 #include "standby/standby.h"
@@ -15,7 +16,8 @@
 
 typedef struct Alerts {
     Cluster *cluster;
-    json_object *told; /* {lost_since, lost, credential_at, stranded: {"UID" or "UID off": true}, incidents} */
+    json_object
+        *told; /* {lost_since, lost, credential_at, stranded: {"UID" or "UID off": true}, unfinished, incidents} */
     Timer timer;
     bool check_asked;
 } Alerts;
@@ -86,12 +88,18 @@ static void tell_stranded(const Cluster *cluster, const Node *node, Usec silence
                  count > PODS_NAMED ? " and others" : "", node->object.name, cluster->name);
 }
 
+/* For a check that is skipped. */
+static void keep_told(const Alerts *alerts, json_object *next, const char *key) {
+    json_object *told = json_get_object(alerts->told, key);
+    json_set(next, key, told ? json_object_get(told) : json_new_object());
+}
+
 static void check_stranded(const Alerts *alerts, json_object *next) {
     Cluster *cluster = alerts->cluster;
     json_object *told = json_get_object(alerts->told, "stranded");
     if (cluster->wrong_cluster || !(standby_may_report(cluster) || standby_error(cluster)) ||
         cluster_stale(cluster, BIT(KIND_NODE) | BIT(KIND_POD), NULL)) {
-        json_set(next, "stranded", told ? json_object_get(told) : json_new_object());
+        keep_told(alerts, next, "stranded");
         return;
     }
 
@@ -112,16 +120,33 @@ static void check_stranded(const Alerts *alerts, json_object *next) {
     }
 }
 
+static void check_unfinished(const Alerts *alerts, json_object *next) {
+    const Cluster *cluster = alerts->cluster;
+    json_object *told = json_get_object(alerts->told, "unfinished");
+    if (cluster->wrong_cluster || !standby_may_report(cluster) ||
+        cluster_stale(cluster, cluster_needs(cluster, cluster_kinds(cluster)), NULL)) {
+        keep_told(alerts, next, "unfinished");
+        return;
+    }
+    json_object *unfinished = json_set(next, "unfinished", cluster_unfinished(cluster));
+    json_object_object_foreach(unfinished, uid, text) {
+        if (!json_get_string(told, uid))
+            report_alert(cluster->reporter, ALERT_UNFINISHED, cluster->name, "%s", json_object_get_string(text));
+    }
+}
+
 static void check_for_incidents(const Alerts *alerts, json_object *next) {
     const Cluster *cluster = alerts->cluster;
+    if (!member_of(cluster)->fleet->mode->watches || cluster->wrong_cluster || !standby_may_report(cluster) ||
+        cluster_stale(cluster, cluster_needs(cluster, cluster_kinds(cluster)), NULL) ||
+        !agenda_idle(member_of(cluster)->agenda)) {
+        keep_told(alerts, next, "incidents");
+        return;
+    }
     json_object *told = json_get_object(alerts->told, "incidents"), *incidents = NULL;
     if (told)
         end_if_out_of_memory(json_object_deep_copy(told, &incidents, NULL) < 0);
-    incidents = json_set(next, "incidents", incidents ? incidents : json_new_object());
-    if (member_of(cluster)->fleet->mode->watches && !cluster->wrong_cluster && standby_may_report(cluster) &&
-        !cluster_stale(cluster, cluster_needs(cluster, cluster_kinds(cluster)), NULL) &&
-        agenda_idle(member_of(cluster)->agenda))
-        check_incidents(cluster, incidents);
+    check_incidents(cluster, json_set(next, "incidents", incidents ? incidents : json_new_object()));
 }
 
 static void check(void *userdata) {
@@ -137,6 +162,7 @@ static void check(void *userdata) {
     check_connection(alerts, next);
     check_credential(alerts, next);
     check_stranded(alerts, next);
+    check_unfinished(alerts, next);
     check_for_incidents(alerts, next);
     if (json_object_equal(next, alerts->told))
         return;
@@ -151,12 +177,23 @@ static void review(void *state) {
 }
 
 static void configure(Cluster *cluster, void **state) {
-    if (*state)
+    if (*state) {
+        review(*state);
         return;
+    }
     Alerts *alerts = *state = NEW(Alerts);
     *alerts = (Alerts){ .cluster = cluster, .timer = { .fire = check, .userdata = alerts } };
     /* Without the note an alert is repeated, and none is lost. */
     (void)store_get_note(cluster->store, cluster->name, TOPIC, KEY, &alerts->told);
+}
+
+static void warn(const void *state, char ***warnings) {
+    const Cluster *cluster = ((const Alerts *)state)->cluster;
+    CLEANUP_JSON json_object *unfinished =
+        standby_may_report(cluster) ? cluster_unfinished(cluster) : json_new_object();
+    json_object_iter entry;
+    json_object_object_foreachC(unfinished, entry)
+        strv_add(warnings, json_object_get_string(entry.val));
 }
 
 static bool idle(const void *state) {
@@ -170,4 +207,6 @@ static void alerts_free(void *state) {
     free(alerts);
 }
 
-const ClusterPart part_alerts = { .configure = configure, .review = review, .idle = idle, .free = alerts_free };
+const ClusterPart part_alerts = {
+    .configure = configure, .review = review, .warn = warn, .idle = idle, .free = alerts_free
+};

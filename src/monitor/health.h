@@ -26,6 +26,9 @@ json_object *cluster_outage(const Cluster *cluster, const Health *health, bool *
 /* INCIDENTS has those that were announced and are not over, and is brought up to date. */
 void check_incidents(const Cluster *cluster, json_object *incidents);
 
+/* A sentence, by UID, for each retry and repair that this host has no live rule to finish. */
+json_object *cluster_unfinished(const Cluster *cluster);
+
 char *credential_warning(const Cluster *cluster); /* NULL until CREDENTIAL_NOTICE before the expiry */
 
 /* Pods that cannot leave a silent node. Returns their number; VISIT may be NULL. */

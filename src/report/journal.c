@@ -17,6 +17,7 @@ static const JournalEvent alerts[ALERT_COUNT] = {
     [ALERT_WRONG_CLUSTER] = { "wrong-cluster", "0510e98b3b934ac59aeb020bb096134e", LOG_ERR },
     [ALERT_CREDENTIAL_EXPIRY] = { "credential-expiry", "cadd420152374b8aa785fd145776ccbd", LOG_WARNING },
     [ALERT_STRANDED_PODS] = { "stranded-pods", "6d6ed0ec2ffb48d9b21c911331eae2e5", LOG_WARNING },
+    [ALERT_UNFINISHED] = { "unfinished", "fac23ba3e62d4b5cba2972e18f648385", LOG_WARNING },
     [ALERT_INCIDENT] = { "incident", "3b5999d4ad3845c2a44455b2f84ab877", LOG_WARNING },
     [ALERT_INCIDENT_OVER] = { "incident-over", "9cc0571e7c09411189267eb76d82038e", LOG_NOTICE },
     [ALERT_STORE_TROUBLE] = { "store-trouble", "029a6fb9ae024861836bc98e9af4b170", LOG_ERR },
