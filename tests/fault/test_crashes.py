@@ -5,6 +5,7 @@ import itertools
 import shutil
 import signal
 import subprocess
+import threading
 import time
 
 import pytest
@@ -36,35 +37,58 @@ def killer():
     return run
 
 
-def test_reapd_is_killed_at_every_point_of_every_action(scene, make_reapd, killer):
+@pytest.fixture
+def kill_at_write(other_cluster, make_proxy, make_reapd):
+    """Turns shift from run to run, so a sweep can step over any one point. This meets the two that matter most.
+
+    It makes a reapd, and a function that runs it once and kills it just before or after its write to an object lands.
+    """
+    proxy = make_proxy(other_cluster)
+    reapd = make_reapd(proxy.kubeconfig())
+
+    def run(name, lands):
+        def kill(exchange):
+            if lands:
+                exchange.forward().read()
+            reached.set()
+            ended.wait()
+
+        reached, ended = threading.Event(), threading.Event()
+        proxy.on(lambda exchange: writes()(exchange) and exchange.name == name, kill)
+        with subprocess.Popen([REAPD, "--once"], env=environment(**reapd.env), stderr=subprocess.DEVNULL) as process:
+            met = reached.wait(60)
+            process.kill()
+        proxy.cut()
+        ended.set()
+        assert met and name in [record["name"] for record in reapd.ctl.history(result="unknown")]
+
+    return reapd, run
+
+
+def test_reapd_is_killed_at_every_point_of_every_action(scene, make_reapd, killer, kill_at_write):
     reapd = make_reapd(scene.cluster.kubeconfig)
     reapd.configure(*SETTINGS)
-    kinds, open_intents = set(), set()
+    kinds = set()
+    for turn in itertools.count(1):
+        scene.reset(reapd)
+        if not (kind := killer(reapd, turn, REAPD, "--once")):
+            break
+        kinds.add(kind)
+        reapd.once()
+        scene.assert_each_done_once(reapd.ctl)
+    assert kinds == {"write", "sync", "send"} and turn > 3 * len(ACTIONS)
 
-    def sweep():
-        for turn in itertools.count(1):
-            scene.reset(reapd)
-            kind = killer(reapd, turn, REAPD, "--once")
-            if not kind:
-                return
-            kinds.add(kind)
-            for record in reapd.ctl.history(result="unknown"):
-                action = (record["action"], record["name"])
-                open_intents.add((action, ACTIONS[action] in scene.landed()))
-
-            reapd.once()
-            scene.assert_each_done_once(reapd.ctl)
-
-    # It must meet each action with its intent open, both before and after its write. Turns shift a little from run
-    # to run, so one sweep can step over such a point.
-    wanted = set(itertools.product(ACTIONS, (False, True)))
-    for _ in range(3):
-        if open_intents != wanted:
-            sweep()
-    assert (kinds, open_intents) == ({"write", "sync", "send"}, wanted)
+    reapd, kill = kill_at_write
+    reapd.configure(*SETTINGS)
+    for (action, name), lands in itertools.product(ACTIONS, (False, True)):
+        scene.reset(reapd)
+        kill(name, lands)
+        wait_until(lambda write=ACTIONS[action, name], lands=lands: (write in scene.landed()) == lands)
+        reapd.once()
+        scene.assert_each_done_once(reapd.ctl)
 
 
-def test_reapd_is_killed_at_every_point_of_a_retry(other_cluster, make_reapd, killer, tmp_path):
+def test_reapd_is_killed_at_every_point_of_a_retry(other_cluster, make_reapd, killer, kill_at_write, tmp_path):
     """In one pass the retry of one workload begins, that of a second fails, and that of a third has succeeded."""
     cluster, wanted = other_cluster, {"waits": "retry", "fails": "retry-failed", "heals": "restore"}
     snapshot, reapd = Snapshot(cluster), make_reapd(cluster.kubeconfig)
@@ -77,7 +101,8 @@ def test_reapd_is_killed_at_every_point_of_a_retry(other_cluster, make_reapd, ki
         sets[name].patch({"spec": {"template": {"metadata": {"annotations": {"fix": "1"}}}}})
 
     pods = [pod(name).crash_loop() for name in wanted]
-    reapd.once(ini.crash_loop(Probation="1s"), *SETTINGS[-2:])
+    settings = ini.crash_loop(Probation="1s"), *SETTINGS[-2:]
+    reapd.once(*settings)
     for each in pods:
         each.delete(grace=0)
     change("fails"), change("heals")
@@ -86,34 +111,31 @@ def test_reapd_is_killed_at_every_point_of_a_retry(other_cluster, make_reapd, ki
     time.sleep(2)
     state, before = shutil.copytree(reapd.state, tmp_path / "state"), reapd.ctl.history()[0]["id"]
     snapshot.keep()
-    open_intents = set()
 
-    def sweep():
-        for turn in itertools.count(1):
-            snapshot.reset(reapd, state)
-            if not killer(reapd, turn, REAPD, "--once"):
-                return
-            for record in reapd.ctl.history(result="unknown"):
-                open_intents.add((record["action"], f"patch statefulsets shop/{record['name']}" in snapshot.landed()))
+    def recover(reapd):
+        reapd.once()
+        records = [each for each in reapd.ctl.history() if each["action"] not in ("configure", "changed")]
+        new = [each for each in records if each["id"] > before]
+        assert sorted((each["name"], each["action"], each["result"]) for each in new) == sorted(
+            (name, action, "done") for name, action in wanted.items()
+        )
+        assert snapshot.landed() == sorted(f"patch statefulsets shop/{name}" for name in wanted)
+        assert {each["name"]: each["previous_replicas"] for each in records if each["held"]} == {"waits": 1, "fails": 1}
+        assert [each.get()["spec"]["replicas"] for each in sets.values()] == [1, 0, 1]
 
-            reapd.once()
-            records = [each for each in reapd.ctl.history() if each["action"] not in ("configure", "changed")]
-            new = [each for each in records if each["id"] > before]
-            assert sorted((each["name"], each["action"], each["result"]) for each in new) == sorted(
-                (name, action, "done") for name, action in wanted.items()
-            )
-            assert snapshot.landed() == sorted(f"patch statefulsets shop/{name}" for name in wanted)
-            assert {each["name"]: each["previous_replicas"] for each in records if each["held"]} == {
-                "waits": 1,
-                "fails": 1,
-            }
-            assert [each.get()["spec"]["replicas"] for each in sets.values()] == [1, 0, 1]
+    for turn in itertools.count(1):
+        snapshot.reset(reapd, state)
+        if not killer(reapd, turn, REAPD, "--once"):
+            break
+        recover(reapd)
+    assert turn > 3 * len(wanted)
 
-    points = set(itertools.product(wanted.values(), (False, True)))
-    for _ in range(3):
-        if open_intents != points:
-            sweep()
-    assert open_intents == points
+    reapd, kill = kill_at_write
+    reapd.configure(*settings)
+    for name, lands in itertools.product(wanted, (False, True)):
+        snapshot.reset(reapd, state)
+        kill(name, lands)
+        recover(reapd)
 
 
 @pytest.mark.parametrize(
