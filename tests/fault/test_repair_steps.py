@@ -1,7 +1,8 @@
 """A repair survives a kill at any point, on the same host and on one that has none of its records."""
 
-import shutil
+import contextlib
 import signal
+import sqlite3
 import subprocess
 
 import pytest
@@ -23,6 +24,11 @@ def run_until_killed(reapd, turn):
     return done.returncode != 0
 
 
+def keep_only_what_hosts_share(reapd):
+    with contextlib.closing(sqlite3.connect(reapd.database())) as database:
+        database.executescript("DELETE FROM records; DELETE FROM notes WHERE topic != 'quota'")
+
+
 def play_machine(node, agent, command, state):
     """What the machine and Kubernetes do in answer to the steps so far."""
     for pod in node.pods():
@@ -41,9 +47,7 @@ def test_a_repair_is_finished_whenever_reapd_is_killed(other_cluster, make_reapd
     node = machine(cluster, "metal-1").unreachable() if path == "silent" else sick(cluster, "metal-1")
     cluster.pod("shop/web", "ReplicaSet", node=node).healthy()
     reapd = make_reapd(cluster.kubeconfig)
-    # Without its records, a host has only what a standby has.
-    elects = ini.cluster(LeaderElect="yes" if records == "lost" else "no")
-    reapd.configure(*anywhere(agent, RebootCommand=command.setting if path == "command" else None), elects)
+    reapd.configure(*anywhere(agent, RebootCommand=command.setting if path == "command" else None))
     state, seen, turn = {}, set(), 1
 
     for _ in range(400):
@@ -51,12 +55,8 @@ def test_a_repair_is_finished_whenever_reapd_is_killed(other_cluster, make_reapd
         killed = run_until_killed(reapd, turn)
         seen.add(step := repair_of(node).get("step"))
         assert step or not agent.is_off(node), "nothing on the Node says that it is off"
-        if lease := cluster.find("/apis/coordination.k8s.io/v1/namespaces/kube-system/leases", "reapd"):
-            lease.delete()  # or the next pass would wait for it to run out
-        # A reboot needs the records of its own step.
-        if records == "lost" and killed and (step != before or path == "silent"):
-            shutil.rmtree(reapd.state)
-            reapd.state.mkdir(mode=0o700)
+        if records == "lost" and killed and step != before:
+            keep_only_what_hosts_share(reapd)
         play_machine(node, agent, command, state)
         if state and not step:
             break
