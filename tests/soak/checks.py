@@ -74,8 +74,9 @@ def _is_done(record):
 
 
 def _is_interrupted_drain(record):
-    """It stays unknown, since nothing shows which pods it had evicted."""
-    return (record["action"], record["result"]) == ("drain", "unknown") and "was interrupted" in record["message"]
+    """reapd died or an eviction's answer was lost, so the record cannot name every pod that was evicted."""
+    words = {"unknown": ("was interrupted", "cannot evict pod"), "done": ("It waits for",)}.get(record["result"], ())
+    return record["action"] == "drain" and any(each in record["message"] for each in words)
 
 
 def unsettled(history):
