@@ -44,9 +44,9 @@ typedef struct Tries {
     bool past_newest;
 } Tries;
 
-/* A reload, a pause or a failed read came between the step and its command. So the command has not failed. */
+/* A pause, a reload, a crash or a failed read came before the end of its command. So the command has not failed. */
 static bool never_ran_command(const Record *record) {
-    return streq(record->detail.step, STEP_REBOOT_COMMAND) && record->result == RESULT_FAILED &&
+    return streq(record->detail.step, STEP_REBOOT_COMMAND) && record->result != RESULT_DONE &&
            !record->detail.command_ran;
 }
 

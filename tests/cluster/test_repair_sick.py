@@ -108,6 +108,8 @@ def test_a_sick_node_whose_repair_takes_another_turn(cluster, reapd, reapctl, ag
         command.then(node := machine(cluster, name), ending)
         report(node, "KernelDeadlock=True")
         if name == "metal-ssh":
+            # The record is unknown before the command has run, too.
+            wait_until(lambda node=node: any("exited with 255" in each["message"] for each in reapctl.history(node)))
             wait_steps(reapctl, node, "cordon done", "reboot unknown")
             boot(node)
             wait_steps(reapctl, node, "cordon done", "reboot unknown", "uncordon done")

@@ -11,7 +11,7 @@ from support import ini, wait_until
 from support.fencing import steps, tainted, wait_steps
 from support.paths import REAPD
 from support.programs import environment
-from support.proxy import lists, preceded_by
+from support.proxy import Hold, lists
 from support.repair import RebootCommand, anywhere, boot, cordoned, machine, repair_of, repairing, sick, wait_step
 from support.shims import preload
 
@@ -68,15 +68,21 @@ def test_a_repair_is_finished_whenever_reapd_is_killed(other_cluster, make_reapd
     assert path != "command" or agent.calls(node) == []
 
 
-def test_a_reboot_command_that_never_ran_has_not_failed(cluster, make_reapd, proxy, agent, tmp_path):
+@pytest.mark.parametrize("result", ["failed", "unknown"])
+def test_a_reboot_command_that_never_ran_has_not_failed(cluster, make_reapd, proxy, agent, tmp_path, result):
     command, node = RebootCommand(tmp_path), sick(cluster, "metal-1")
     reapd = make_reapd(proxy.kubeconfig())
-    proxy.on(
-        lambda exchange: lists("nodes")(exchange) and repair_of(node).get("step") == "rebooting",
-        preceded_by(lambda _: reapd.ctl.run("pause")),
-    )
+    hold = Hold()
+    proxy.on(lambda exchange: lists("nodes")(exchange) and repair_of(node).get("step") == "rebooting", hold)
     reapd.start(*anywhere(agent, RebootCommand=command.setting))
-    wait_until(lambda: "reboot failed" in steps(reapd.ctl, node))
+    wait_until(hold.reached.is_set)
+    if result == "unknown":
+        reapd.kill()
+    reapd.ctl.run("pause")
+    hold.release()
+    if result == "unknown":
+        reapd.start()
+    wait_until(lambda: any("paused" in each["message"] for each in reapd.ctl.history(action="reboot", result=result)))
     assert command.arguments(node) == []
 
     reapd.ctl.run("resume")
