@@ -69,7 +69,7 @@ def pauses(host):
 
 def assert_history_is_whole(host, story):
     assert within(story.history, host.reapctl("history")[-len(story.history) :]) == story.history
-    assert "cannot reach the database" in host.run(f"reapctl show {story.stop_of_web}")
+    assert within(story.evidence, host.reapctl(f"show {story.stop_of_web}")["evidence"]) == story.evidence
     assert pauses(host) == [("frozen", "audit")]
 
 
@@ -99,6 +99,8 @@ def test_the_previous_release_runs_live(host, story):
     [story.stop_of_web] = [
         each["id"] for each in host.reapctl("history deploy/web -n shop --action scale-down --result done")
     ]
+    story.evidence = host.reapctl(f"show {story.stop_of_web}")["evidence"]
+    assert story.evidence["containers"][0]["restarts"] == 8
     host.run("systemctl start reapd")
     host.wait_fresh("prod")
 

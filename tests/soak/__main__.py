@@ -109,12 +109,15 @@ class Soak:
         while self.running:
             self.turn()
         with contextlib.suppress(AssertionError):
-            wait_until(lambda: not checks.unsettled(self.reapd.ctl.history(result="unknown")), timeout=90)
+            wait_until(lambda: not checks.unsettled(self.history()), timeout=90)
         self.reapd.stop()
         print(f"{self.told} stories, {describe(faults.counts)} in all.")
 
+    def history(self):
+        return self.reapd.ctl.history("--limit", "1000000")
+
     def findings(self, minutes):
-        history = self.reapd.ctl.history("--limit", "1000000")
+        history = self.history()
         writes = [each for each in self.cluster.writes() if each.resource not in ("leases", "configmaps")]
         calls = (self.stage.agent.directory / "calls").read_text().splitlines()
         rebooted = [path.stem for path in self.stage.reboot_command.directory.glob("*.reboots")]

@@ -79,16 +79,34 @@ def _is_interrupted_drain(record):
     return record["action"] == "drain" and any(each in record["message"] for each in words)
 
 
+def _unknown_switches(history):
+    """A switch stays unknown if the next process may not repeat it at once. Each comes with what was done after it."""
+    done = [each for each in history if each["result"] == "done" and each["action"] not in NOT_ACTIONS]
+    return {
+        record["id"]: {each["action"] for each in done if each["name"] == record["name"] and each["id"] > record["id"]}
+        for record in history
+        if record["action"] in POWER and record["result"] == "unknown"
+    }
+
+
 def unsettled(history):
-    return [each for each in history if each["result"] == "unknown" and not _is_interrupted_drain(each)]
+    later = _unknown_switches(history)
+    unknown = [each for each in history if each["result"] == "unknown"]
+    return [each for each in unknown if not (_is_interrupted_drain(each) or later.get(each["id"]))]
 
 
 def _done(history):
-    repeated = _repeated_fences(history)
+    repeated, later = _repeated_fences(history), _unknown_switches(history)
+
+    def worked(record):
+        """An unknown switch has, if the story went on without another try."""
+        after = later.get(record["id"])
+        return _is_done(record) or (after and record["action"] not in after)
+
     return [
         record
         for record in history
-        if _is_done(record) and record["action"] not in NOT_ACTIONS and record["id"] not in repeated
+        if worked(record) and record["action"] not in NOT_ACTIONS and record["id"] not in repeated
     ]
 
 
@@ -139,11 +157,11 @@ def audit_log_matches_history(history, writes, server_deaths):
     # A pod's name begins with that of its node.
     interrupted = tuple(f"{record['name']}-" for record in history if _is_interrupted_drain(record))
     unnamed = [each for each in landed if "/eviction " in each and each.rsplit("/", 1)[1].startswith(interrupted)]
-    # A fault can come between a repair's mark and its switch, which then fails and is tried again.
+    # A fault can come between a repair's mark and its switch, which is then tried again.
     marked = [
         write
         for each in history
-        if each["action"] in POWER and each["result"] == "failed"
+        if each["action"] in POWER and each["result"] in ("failed", "unknown")
         for write in _writes_of(each)
     ]
     return (
