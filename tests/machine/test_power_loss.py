@@ -104,8 +104,8 @@ def test_the_replacement_is_created_only_after_the_old_machine_is_off(prod, mach
         off_at, last_write = (server / "off").stat().st_mtime, storage.stat().st_mtime
         not_ready_at = parse_time(ready_condition(node)["lastTransitionTime"])
         assert not_ready_at + FENCE_AFTER - 10 < last_write <= off_at < created(new) + 1
-        [taint, fence] = host.reapctl("history node/metal-2 --result done")
-        assert (fence["action"], taint["action"]) == ("fence", "taint")
+        done = [each["action"] for each in reversed(host.reapctl("history node/metal-2 --result done"))]
+        assert [each for each in done if each not in ("failing", "recovered")] == ["fence", "taint"]
         tainted_at = parse_time(node.annotations()["reapd/off-at"])
         show({"not Ready": not_ready_at, "last write": last_write, "power off": off_at, "tainted": tainted_at})
         show({"replacement created": created(new)})
