@@ -88,7 +88,8 @@ void snmp_run_if_asked(char **argv) {
 
     int file = memfd_create("snmp.conf", 0);
     CLEANUP_STRV char **command = NULL;
-    for (char **argument = argv + 2; *argument; argument++)
+    strv_add(&command, argv[2]);
+    for (char **argument = argv + 3; *argument; argument++)
         if (secret_at(argument))
             write_secret(file, secret_at(argument++));
         else
