@@ -12,15 +12,17 @@ from collections import Counter
 import pytest
 
 from support.proxy import anything, drop, lose_reply, refuse, truncate
+from support.repair_story import REPAIRS, RepairStory
 from support.story import RULES, SEQUELS, Story
 
 WHOLE = os.environ.get("SWEEPS", "").split()
 STEPS = [step.name for step in (RULES, *SEQUELS)]
-assert {*WHOLE} <= {"all", *STEPS}, f"the steps are {', '.join(STEPS)}"
-CHOSEN = [name for name in STEPS if name in WHOLE or "all" in WHOLE]
+REPAIR_STEPS = [step.name for step in REPAIRS]
+assert {*WHOLE} <= {"all", *STEPS, *REPAIR_STEPS}, f"the steps are {', '.join(STEPS + REPAIR_STEPS)}"
+CHOSEN, CHOSEN_REPAIRS = ([name for name in names if {name, "all"} & {*WHOLE}] for names in (STEPS, REPAIR_STEPS))
 
 # The longest step has a test to itself in a whole sweep, so that workers can share the load.
-PARTS = [part for part in (CHOSEN[:1], CHOSEN[1:]) if part] or [STEPS]
+PARTS = [part for part in (CHOSEN[:1], CHOSEN[1:], CHOSEN_REPAIRS) if part] or [STEPS]
 FOR_EVER = 2**30
 BAD_CONFIGURATION = 78
 # These hold settings, requests and records, so nothing may go on without a piece of one.
@@ -40,9 +42,10 @@ class Sweep:
         self._recovered = set()
 
     def steps(self, kubeconfig, sampled, events=True):
-        """A sample has only the rules and the step `sampled`."""
-        self.story = self._make_story(kubeconfig, events)
-        for step in self.story.steps(self._part if WHOLE else [RULES.name, sampled]):
+        """A sample has only the step `sampled`, and the rules unless that is a step of a repair."""
+        wanted = self._part if WHOLE else [sampled] if sampled in REPAIR_STEPS else [RULES.name, sampled]
+        self.story = self._make_story(RepairStory if wanted[0] in REPAIR_STEPS else Story, kubeconfig, events)
+        for step in self.story.steps(wanted):
             before = self.counts.copy()
             yield step
             counts = ", ".join(f"{count} {what}" for what, count in (self.counts - before).items())
@@ -89,15 +92,28 @@ class Sweep:
         assert self.counts["runs"], "no run met its fault"
 
 
-@pytest.fixture(params=PARTS, ids=lambda part: part[0] if len(part) == 1 else "steps")
+@pytest.fixture(
+    params=PARTS, ids=lambda part: part[0] if len(part) == 1 else "repairs" if part is CHOSEN_REPAIRS else "steps"
+)
 def sweep(request, other_cluster, make_reapd, tmp_path):
-    def make_story(kubeconfig, events):
-        return Story(other_cluster, make_reapd(kubeconfig), tmp_path, events)
+    def make_story(story, kubeconfig, events):
+        return story(other_cluster, make_reapd(kubeconfig), tmp_path, events)
 
     return Sweep(request.node.name, request.param, make_story, tmp_path / "faults")
 
 
-@pytest.mark.parametrize(("lasting", "sampled"), [(False, "retry-on-change"), (True, "fence")], ids=["once", "lasting"])
+def only_sampled(*values, name):
+    return [] if WHOLE else [pytest.param(*values, id=name)]
+
+
+@pytest.mark.parametrize(
+    ("lasting", "sampled"),
+    [
+        pytest.param(False, "retry-on-change", id="once"),
+        pytest.param(True, "fence", id="lasting"),
+        *only_sampled(True, "repair-begin", name="repair"),
+    ],
+)
 def test_store(sweep, other_cluster, lasting, sampled):
     def attempt(number):
         with sweep.case(f"call {number}"):
@@ -127,6 +143,7 @@ def break_reply(exchange):
         pytest.param(refuse(500), False, "daemon", id="refused"),
         pytest.param(break_reply, False, "restore-registered", id="broken"),
         pytest.param(break_reply, True, "confirm-off", id="lasting"),
+        *only_sampled(break_reply, False, "repair-reboot", name="repair"),
     ],
 )
 def test_exchanges(sweep, other_cluster, make_proxy, fault, lasting, sampled):

@@ -44,7 +44,7 @@ SEQUELS = (
     Step("restore-confirmed", "restore node/silent", {("restore", "silent"): "patch nodes silent"}),
 )
 
-OBSERVATIONS = ("failing", "changed", "configure")
+OBSERVATIONS = ("failing", "recovered", "changed", "configure")
 READY_OR_CUT_OFF = re.compile("the view is current|no whole reply")
 CHANGING = re.compile(r'\d{4}-\d\d-\d\dT[\d:.]+Z|(?<="resourceVersion": )"\d+"|(?<="reapd/intent": )"[\w-]{36}"')
 
@@ -74,9 +74,13 @@ class Story:
         self.step = None
         self.transcript = []
         self._tables = None  # as the last run left them, once they have been read
-        self._scene = Scene(cluster)
         self._directory = directory
         self._agent = FenceAgent(directory)
+        self._set_up(events)
+
+    def _set_up(self, events):
+        cluster, reapd = self.cluster, self.reapd
+        self._scene = Scene(cluster)
         self._scene.silent.label({"reapd/ignore": "true"})  # or it would come due during a long sweep
         self._hung = cluster.node("hung").unreachable(since="6m")
         reapd.configure(
@@ -125,9 +129,12 @@ class Story:
         self._start = self._keep(step.name)
         self._last_id = max((record["id"] for record in self._read_tables()["records"]), default=0)
         assert self._perform(preload("open-at-exit")).returncode == 0, self.transcript
+        self._note_undisturbed()
+
+    def _note_undisturbed(self):
         self._bodies = {str(write): steady(write.body) for write in self.cluster.writes()}
         self._records = self._lasting_records()
-        assert self._effects() == Counter(step.effects.values())
+        assert self._effects() == Counter(self.step.effects.values())
         for write, body in self._bodies.items():
             assert write.startswith("create") or ('"resourceVersion": ...' in body and '"uid": "' in body)
 
@@ -229,13 +236,16 @@ class Story:
         done = self._perform({**preload("open-at-exit", *shims), **variables}, timeout)
         if done.returncode:
             wait_until(lambda: not is_running(self._agent.path))
+        self._check_run(done)
+        return done
+
+    def _check_run(self, done):
         records = self._stored()
         effects = self._effects()
         self._check_writes()
         assert not effects - self._recorded(records, "done", "unknown"), "a write has no record"
         assert not self._recorded(records, "done") - effects, "a record has no write"
         assert done.returncode or effects == Counter(self.step.effects.values()), "it claims success"
-        return done
 
     def situation(self):
         """What the next run starts from: writes, records, notes, and which files are empty or only a header."""
