@@ -133,6 +133,14 @@ int form_program(const char *text, char **error) {
     const char *slash = strrchr(text, '/');
     if (strpbrk(slash ? slash : text, WHITESPACE) || strstr(text, " -"))
         return fail(error, -EINVAL, "expected a program without arguments; those belong in Options");
+    const char *name = slash ? slash + 1 : text;
+    if (streq(name, "fence_vmware"))
+        return fail(error, -EINVAL,
+                    "fence_vmware shows its password on a command line; use fence_vmware_rest or fence_vmware_soap");
+    if (streq(name, "fence_zvmip"))
+        return fail(
+            error, -EINVAL,
+            "fence_zvmip reports a machine that it cannot find as off; use another agent, or reapctl confirm-off");
     return 0;
 }
 

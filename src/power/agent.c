@@ -8,6 +8,7 @@
 #include "base/loop.h"
 #include "base/secret.h"
 #include "base/text.h"
+#include "config/spelling.h"
 #include "power/ipmitool.h"
 #include "power/scrub.h"
 #include "power/snmp.h"
@@ -79,6 +80,52 @@ static int add_password(Agent *agent, Buffer *input, const char *path) {
     return add_option(agent, input, "password", password);
 }
 
+/* The last of a key wins. */
+static bool is_turned_off(char **options, const char *flag) {
+    const char *value = "";
+    STRV_FOREACH(option, options) {
+        CLEANUP_FREE char *key = xstrndup(*option, strcspn(*option, "="));
+        value = same_word(key, flag) ? *option + strlen(key) + 1 : value;
+    }
+    return !strcasecmp(value, "0") || !strcasecmp(value, "no") || !strcasecmp(value, "off") ||
+           !strcasecmp(value, "false");
+}
+
+/* The agents take these as set whatever their value. Others, such as lanplus=0 or plug=0, mean what they say. */
+static bool is_unset_flag(char **options, const char *key) {
+    static const char *const flags[] = {
+        "ssl",
+        "ssl_insecure",
+        "ssl_secure",
+        "notls",
+        "tls1.0",
+        "ssh",
+        "secure",
+        "inet4_only",
+        "inet6_only",
+        "sudo",
+        "use_sudo",
+        "port_as_ip",
+        "verbose",
+        "quiet",
+        "insecure",
+        "use_cookies",
+        "disable_http_filter",
+        "network_fencing",
+        "msi",
+        "load_on_activate",
+        "stackdriver_logging",
+        "baremetalsolution",
+        "earlyexit",
+        "aptpl",
+        "suppress_errors",
+    };
+    ARRAY_FOREACH(flag, flags, ELEMENTSOF(flags))
+        if (same_word(key, *flag))
+            return is_turned_off(options, key);
+    return false;
+}
+
 static int compose(Agent *agent, Buffer *input, const FenceConfig *device, const char *node, const char *action) {
     /* That leaves no line break to start an option with, and no comma to name a second plug. */
     if (!valid_dns_subdomain(node))
@@ -94,6 +141,13 @@ static int compose(Agent *agent, Buffer *input, const FenceConfig *device, const
     STRV_FOREACH(option, device->options) {
         size_t length = strcspn(*option, "=");
         CLEANUP_FREE char *key = xstrndup(*option, length);
+        if (is_unset_flag(device->options, key)) {
+            /* These two also turn TLS on, and without it the password would travel in the clear. */
+            if ((same_word(key, "ssl_insecure") || same_word(key, "ssl_secure")) &&
+                !is_turned_off(device->options, "ssl"))
+                buffer_printf(input, "ssl=1\n");
+            continue;
+        }
         CLEANUP_FREE char *value = fence_expand(*option + length + 1, node);
         int r = add_option(agent, input, key, value);
         if (r < 0)

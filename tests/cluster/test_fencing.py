@@ -512,6 +512,23 @@ def test_a_namesake_in_another_cluster_keeps_its_power(cluster, other_cluster, r
     assert "missing_as_off" in reapd.run("--check-config", status=78).stderr
 
 
+def test_a_flag_that_is_turned_off_does_not_reach_the_agent_and_unsafe_agents_are_refused(
+    cluster, reapd, reapctl, agent
+):
+    nodes = cluster.nodes(2)
+    options = "plug=%n ssl-insecure=1 ssl_insecure=No notls=0 lanplus=0 switch=0 inet4_only=1"
+    reapd.start(agent.section(Options=options), agent.section(nodes[1].name, Options="plug=%n ssl=0 ssl_insecure=0"))
+    reapctl.run("check", status=None)
+    given = [set(agent.file(node, "input").read_text().split()) - {f"plug={node.name}"} for node in nodes]
+    assert given == [{"ssl=1", "lanplus=0", "switch=0", "inet4_only=1", "action=status"}, {"action=status"}]
+
+    for program, advice in (("fence_vmware", "use fence_vmware_rest"), ("/usr/sbin/fence_zvmip", "cannot find as off")):
+        reapd.configure(agent.section(Agent=program))
+        assert advice in reapd.run("--check-config", status=78).stderr
+    reapd.configure(agent.section(Agent="fence_vmware_rest"))
+    reapd.run("--check-config")
+
+
 def test_a_fence_that_waits_for_a_majority_of_the_control_plane_follows_its_return(cluster, reapd, reapctl, agent):
     dead, rebooting, _ = cluster.nodes(3, prefix="master", labels=CONTROL_PLANE)
     dead.unreachable()
