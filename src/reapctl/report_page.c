@@ -134,6 +134,8 @@ static void print_timeline(json_object *summary, json_object *cluster) {
            format_local(since + (until - since) / 2).text);
     printf("<text x=\"100%%\" y=\"%zu\" text-anchor=\"end\">now</text></svg>\n", height + 14);
     print_legend();
+    if (strv_length(objects) == TIMELINE_ROWS)
+        printf("<br><small>The timeline shows at most %d objects. The tables have the rest.</small>\n", TIMELINE_ROWS);
 }
 
 static void count_kinds(json_object *cluster, int64_t counts[3]) {

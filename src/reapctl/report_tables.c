@@ -35,8 +35,9 @@ static void add_dry_run(Table *table, json_object *entry) {
 static void add_outage(Table *table, json_object *entry) {
     const char *by = json_get_string(entry, "ended_by");
     int64_t retries = json_get_integer(entry, "retries", 0);
-    const char *end =
-        by ? textf("%s by %s", json_get_bool(entry, "back") ? "brought back" : "left stopped", by) : "not back";
+    /* Nobody is named if, for example, it was deleted. */
+    const char *end = by ? textf("%s by %s", json_get_bool(entry, "back") ? "brought back" : "left stopped", by)
+                         : or_else(json_get_string(entry, "end_message"), "not back");
     TABLE_ROW(table, time_text(entry, "began"), member_text(entry, "object"), member_text(entry, "type"),
               length_text(entry, NULL),
               retries ? textf("%s, after %" PRId64 " %s", end, retries, retries == 1 ? "retry" : "retries") : end,

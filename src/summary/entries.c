@@ -17,7 +17,7 @@ Subject *subject_of(Summary *summary, const char *cluster, Kind kind, const char
     if (subject)
         return subject;
     subject = NEW(Subject);
-    *subject = (Subject){ MOVE(key), xstrdup(cluster), MOVE(object), kind };
+    *subject = (Subject){ MOVE(key), xstrdup(cluster), xstrdup(namespace), xstrdup(name), MOVE(object), kind };
     set_put(&summary->subjects, subject);
     return subject;
 }
@@ -26,6 +26,8 @@ void subject_free(void *item) {
     Subject *subject = item;
     free(subject->key);
     free(subject->cluster);
+    free(subject->namespace);
+    free(subject->name);
     free(subject->object);
     record_free(subject->end);
     json_object_put(subject->outage);

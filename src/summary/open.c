@@ -1,4 +1,7 @@
 /* What is still held, off or waiting for a person, however long ago that began. */
+#include <errno.h>
+
+#include "store/notes.h"
 #include "summary/private.h"
 
 /* Of nodes and of requests for approval. Whatever is open has a recent record. */
@@ -34,17 +37,33 @@ static bool is_newest(const Walk *walk, const Record *record) {
     return first;
 }
 
-static int add_node(void *userdata, const Record *record) {
+static int add_quarantined_node(void *userdata, const Record *record) {
     const Walk *walk = userdata;
-    if (!is_newest(walk, record))
-        return 0;
-    if (record->action == ACTION_QUARANTINE)
+    if (is_newest(walk, record) && record->action == ACTION_QUARANTINE)
         add_entry(walk, record, "in quarantine");
-    else if (action_does(record->action, CUTS_POWER | DECLARES_OFF) && record->action != ACTION_REBOOT)
-        add_entry(walk, record, "off");
+    return 0;
+}
+
+static int add_absent_node(void *userdata, const Record *record) {
+    const Walk *walk = userdata;
+    if ((record->result != RESULT_DONE && record->action != ACTION_FENCE) || !is_newest(walk, record))
+        return 0;
+    if (action_does(record->action, CUTS_POWER | DECLARES_OFF) && record->action != ACTION_REBOOT)
+        add_entry(walk, record, record->result == RESULT_DONE ? "off" : "may be off");
     else if (record->action == ACTION_DELETE_NODE && record->time >= walk->summary->scope->since)
         add_entry(walk, record, "removed");
     return 0;
+}
+
+static int add_nodes(Summary *summary, json_object *open, Mask actions, Mask results,
+                     int (*add)(void *userdata, const Record *record)) {
+    CLEANUP_JSON json_object *decided = json_new_object();
+    const RecordFilter filter = { .cluster = summary->scope->cluster,
+                                  .kind = KIND_NODE,
+                                  .actions = actions,
+                                  .results = results,
+                                  .limit = RECORD_LIMIT };
+    return store_each_record(summary->store, &filter, add, &(Walk){ summary, decided, open });
 }
 
 static int has_any(UNUSED void *userdata, UNUSED const Record *record) {
@@ -56,15 +75,20 @@ static int add_request(void *userdata, const Record *record) {
     const Walk *walk = userdata;
     if (record->guard != GUARD_APPROVAL || !is_newest(walk, record))
         return 0;
+    /* No record tells that a pod or workload is gone, but the daemon's note on its trouble goes with it. */
+    CLEANUP_JSON json_object *episode = NULL;
+    int r = store_get_note(walk->summary->store, record->cluster, "episode", record->uid, &episode);
+    if (r < 0)
+        return r == -ENOENT ? 0 : r;
     const RecordFilter later = {
         .cluster = record->cluster,
         .uid = record->uid,
         .after = record->id,
         .limit = 1,
-        .actions = ALL_BITS & ~(BIT(ACTION_FAILING) | BIT(ACTION_PAUSE) | BIT(ACTION_RESUME)),
+        .actions = ALL_BITS & ~(BIT(ACTION_FAILING) | BIT(ACTION_CHANGED) | BIT(ACTION_PAUSE) | BIT(ACTION_RESUME)),
         .results = BIT(RESULT_DONE),
     };
-    int r = store_each_record(walk->summary->store, &later, has_any, NULL);
+    r = store_each_record(walk->summary->store, &later, has_any, NULL);
     if (r == 0)
         add_entry(walk, record, "waits for approval");
     return MIN(r, 0);
@@ -78,24 +102,22 @@ static int compare_entries(const void *left, const void *right) {
 
 int add_open(Summary *summary) {
     const SummaryScope *scope = summary->scope;
-    CLEANUP_JSON json_object *nodes = json_new_object(), *requests = json_new_object(), *open = json_new_array();
+    CLEANUP_JSON json_object *requests = json_new_object(), *open = json_new_array();
     RecordFilter filter = { .cluster = scope->cluster, .namespace = scope->namespace, .held = true };
     int r = store_each_record(summary->store, &filter, add_hold, &(Walk){ summary, NULL, open });
 
-    filter =
-        (RecordFilter){ .cluster = scope->cluster,
-                        .kind = KIND_NODE,
-                        .results = BIT(RESULT_DONE),
-                        .limit = RECORD_LIMIT,
-                        .actions = actions_that(TAKES_NODE_AWAY | DECLARES_OFF | BRINGS_BACK) | BIT(ACTION_RECOVERED) };
+    /* A node stays in quarantine when it turns healthy. */
+    Mask quarantine = BIT(ACTION_QUARANTINE) | BIT(ACTION_RESTORE) | BIT(ACTION_UNCORDON) | BIT(ACTION_UNTAINT) |
+                      BIT(ACTION_CORDON) | BIT(ACTION_DELETE_NODE);
+    Mask absence = actions_that(TAKES_NODE_AWAY | DECLARES_OFF | BRINGS_BACK) | BIT(ACTION_RECOVERED);
     if (r >= 0 && !scope->namespace)
-        r = store_each_record(summary->store, &filter, add_node, &(Walk){ summary, nodes, open });
+        r = add_nodes(summary, open, quarantine, BIT(RESULT_DONE), add_quarantined_node);
+    if (r >= 0 && !scope->namespace)
+        r = add_nodes(summary, open, absence, BIT(RESULT_DONE) | BIT(RESULT_UNKNOWN), add_absent_node);
 
-    filter = (RecordFilter){ .cluster = scope->cluster,
-                             .namespace = scope->namespace,
-                             .since = scope->since,
-                             .results = BIT(RESULT_WITHHELD),
-                             .limit = RECORD_LIMIT };
+    filter = (RecordFilter){
+        .cluster = scope->cluster, .namespace = scope->namespace, .results = BIT(RESULT_WITHHELD), .limit = RECORD_LIMIT
+    };
     if (r >= 0)
         r = store_each_record(summary->store, &filter, add_request, &(Walk){ summary, requests, open });
 

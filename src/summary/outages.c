@@ -1,6 +1,4 @@
 /* Pairs what reapd took away with its return. */
-#include <errno.h>
-
 #include "summary/private.h"
 
 #define UNDONE_WITHIN HOUR
@@ -9,10 +7,9 @@ static Mask beginnings(void) {
     return actions_that_hold() | (actions_that(TAKES_NODE_AWAY | DECLARES_OFF) & ~actions_that(FINISHES_DELETION));
 }
 
-static bool ends_outage(const Record *record) {
-    const Mask ends =
-        BIT(ACTION_RESTORE) | BIT(ACTION_RELEASE) | BIT(ACTION_RELEASED) | BIT(ACTION_UNTAINT) | BIT(ACTION_UNCORDON);
-    return BIT(record->action) & ends;
+static Mask ends(void) {
+    return BIT(ACTION_RESTORE) | BIT(ACTION_RELEASE) | BIT(ACTION_RELEASED) | BIT(ACTION_UNTAINT) |
+           BIT(ACTION_UNCORDON);
 }
 
 static bool is_by_person(const Record *end) {
@@ -40,7 +37,8 @@ static void open_outage(Summary *summary, Subject *subject, const Record *begin)
     json_object *outage = entry_about(begin);
     json_set_string(outage, "type", type);
     json_set_time(outage, "ended", end ? end->time : 0);
-    json_set_string(outage, "ended_by", end ? or_else(end->actor, "someone") : NULL);
+    json_set_string(outage, "ended_by", end ? end->actor : NULL);
+    json_set_string(outage, "end_message", end ? end->message : NULL);
     json_set_bool(outage, "back", end && brings_back(end));
     json_set_integer(outage, "retries", subject->retries);
     json_object_put(subject->outage);
@@ -49,10 +47,9 @@ static void open_outage(Summary *summary, Subject *subject, const Record *begin)
 
     if (begin->time >= summary->scope->since || streq(type, "repaired"))
         count_total(summary, begin->cluster, streq(type, "out-of-service") ? "out_of_service" : type);
-    if (begin->kind != KIND_NODE && end && brings_back(end))
-        count_total(summary, begin->cluster, streq(end->actor, "reapd") ? "brought_back" : "brought_back_by_others");
+    /* A quarantine asks for a person, so ending it undoes nothing. */
     if (end && is_by_person(end) && brings_back(end) && streq(begin->actor, "reapd") &&
-        end->time - begin->time < UNDONE_WITHIN)
+        !action_does(begin->action, GIVES_UP) && end->time - begin->time < UNDONE_WITHIN)
         add_finding_about(summary, "undone", subject, 1,
                           "%s undid its %s after %s. If that action was wrong, change the rule or opt it out",
                           end->actor, action_name(begin->action),
@@ -61,6 +58,11 @@ static void open_outage(Summary *summary, Subject *subject, const Record *begin)
 
 /* A node's outage has several steps, and began with the first. */
 static void note_beginning(Summary *summary, Subject *subject, const Record *record) {
+    /* A node that was removed, and taken away again later, must have come back in between. */
+    if (subject->outage && record->action == ACTION_DELETE_NODE) {
+        json_object_put(MOVE(subject->outage));
+        record_free(MOVE(subject->end));
+    }
     if (!subject->outage)
         open_outage(summary, subject, record);
     json_set_integer(subject->outage, "id", record->id);
@@ -69,7 +71,10 @@ static void note_beginning(Summary *summary, Subject *subject, const Record *rec
     json_set_string(subject->outage, "message", record->message);
 }
 
-static void note_end(Subject *subject, const Record *record) {
+static void note_end(const Summary *summary, Subject *subject, const Record *record) {
+    if (record->kind != KIND_NODE && brings_back(record))
+        count_total(summary, record->cluster,
+                    streq(record->actor, "reapd") ? "brought_back" : "brought_back_by_others");
     /* A repair's untaint is followed by its uncordon. */
     if (subject->end && !subject->outage && record->kind == KIND_NODE)
         return;
@@ -84,8 +89,8 @@ void note_outage(Summary *summary, Subject *subject, const Record *record) {
     if (record->result != RESULT_DONE)
         return;
     subject->rebooted |= record->action == ACTION_REBOOT || record->action == ACTION_POWER_ON;
-    if (ends_outage(record))
-        note_end(subject, record);
+    if (BIT(record->action) & ends())
+        note_end(summary, subject, record);
     else if (record->action == ACTION_RETRY)
         subject->retries++;
     else if (BIT(record->action) & beginnings())
@@ -99,27 +104,48 @@ void note_outage(Summary *summary, Subject *subject, const Record *record) {
     }
 }
 
+typedef struct Earlier {
+    Summary *summary;
+    Subject *subject;
+} Earlier;
+
+static bool may_begin_earlier(const Subject *subject) {
+    return subject->end || subject->outage;
+}
+
+static bool is_of_older_outage(const Subject *subject, const Record *record) {
+    if (subject->outage)
+        return BIT(record->action) & (ends() | BIT(ACTION_RECOVERED) | BIT(ACTION_DELETE_NODE));
+    bool of_same_repair = record->action == ACTION_UNTAINT && subject->end->action == ACTION_UNCORDON;
+    return (BIT(record->action) & ends()) && !of_same_repair;
+}
+
+static int note_earlier(void *userdata, const Record *record) {
+    const Earlier *earlier = userdata;
+    Subject *subject = earlier->subject;
+    if (is_of_older_outage(subject, record))
+        return 1;
+    note_outage(earlier->summary, subject, record);
+    return !may_begin_earlier(subject);
+}
+
 int close_outages(Summary *summary) {
     Subject *subject;
     SET_FOREACH(subject, &summary->subjects) {
-        const Record *end = subject->end;
-        if (!end || subject->outage)
-            continue;
         const RecordFilter filter = {
-            .cluster = end->cluster,
-            .namespace = end->namespace,
-            .name = end->name,
-            .kind = end->kind,
-            .actions = beginnings(),
+            .cluster = subject->cluster,
+            .namespace = subject->namespace,
+            .name = subject->name,
+            .kind = subject->kind,
+            .actions = beginnings() | ends() | BIT(ACTION_RETRY) | BIT(ACTION_POWER_ON) | BIT(ACTION_RECOVERED),
             .results = BIT(RESULT_DONE),
-            .until = end->time,
+            .until = summary->scope->since - 1,
         };
-        CLEANUP(record_freep) Record *begin = NULL;
-        int r = store_find_record(summary->store, &filter, &begin);
-        if (r < 0 && r != -ENOENT)
+        int r = may_begin_earlier(subject)
+                    ? store_each_record(summary->store, &filter, note_earlier, &(Earlier){ summary, subject })
+                    : 0;
+        if (r < 0)
             return r;
-        if (begin)
-            note_beginning(summary, subject, begin);
     }
     return 0;
 }

@@ -8,7 +8,7 @@
 /* One workload or node. The history is read newest first, so each member tells what came after the record at hand. */
 typedef struct Subject {
     char *key;
-    char *cluster, *object;
+    char *cluster, *namespace, *name, *object;
     Kind kind;
     Record *end;         /* of the outage whose beginning is yet to be read */
     json_object *outage; /* the one whose beginning was read last */

@@ -68,8 +68,12 @@ static void note_course(Subject *subject, const Record *record) {
     if (record->action == ACTION_RECOVERED || record->action == ACTION_FAILING) {
         subject->next_recovery = record->action == ACTION_RECOVERED ? record->time : 0;
         subject->changed_before_recovery = false;
+        subject->next_event = 0; /* what comes after a new failure is not the end of an older one */
     }
-    subject->changed_before_recovery |= record->action == ACTION_CHANGED && subject->next_recovery;
+    /* A node that someone had fenced or repaired did not heal by itself either. */
+    bool changes = record->action == ACTION_CHANGED ||
+                   (record->result == RESULT_DONE && action_does(record->action, TAKES_NODE_AWAY));
+    subject->changed_before_recovery |= changes && subject->next_recovery;
     if (record->result == RESULT_DONE &&
         (record->action == ACTION_RECOVERED || action_does(record->action, TAKES_AWAY | BRINGS_BACK)))
         subject->next_event = record->time;

@@ -335,6 +335,7 @@ def test_repair_by_hand_while_the_rule_is_a_dry_run(cluster, reapd, reapctl, age
         ]
     words = ("started to repair", "cordoned node", "evicted pods from", "started to reboot", "uncordoned node")
     assert sorted(words, key=shown.index) == list(words)
+    wait_until(lambda: reapctl.json("report")["totals"]["repaired"] == 2)
 
     app(cluster, "bare", node, owner=None)
     reapd.reload(NO_MASS_FAILURE, repairing(DryRun="yes", DrainTimeout="1s"), agent.section())

@@ -36,4 +36,6 @@ def write_history(reapd, records):
             database.execute(f"INSERT OR IGNORE INTO classes ({names}) VALUES ({values})", row)
             found = f"(SELECT id FROM classes WHERE ({names}) = ({values}))"
             database.execute(f"INSERT INTO records ({', '.join(row)}, class) VALUES (:{', :'.join(row)}, {found})", row)
+            if row.get("guard") == "approval":
+                database.execute("INSERT OR REPLACE INTO notes VALUES (:cluster, 'episode', :uid, '{}')", row)
         database.execute("INSERT INTO hours SELECT time / 3600000000, min(id), max(id) FROM records GROUP BY 1")
