@@ -2,7 +2,6 @@
 #include "base/text.h"
 #include "monitor/health.h"
 
-#define MEMBERS_NAMED 12
 #define UPDATE_AFTER (10 * MINUTE)
 #define NODES_DOWN "nodes"
 #define SAME_MOMENT "moment"
@@ -55,19 +54,6 @@ static json_object *present_causes(const Cluster *cluster) {
     return causes;
 }
 
-/* Takes NAMES over. */
-static char *name_some(char **names) {
-    CLEANUP_STRV char **owned = names;
-    size_t count = strv_length(names);
-    Buffer text = { 0 };
-    strv_sort(names);
-    for (size_t i = 0; i < MIN(count, MEMBERS_NAMED); i++)
-        buffer_printf(&text, "%s%s", i ? ", " : "", owned[i]);
-    if (count > MEMBERS_NAMED)
-        buffer_printf(&text, " and %zu more", count - MEMBERS_NAMED);
-    return buffer_take(&text);
-}
-
 static char *describe_cause(const char *cause) {
     if (word_in(cause, NODES_DOWN " " SAME_MOMENT))
         return xstrdup(streq(cause, NODES_DOWN) ? "many nodes are not Ready at once"
@@ -79,7 +65,7 @@ static char *describe_cause(const char *cause) {
 static void tell_members(const Cluster *cluster, const char *cause, json_object *incident, json_object *found) {
     json_object *known = json_get_object(incident, "members");
     bool first = json_object_object_length(known) == 0;
-    char **news = NULL;
+    CLEANUP_STRV char **news = NULL;
     json_object_object_foreach(json_get_object(found, "members"), uid, name) {
         if (!json_get_string(known, uid))
             strv_add(&news, json_object_get_string(name));
@@ -87,19 +73,20 @@ static void tell_members(const Cluster *cluster, const char *cause, json_object 
     }
     if (!news)
         return;
-    CLEANUP_FREE char *what = describe_cause(cause), *names = name_some(news);
-    report_alert(
-        cluster->reporter, ALERT_INCIDENT, cluster->name,
-        "%s, %s: %s. reapd holds back (guard %s), and says when it is over. For more: reapctl status --cluster %s",
-        what, first ? "which points to one cause" : "and now also", names,
-        guard_name(streq(cause, NODES_DOWN) ? GUARD_MASS_FAILURE : GUARD_SHARED_FAILURE), cluster->name);
+    strv_sort(news);
+    CLEANUP_FREE char *what = describe_cause(cause);
+    CLEANUP_FREE char *before = xasprintf("%s, %s: ", what, first ? "which points to one cause" : "and now also");
+    CLEANUP_FREE char *after =
+        xasprintf(". reapd holds back (guard %s), and says when it is over. For more: reapctl status --cluster %s",
+                  guard_name(streq(cause, NODES_DOWN) ? GUARD_MASS_FAILURE : GUARD_SHARED_FAILURE), cluster->name);
+    report_incident(cluster->reporter, ALERT_INCIDENT, cluster->name, &(IncidentText){ before, news, after });
     json_set_integer(incident, "told", clock_wall());
 }
 
 /* False while it lasts. A workload that outlasts the others is stopped in the end, and then no longer counts. */
 static bool tell_end(const Cluster *cluster, const char *cause, json_object *incident) {
     json_object *members = json_get_object(incident, "members");
-    CLEANUP_STRV char **left = NULL;
+    CLEANUP_STRV char **names = NULL, **well = NULL;
     json_object_object_foreach(members, text, name) {
         Uid uid = uid_parse(text);
         const WorkloadMemory *memory = set_get(tracker_failing(cluster->tracker), &uid);
@@ -107,13 +94,20 @@ static bool tell_end(const Cluster *cluster, const char *cause, json_object *inc
         if (memory ? !memory->marks.reason : streq(cause, NODES_DOWN) && many_nodes_are_down(cluster))
             return false;
         if (memory || (node && node_is_unhealthy(node)))
-            strv_add(&left, json_object_get_string(name));
+            strv_addf(&names, "%s (still down)", json_object_get_string(name));
+        else
+            strv_add(&well, json_object_get_string(name));
     }
-    CLEANUP_FREE char *what = describe_cause(cause), *names = left ? name_some(MOVE(left)) : NULL;
+    /* Those that are still down come first, since a long list is cut. */
+    strv_sort(names);
+    strv_sort(well);
+    STRV_FOREACH(each, well)
+        strv_add(&names, *each);
     Usec lasted = MAX(clock_wall() - json_get_integer(incident, "began", 0), 0) / SECOND * SECOND;
-    report_alert(cluster->reporter, ALERT_INCIDENT_OVER, cluster->name,
-                 "it is over, %s after the message that %s. %s%s", format_duration(lasted).text, what,
-                 names ? "Still down: " : "Nothing of it is failing any more", or_else(names, ""));
+    CLEANUP_FREE char *what = describe_cause(cause);
+    CLEANUP_FREE char *before =
+        xasprintf("the incident is over after %s (%s). It affected ", format_duration(lasted).text, what);
+    report_incident(cluster->reporter, ALERT_INCIDENT_OVER, cluster->name, &(IncidentText){ before, names, "" });
     return true;
 }
 

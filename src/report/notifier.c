@@ -94,9 +94,21 @@ void notifier_alert(Notifier *notifier, const char *alert, const char *cluster, 
     json_set_string(notice, "alert", alert);
     Channel *channel = NULL;
     SET_FOREACH(channel, &notifier->channels)
-        if (notify_wants_place(notifier->store, notifier->config, channel->notify, cluster, NULL) &&
-            (!startswith(alert, "incident") || (channel->notify->results & BIT(RESULT_WITHHELD))))
+        if (notify_wants_place(notifier->store, notifier->config, channel->notify, cluster, NULL))
             save_notice(notifier, channel, notice);
+}
+
+void notifier_incident(Notifier *notifier, const char *alert, const char *cluster, const IncidentText *text) {
+    Channel *channel = NULL;
+    SET_FOREACH(channel, &notifier->channels) {
+        CLEANUP_FREE char *sentence =
+            incident_sentence(notifier->store, notifier->config, channel->notify, cluster, text);
+        if (!sentence || !(channel->notify->results & BIT(RESULT_WITHHELD)))
+            continue;
+        CLEANUP_JSON json_object *notice = notice_new("alert", cluster, sentence);
+        json_set_string(notice, "alert", alert);
+        save_notice(notifier, channel, notice);
+    }
 }
 
 static void remind(Notifier *notifier, Channel *channel) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "config/config.h"
+#include "report/incident.h"
 #include "report/metrics.h"
 #include "store/history.h"
 
@@ -18,3 +19,4 @@ int notifier_write_record(Notifier *notifier, const Record *record);
 void notifier_record_saved(Notifier *notifier, const Record *record);
 
 void notifier_alert(Notifier *notifier, const char *alert, const char *cluster, const char *sentence);
+void notifier_incident(Notifier *notifier, const char *alert, const char *cluster, const IncidentText *text);

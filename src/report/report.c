@@ -152,6 +152,14 @@ void report_alert(Reporter *reporter, Alert alert, const char *cluster, const ch
     notifier_alert(reporter->notifier, journal_event_of_alert(alert).name, cluster, sentence);
 }
 
+void report_incident(Reporter *reporter, Alert alert, const char *cluster, const IncidentText *text) {
+    CLEANUP_FREE char *sentence = incident_sentence(NULL, NULL, NULL, cluster, text);
+    if (reporter->quiet || !sentence)
+        return;
+    journal_alert(alert, cluster, sentence);
+    notifier_incident(reporter->notifier, journal_event_of_alert(alert).name, cluster, text);
+}
+
 Reporter *reporter_new(Store *store, bool quiet) {
     Reporter *reporter = NEW(Reporter);
     *reporter = (Reporter){ .store = store, .quiet = quiet, .started = clock_wall(), .events.key = SET_BY_STRING };

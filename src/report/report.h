@@ -3,6 +3,7 @@
 
 #include "config/config.h"
 #include "kube/client.h"
+#include "report/incident.h"
 #include "report/metrics.h"
 #include "store/history.h"
 
@@ -52,3 +53,4 @@ typedef enum Alert {
 
 /* CLUSTER may be NULL. Otherwise it is put before the text. */
 void report_alert(Reporter *reporter, Alert alert, const char *cluster, const char *format, ...) PRINTF(4, 5);
+void report_incident(Reporter *reporter, Alert alert, const char *cluster, const IncidentText *text);

@@ -109,6 +109,86 @@ def test_a_week_is_summed_up(site):
     assert "no record at all" in site.ctl.run("report", "--cluster", "pord").stderr
 
 
+def report_of(site, rows):
+    write_history(site, [record(*row[:3], **(row[3] if row[3:] else {})) for row in rows])
+    return site.ctl.json("report")
+
+
+def test_an_outage_that_began_before_the_period_is_told_whole_and_is_not_joined_to_an_older_one(site):
+    report = report_of(
+        site,
+        [
+            ("9d", "shop/deploy/long", "scale-down"),
+            *((age, "shop/deploy/long", "retry") for age in ("8d", "7d1h", "6d1h")),
+            ("6d", "shop/deploy/long", "restore"),
+            ("30d", "shop/deploy/adopted", "scale-down"),
+            ("29d", "shop/deploy/adopted", "restore"),
+            ("1d", "shop/deploy/adopted", "restore", {"actor": "root"}),
+            ("7d20m", "node/metal-1", "cordon"),
+            ("7d10m", "node/metal-1", "reboot"),
+            ("7d5m", "node/metal-1", "untaint"),
+            ("6d23h50m", "node/metal-1", "uncordon"),
+            ("20d", "node/metal-2", "confirm-off"),
+            ("19d", "node/metal-2", "recovered"),
+            ("5h", "node/metal-2", "cordon"),
+            ("4h", "node/metal-2", "uncordon"),
+            ("3h", "shop/deploy/gone", "scale-down"),
+            ("2h", "shop/deploy/gone", "released", {"actor": None, "message": "it was deleted"}),
+        ],
+    )
+    assert {
+        each["object"]: (each["type"], round(each["seconds"] / 60), each["retries"])
+        for each in report["clusters"][0]["outages"]
+    } == {
+        "shop/deploy/long": ("stopped", 3 * 1440, 3),
+        "node/metal-1": ("repaired", 30, 0),
+        "node/metal-2": ("out-of-service", 60, 0),
+        "shop/deploy/gone": ("stopped", 60, 0),
+    }
+    assert (report["totals"]["brought_back"], report["totals"]["brought_back_by_others"]) == (1, 1)
+    assert "it was deleted" in site.ctl.run("report", "-o", "wide").stdout
+    assert site.ctl.json("report", "--since", "60d")["totals"]["stopped"] == 3
+
+    again = report_of(site, [("3d", "node/a", "delete-node"), ("2h", "node/a", "cordon"), ("1h", "node/a", "uncordon")])
+    assert [each["type"] for each in again["clusters"][0]["outages"]] == ["out-of-service", "removed"]
+
+
+def test_what_waits_for_a_person_stays_open_and_what_a_person_mended_did_not_heal_by_itself(site):
+    report = report_of(
+        site,
+        [
+            ("9d", "shop/deploy/asked", "scale-down", {"result": "withheld", "guard": "approval"}),
+            ("3d", "node/flapping", "quarantine"),
+            ("2d", "node/flapping", "recovered"),
+            ("1d", "node/unsure", "fence", {"result": "unknown"}),
+            ("9h", "node/mended", "quarantine"),
+            ("8h50m", "node/mended", "restore", {"actor": "root"}),
+            ("7h", "node/fenced", "fence", {"result": "dry-run"}),
+            ("6h", "node/fenced", "fence", {"actor": "root"}),
+            ("5h", "node/fenced", "recovered"),
+            ("4h", "shop/deploy/made-anew", "scale-down", {"result": "withheld", "guard": "critical"}),
+            ("2h", "shop/deploy/made-anew", "failing"),
+            ("1h", "shop/deploy/made-anew", "recovered"),
+        ],
+    )
+    assert [(each["object"], each["state"]) for each in report["open"]] == [
+        ("shop/deploy/asked", "waits for approval"),
+        ("node/flapping", "in quarantine"),
+        ("node/unsure", "may be off"),
+    ]
+    assert report["findings"] == []
+    assert [(each["healed"], each["fixed"]) for each in report["dry_run"]] == [(0, 1)]
+    assert [each["seconds"] for each in report["clusters"][0]["withheld"]] == [None]
+
+
+def test_a_request_for_approval_is_open_until_its_workload_is_deleted(cluster, reapd, reapctl):
+    web = cluster.deployment("shop/web").crash_loop()
+    reapd.start(ini.crash_loop(Approve="yes"))
+    wait_until(lambda: [each["state"] for each in reapctl.json("report")["open"]] == ["waits for approval"])
+    web.delete()
+    wait_until(lambda: not reapctl.json("report")["open"])
+
+
 class Page(html.parser.HTMLParser):
     def __init__(self, text):
         super().__init__()
@@ -165,29 +245,37 @@ def test_the_summary_is_sent_once_a_week_and_a_team_gets_only_its_own(site, rece
 
 
 def test_an_outage_that_several_workloads_share_is_one_message_and_one_when_it_is_over(cluster, reapd, receiver):
-    workloads = [cluster.deployment(f"shop/app-{number}").healthy() for number in range(4)]
-    slack = ini.section("Notify chat", URL=f"{receiver.url}/chat", Results="withheld")
-    reapd.once(ini.crash_loop(MinFailing=0), slack)
+    workloads = [cluster.deployment(name).healthy() for name in ("blog/app", "shop/app-0", "shop/app-1", "shop/app-2")]
+    channels = [
+        ini.section(f"Notify {name}", URL=f"{receiver.url}/{name}", Results="withheld", Namespaces=only)
+        for name, only in (("chat", None), ("shop", "shop"), ("mail", "mail"))
+    ]
+    reapd.once(ini.crash_loop(MinFailing=0), *channels)
     for each in workloads:
         each.crash_loop(since=0)
     clock = SkipClock(reapd)
     reapd.start()
 
-    def messages():
-        return [each["text"] for each in receiver.accepted("/chat")]
+    def messages(path="/chat"):
+        return [each["text"] for each in receiver.accepted(path)]
 
     wait_until(lambda: len(reapd.ctl.history(result="withheld")) == 4)
     [message] = clock.run_until(messages)
     assert "workloads began failing together" in message and "not scaling" not in message
-    assert ", ".join(f"shop/deploy/app-{number}" for number in range(4)) in message
+    shop = ", ".join(f"shop/deploy/app-{number}" for number in range(3))
+    assert f"blog/deploy/app, {shop}" in message
+    [for_team] = clock.run_until(lambda: messages("/shop"))
+    assert shop in for_team and "blog" not in for_team and "not scaling" not in for_team
 
     reapd.stop()
     for each in workloads:
         each.pods()[0].delete(grace=0)
         each.healthy()
     reapd.start()
-    clock.run_until(lambda: len(messages()) > 1)
-    assert len(messages()) == 2 and "it is over" in messages()[1] and "Nothing of it is failing" in messages()[1]
+    clock.run_until(lambda: len(messages()) > 1 and len(messages("/shop")) > 1)
+    [_, end], [_, end_for_team] = messages(), messages("/shop")
+    assert "incident is over" in end and end.endswith(f"It affected blog/deploy/app, {shop}")
+    assert end_for_team.endswith(f"It affected {shop}") and not messages("/mail")
 
 
 def test_a_rollout_whose_new_pod_crashes_shows_in_status_and_its_node_in_the_history(cluster, reapd, reapctl):
