@@ -114,7 +114,7 @@ static void note_guards(Conversion *conversion, PolicyType type) {
     CLEANUP_FREE char *firm = guard_list(rules[type].firm | BIT(GUARD_STALE_VIEW) | BIT(GUARD_WRONG_CLUSTER));
     note(conversion,
          "Guards that the original lacked now protect %s: %s; and, unless Allow lifts them, %s. "
-         "See reapd.conf(5).",
+         "See reapd-guards(7).",
          rules[type].subject, firm, liftable);
 }
 
