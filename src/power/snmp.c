@@ -31,7 +31,11 @@ static const Secret secrets[] = {
 };
 
 static bool matches(const char *pattern, const char *text) {
-    return fnmatch(pattern, text, FNM_EXTMATCH) == 0;
+    errno = 0;
+    int r = fnmatch(pattern, text, FNM_EXTMATCH);
+    /* Taken for no match, that would put a secret on a command line. */
+    end_if_out_of_memory(r != 0 && errno == ENOMEM);
+    return r == 0;
 }
 
 char *snmp_divert(const FenceConfig *device, const char *self) {
