@@ -13,7 +13,7 @@ enum {
 
 #define VARINT_LIMIT 10
 
-static int read_varint(Bytes input, size_t *offset, uint64_t *ret) {
+static inline int read_varint(Bytes input, size_t *offset, uint64_t *ret) {
     uint64_t value = 0;
     for (unsigned i = 0; i < VARINT_LIMIT; i++) {
         if (*offset >= input.size)
@@ -28,7 +28,8 @@ static int read_varint(Bytes input, size_t *offset, uint64_t *ret) {
     return -EBADMSG;
 }
 
-int wire_field(Bytes input, WireField *ret) {
+/* Inline in wire_next, which is called for every field of every object. */
+__attribute__((always_inline)) inline int wire_field(Bytes input, WireField *ret) {
     WireField field = { 0 };
     uint64_t tag = 0;
     int r = read_varint(input, &field.head, &tag);
@@ -55,7 +56,7 @@ int wire_field(Bytes input, WireField *ret) {
     return 1;
 }
 
-static bool next_field(Bytes *message, WireField *field, Bytes *content) {
+bool wire_next(Bytes *message, WireField *field, Bytes *content) {
     if (wire_field(*message, field) <= 0 || field->size > message->size - field->head)
         return false;
     *content = (Bytes){ message->data + field->head, field->size };
@@ -66,7 +67,7 @@ static bool next_field(Bytes *message, WireField *field, Bytes *content) {
 bool wire_valid(Bytes message) {
     WireField field;
     Bytes content;
-    while (next_field(&message, &field, &content))
+    while (wire_next(&message, &field, &content))
         continue;
     return message.size == 0;
 }
@@ -74,7 +75,7 @@ bool wire_valid(Bytes message) {
 Bytes wire_bytes(Bytes message, uint64_t number) {
     WireField field;
     Bytes content;
-    while (next_field(&message, &field, &content))
+    while (wire_next(&message, &field, &content))
         if (field.number == number && field.delimited)
             return content;
     return (Bytes){ (const uint8_t *)"", 0 };
@@ -83,7 +84,7 @@ Bytes wire_bytes(Bytes message, uint64_t number) {
 uint64_t wire_integer(Bytes message, uint64_t number) {
     WireField field;
     Bytes content;
-    while (next_field(&message, &field, &content))
+    while (wire_next(&message, &field, &content))
         if (field.number == number && !field.delimited)
             return field.integer;
     return 0;

@@ -21,6 +21,8 @@ typedef struct WireField {
 
 /* 1, or 0 if more input is needed, or -EBADMSG. */
 int wire_field(Bytes input, WireField *ret);
+/* Takes the first field off MESSAGE. False at its end, or if what is left of it is damaged. */
+bool wire_next(Bytes *message, WireField *field, Bytes *content);
 
 /* These read a whole message. What is absent or damaged is empty, or 0. */
 bool wire_valid(Bytes message);

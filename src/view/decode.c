@@ -3,51 +3,11 @@
 #include <ctype.h>
 
 #include "base/text.h"
+#include "kube/wire.h"
 
 /* Two bytes of protobuf can stand for a message of a hundred. */
 #define DECODED_LIMIT ((size_t)32 << 20)
-
-void arena_init(Arena *arena) {
-    arena->next = arena->first;
-    arena->end = arena->first + sizeof arena->first;
-    arena->blocks = NULL;
-    arena->n_blocks = 0;
-}
-
-void arena_done(Arena *arena) {
-    ARRAY_FOREACH(block, arena->blocks, arena->n_blocks)
-        free(*block);
-    free(arena->blocks);
-}
-
-static void *arena_take(void *userdata, size_t size) {
-    Arena *arena = userdata;
-
-    size = roundup(size, sizeof(uint64_t));
-    if (size > (size_t)(arena->end - arena->next)) {
-        size_t capacity = MAX(size, sizeof arena->first);
-        char *block = xmalloc(capacity);
-        *APPEND(arena->blocks, arena->n_blocks) = block;
-        arena->next = block;
-        arena->end = block + capacity;
-    }
-    arena->next += size;
-    return arena->next - size;
-}
-
-/* The NUL makes each field of bytes a string too. */
-static void *arena_take_allowed(void *userdata, size_t size) {
-    Arena *arena = userdata;
-    if (size > arena->allowance)
-        return NULL;
-    arena->allowance -= size;
-    char *bytes = arena_take(arena, size + 1);
-    bytes[size] = '\0';
-    return bytes;
-}
-
-static void arena_keep(UNUSED void *userdata, UNUSED void *pointer) {
-}
+#define FIRST_ROOM 4
 
 JsonKey json_key_of(const ProtobufCFieldDescriptor *field) {
     JsonKey key = { "" };
@@ -84,8 +44,11 @@ static void *new_message(Arena *arena, const ProtobufCMessageDescriptor *type) {
     return message;
 }
 
-static ProtobufCBinaryData copy_bytes(Arena *arena, const char *text, size_t size) {
-    return (ProtobufCBinaryData){ .len = size, .data = memcpy(arena_take(arena, size + 1), text, size + 1) };
+/* The NUL makes each field of bytes a string too. */
+static ProtobufCBinaryData copy_bytes(Arena *arena, const void *bytes, size_t size) {
+    uint8_t *copy = memcpy(arena_take(arena, size + 1), bytes, size);
+    copy[size] = '\0';
+    return (ProtobufCBinaryData){ .len = size, .data = copy };
 }
 
 static ProtobufCBinaryData copy_string(Arena *arena, json_object *string) {
@@ -185,15 +148,69 @@ static void *read_message(Arena *arena, const ProtobufCMessageDescriptor *type, 
     }
     return message;
 }
+
+/* Where the next value of FIELD goes. The room for a repeated one doubles whenever it is full. */
+static void *next_slot(Arena *arena, const ProtobufCFieldDescriptor *field, char *message) {
+    void *slot = message + field->offset, *quantifier = message + field->quantifier_offset;
+    if (field->label != PROTOBUF_C_LABEL_REPEATED) {
+        if (field->quantifier_offset != 0)
+            *(protobuf_c_boolean *)quantifier = true;
+        return slot;
+    }
+
+    char **values = slot;
+    size_t count = (*(size_t *)quantifier)++, size = field_size(field);
+    if (count == 0)
+        *values = arena_take(arena, FIRST_ROOM * size);
+    else if (count >= FIRST_ROOM && powerof2(count))
+        *values = memcpy(arena_take(arena, 2 * count * size), *values, count * size);
+    return memset(*values + count * size, 0, size);
+}
+
+/* protobuf_c_message_unpack would copy every field that wire.proto leaves out, which is most of a pod. */
+static bool unpack(Arena *arena, ProtobufCMessage *message, Bytes input, size_t limit) {
+    const ProtobufCFieldDescriptor *fields = message->descriptor->fields, *end = fields + message->descriptor->n_fields;
+    WireField found;
+    Bytes content;
+    while (arena->taken < limit && wire_next(&input, &found, &content)) {
+        const ProtobufCFieldDescriptor *field = fields;
+        while (field < end && field->id < found.number)
+            field++;
+        if (field == end || field->id != found.number)
+            continue;
+        bool is_number = field->type == PROTOBUF_C_TYPE_BOOL || field->type == PROTOBUF_C_TYPE_INT32 ||
+                         field->type == PROTOBUF_C_TYPE_INT64;
+        if (found.delimited == is_number || (is_number && found.size > 0))
+            return false;
+
+        void *slot = next_slot(arena, field, (char *)message);
+        if (field->type == PROTOBUF_C_TYPE_BOOL)
+            *(protobuf_c_boolean *)slot = found.integer != 0;
+        else if (field->type == PROTOBUF_C_TYPE_INT32)
+            *(int32_t *)slot = (int32_t)found.integer;
+        else if (field->type == PROTOBUF_C_TYPE_INT64)
+            *(int64_t *)slot = (int64_t)found.integer;
+        else if (field->type == PROTOBUF_C_TYPE_STRING)
+            *(char **)slot = (char *)copy_bytes(arena, content.data, content.size).data;
+        else if (field->type == PROTOBUF_C_TYPE_BYTES)
+            *(ProtobufCBinaryData *)slot = copy_bytes(arena, content.data, content.size);
+        else {
+            ProtobufCMessage **part = slot;
+            *part = *part ? *part : new_message(arena, field->descriptor);
+            if (!unpack(arena, *part, content, limit))
+                return false;
+        }
+    }
+    return input.size == 0;
+}
 /* NOLINTEND(misc-no-recursion) */
 
 void *decode(Arena *arena, const ProtobufCMessageDescriptor *type, const RawObject *raw) {
     if (raw->json)
         return read_message(arena, type, raw->json);
 
-    arena->allowance = DECODED_LIMIT;
-    ProtobufCAllocator allocator = { .alloc = arena_take_allowed, .free = arena_keep, .allocator_data = arena };
-    return protobuf_c_message_unpack(type, &allocator, raw->size, raw->bytes);
+    void *message = new_message(arena, type);
+    return unpack(arena, message, (Bytes){ raw->bytes, raw->size }, arena->taken + DECODED_LIMIT) ? message : NULL;
 }
 
 Wire__Head *decode_head(Arena *arena, const RawObject *raw) {

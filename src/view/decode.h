@@ -1,22 +1,9 @@
 /* decode.h: an object in either encoding to a message of wire.proto, which lives only as long as its arena. */
 #pragma once
 
-#include <stdalign.h>
-
 #include "kube/reflector.h"
+#include "view/arena.h"
 #include "view/wire.pb-c.h"
-
-/* Memory that is handed out in order and freed at once. An ordinary object fits in the part on the stack. */
-typedef struct Arena {
-    char *next, *end;
-    void **blocks;
-    size_t n_blocks;
-    size_t allowance; /* what the protobuf that is being decoded may still take */
-    alignas(max_align_t) char first[64 * 1024];
-} Arena;
-
-void arena_init(Arena *arena);
-void arena_done(Arena *arena);
 
 /* NULL if the object is malformed or has too many parts, or a field that TYPE lists has another type. */
 void *decode(Arena *arena, const ProtobufCMessageDescriptor *type, const RawObject *raw);
