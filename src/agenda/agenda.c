@@ -24,7 +24,7 @@ static void add_open_cases(Agenda *agenda, Mask guards) {
 }
 
 static void begin_review(Agenda *agenda) {
-    static const Mask in_order[] = { BIT(KIND_POD), WORKLOAD_KINDS, BIT(KIND_NODE) };
+    static const Mask last_first[] = { BIT(KIND_NODE), WORKLOAD_KINDS, BIT(KIND_POD) };
     Cluster *cluster = agenda->cluster;
 
     if (cluster_stale(cluster, BIT(KIND_NODE) | BIT(KIND_POD), NULL))
@@ -37,12 +37,18 @@ static void begin_review(Agenda *agenda) {
     agenda->review_began = clock_boot();
     witness_configure(agenda->judge->witness);
     add_open_cases(agenda, ALL_BITS);
+    /* What the last review did not reach comes first, or reviews that follow closely would never reach it. */
+    while (agenda->n_unreviewed > 0) {
+        Unreviewed left = agenda->unreviewed[--agenda->n_unreviewed];
+        agenda_add(agenda, left.kind, left.uid);
+    }
+    free(MOVE(agenda->unreviewed));
     const Object *object;
-    ARRAY_FOREACH(kinds, in_order, ELEMENTSOF(in_order))
+    ARRAY_FOREACH(kinds, last_first, ELEMENTSOF(last_first))
         KIND_FOREACH(kind, *kinds)
             SET_FOREACH(object, view_all(cluster->view, kind))
                 if (kind != KIND_POD || object->deleted)
-                    agenda_add(agenda, kind, object->uid);
+                    *APPEND(agenda->unreviewed, agenda->n_unreviewed) = (Unreviewed){ object->uid, kind };
 
     agenda->review_asked = false;
     agenda->reviewing = true;
@@ -65,6 +71,7 @@ static void tell_when_current(Agenda *agenda) {
 static void end_review(Agenda *agenda) {
     Cluster *cluster = agenda->cluster;
     agenda->reviewing = false;
+    free(MOVE(agenda->unreviewed));
     agenda->stats.last_full_pass = cluster_wall(cluster);
     log_about(LOG_DEBUG, cluster->name, "judged everything; keeping an eye on %zu objects", agenda->cases.count);
     if (agenda->repeats && agenda->cluster->client)
@@ -109,9 +116,21 @@ static void handle(Agenda *agenda, Case *item) {
         case_free(set_remove(&agenda->cases, &item->uid));
 }
 
+/* What has changed comes before the rest of a review, and that before all deadlines. An object that has a Case was
+ * put on the agenda when the review began, or has been since. */
+static Deadline *next_case(Agenda *agenda) {
+    Deadline *first = heap_first(&agenda->wakes);
+    while (agenda->n_unreviewed > 0 && (!first || first->at > WAKE_NOW)) {
+        Unreviewed next = agenda->unreviewed[--agenda->n_unreviewed];
+        if (!set_get(&agenda->cases, &next.uid))
+            first = &agenda_add(agenda, next.kind, next.uid)->wake;
+    }
+    return first;
+}
+
 static Usec next_wake(const Agenda *agenda) {
     const Deadline *first = heap_first(&agenda->wakes);
-    if (agenda->guards_to_review || agenda->review_asked)
+    if (agenda->guards_to_review || agenda->review_asked || agenda->n_unreviewed > 0)
         return WAKE_NOW;
     return first ? first->at : NEVER;
 }
@@ -121,7 +140,7 @@ static Usec run(Agenda *agenda, Usec slice) {
     Usec spent = 0;
 
     prepare(agenda);
-    for (Deadline *first; spent < slice && (first = heap_first(&agenda->wakes));) {
+    for (Deadline *first; spent < slice && (first = next_case(agenda));) {
         if (first->at > MAX(cluster_now(agenda->cluster), WAKE_AFTER_CHANGES))
             break;
         handle(agenda, CONTAINER_OF(first, Case, wake));
@@ -131,7 +150,7 @@ static Usec run(Agenda *agenda, Usec slice) {
     agenda->stats.evaluation_time += spent;
 
     const Deadline *first = heap_first(&agenda->wakes);
-    if (agenda->reviewing && (!first || first->at > WAKE_AFTER_CHANGES))
+    if (agenda->reviewing && agenda->n_unreviewed == 0 && (!first || first->at > WAKE_AFTER_CHANGES))
         end_review(agenda);
     return next_wake(agenda);
 }
@@ -209,6 +228,7 @@ void agenda_free(Agenda *agenda) {
     witness_free(MOVE(agenda->judge->witness));
     lookups_free(MOVE(agenda->judge->lookups));
     heap_done(&agenda->wakes);
+    free(agenda->unreviewed);
     set_done(&agenda->cases, case_free);
     free(agenda);
 }
@@ -218,7 +238,9 @@ const Set *agenda_cases(const Agenda *agenda) {
 }
 
 AgendaStats agenda_stats(const Agenda *agenda) {
-    return agenda->stats;
+    AgendaStats stats = agenda->stats;
+    stats.queued += agenda->n_unreviewed;
+    return stats;
 }
 
 bool agenda_idle(const Agenda *agenda) {

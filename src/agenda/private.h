@@ -14,6 +14,11 @@ struct CaseHandler {
     void (*warn)(Agenda *agenda, Case *item, const Object *object, const Verdict *verdict); /* optional; any verdict */
 };
 
+typedef struct Unreviewed {
+    Uid uid;
+    Kind kind;
+} Unreviewed;
+
 struct Agenda {
     Cluster *cluster;
     Judge *judge;
@@ -22,6 +27,8 @@ struct Agenda {
     bool repeats;
     Set cases;
     Heap wakes;
+    Unreviewed *unreviewed; /* last first. A Case for each at once would be the peak of reapd's memory */
+    size_t n_unreviewed;
     Timer timer, sync_timer;
     AgendaStats stats;
 
