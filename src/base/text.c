@@ -146,7 +146,11 @@ char *text_utf8(const void *bytes, size_t size, size_t limit) {
     const char *in = bytes;
     Buffer out = { 0 };
 
-    for (size_t i = 0; i < size;) {
+    size_t ascii = 0;
+    while (ascii < MIN(size, limit) && (signed char)in[ascii] > 0)
+        ascii++;
+    buffer_add(&out, in, ascii);
+    for (size_t i = ascii; i < size;) {
         uint32_t code = 0;
         size_t length = utf8_decode(in + i, size - i, &code);
         size_t written = code ? length : strlen(replacement);
