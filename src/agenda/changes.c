@@ -31,7 +31,7 @@ static bool same_place(const Pod *before, const Pod *after) {
 
 static void note_pod(Agenda *agenda, const Pod *before, const Pod *after) {
     bool moved = !same_place(before, after);
-    if (before && !before->node && before->extras && (moved || after->object.deleted))
+    if (before && pod_waits_for_certain_nodes(before) && (moved || after->object.deleted))
         agenda_note_change(agenda, CHANGE_WAITING_PODS);
     /* A drain waits for its pods to be evicted. */
     const Object *node =
@@ -39,7 +39,7 @@ static void note_pod(Agenda *agenda, const Pod *before, const Pod *after) {
     if (node && as_node(node)->repair.step)
         add_object(agenda, node);
     /* Most changes are to a healthy pod that stays healthy. */
-    if (!moved && !before->detail && !after->detail)
+    if (!moved && !pod_detail(before) && !pod_detail(after))
         return;
 
     const Pod *pod = after ? after : before;

@@ -134,7 +134,7 @@ static Verdict judge_pod(Evaluation *run) {
     const Pod *pod = as_pod(facts->object);
     if (facts->node && repair_is_known(run->judge->cluster, facts->node) && node_is_fenced(facts->node) &&
         node_is_off(facts->node, &facts->node_memory) && pod->object.deleted && pod_is_stateful(pod) &&
-        pod_is_workload(pod) && pod->detail && !pod->detail->finalizers) {
+        pod_is_workload(pod) && pod_detail(pod) && !pod_detail(pod)->finalizers) {
         Verdict verdict = within_repair(run, rule_pod_on_off_node);
         if (verdict.outcome == OUTCOME_DUE && !verdict.dry_run)
             return verdict;

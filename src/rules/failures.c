@@ -33,7 +33,7 @@ const char *lasting_obstacle(const CrashLoopSettings *settings, const Replica *r
     const char *obstacle = pod_obstacle(pod);
     if (!obstacle)
         return NULL;
-    bool unscheduled = pod->detail->unscheduled;
+    bool unscheduled = pod_detail(pod)->unscheduled;
     Usec since = unscheduled ? usec_of(pod->object.created) : replica->memory.unready_since;
     /* To pull a large image takes long. */
     Usec wait = unscheduled || pod_trouble(pod) ? min_failing(settings) : settings->duration_threshold;
@@ -44,15 +44,16 @@ static char *describe_pod(const Facts *facts, const CrashLoopSettings *settings,
     const Pod *pod = replica->pod;
     Usec unready = replica->memory.unready_since;
     bool for_long = !pod->ready && unready && facts->now >= usec_add(unready, min_failing(settings));
-    if (pod_obstacle(pod) && (for_long || pod->detail->unscheduled))
-        return xasprintf("pod %s is %s%s", pod->object.name, pod->detail->unscheduled ? "" : "in ", pod_obstacle(pod));
+    if (pod_obstacle(pod) && (for_long || pod_detail(pod)->unscheduled))
+        return xasprintf("pod %s is %s%s", pod->object.name, pod_detail(pod)->unscheduled ? "" : "in ",
+                         pod_obstacle(pod));
     CONTAINER_FOREACH(container, pod) {
         if (pod->ready && container->restarts >= settings->restart_threshold && container_killing_probe(container) &&
             facts->now <= exit_window_end(settings, container))
             return xasprintf("pod %s runs, although the %s probe of %s keeps killing it", pod->object.name,
                              container_killing_probe(container), container->name);
     }
-    return for_long && pod->detail && pod->detail->n_containers && !kind_is(facts->object->kind, RUNS_JOBS)
+    return for_long && pod_detail(pod) && pod_detail(pod)->n_containers && !kind_is(facts->object->kind, RUNS_JOBS)
                ? xasprintf("pod %s has not been Ready since %s", pod->object.name, format_time(unready).text)
                : NULL;
 }

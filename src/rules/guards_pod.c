@@ -3,10 +3,10 @@
 
 char *guard_finalizer(const Facts *facts, UNUSED Usec *recheck) {
     const Pod *pod = as_pod(facts->object);
-    if (!pod->detail || !strv_length(pod->detail->finalizers))
+    if (!pod_detail(pod) || !strv_length(pod_detail(pod)->finalizers))
         return NULL;
 
-    char *const *finalizers = pod->detail->finalizers;
+    char *const *finalizers = pod_detail(pod)->finalizers;
     CLEANUP_FREE char *list = strv_join(finalizers, ", ");
     CLEANUP_FREE char *remedy = xstrdup("Check the controller that should remove it");
     if (strv_contains(finalizers, "batch.kubernetes.io/job-tracking")) {

@@ -28,7 +28,7 @@ static const Run *latest_exit(const Container *container) {
 static bool will_restart(const Pod *pod, const Container *container) {
     if (container->sidecar || (container->restart_rules && container->now.exit_code != 0))
         return true;
-    RestartPolicy policy = container->has_policy ? container->restart_policy : pod->detail->restart_policy;
+    RestartPolicy policy = container->has_policy ? container->restart_policy : pod_detail(pod)->restart_policy;
     if (policy == RESTART_NEVER)
         return false;
     return container->now.exit_code != 0 || (!container->init && policy == RESTART_ALWAYS);
@@ -99,16 +99,16 @@ const char *pod_trouble(const Pod *pod) {
 }
 
 const char *pod_obstacle(const Pod *pod) {
-    if (!pod->detail)
+    if (!pod_detail(pod))
         return NULL;
-    if (pod->detail->unscheduled)
-        return pod->detail->unscheduled;
+    if (pod_detail(pod)->unscheduled)
+        return pod_detail(pod)->unscheduled;
     if (pod_trouble(pod))
         return pod_trouble(pod);
     CONTAINER_FOREACH(container, pod)
         if (container->now.state != RUN_WAITING)
             return NULL;
-    return pod->detail->n_containers ? pod->detail->containers[0].now.reason : NULL;
+    return pod_detail(pod)->n_containers ? pod_detail(pod)->containers[0].now.reason : NULL;
 }
 
 bool pod_is_active(const Pod *pod) {
@@ -163,7 +163,8 @@ static bool is_merely_unready(const Pod *pod, Usec now) {
     if (pod_trouble(pod))
         return false;
     const Run *last = pod_last_exit(pod);
-    return pod->detail && pod->detail->n_containers && (!last || now - usec_of(last->finished) >= BACK_OFF_RESET);
+    return pod_detail(pod) && pod_detail(pod)->n_containers &&
+           (!last || now - usec_of(last->finished) >= BACK_OFF_RESET);
 }
 
 PodMemory pod_memory_advance(PodMemory old, const Pod *before, const Pod *pod, Usec now, Usec exit_gap) {

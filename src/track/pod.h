@@ -48,5 +48,5 @@ static inline const Pod *first_by_name(const Pod *first, const Pod *pod) {
 }
 
 #define CONTAINER_FOREACH(container, pod)                                                                              \
-    for (const Container *container = (pod)->detail ? (pod)->detail->containers : NULL;                                \
-         (container) && (container) < (pod)->detail->containers + (pod)->detail->n_containers; (container)++)
+    for (const Container *container = pod_detail(pod) ? pod_detail(pod)->containers : NULL;                            \
+         (container) && (container) < pod_detail(pod)->containers + pod_detail(pod)->n_containers; (container)++)

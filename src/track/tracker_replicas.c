@@ -65,7 +65,7 @@ static bool does_its_work(const Pod *pod) {
     CONTAINER_FOREACH(container, pod)
         if (!container->init && container->now.state != RUN_RUNNING)
             return false;
-    return pod->detail->n_containers > 0;
+    return pod_detail(pod)->n_containers > 0;
 }
 
 static bool is_stuck(const View *source, const Job *job, Usec now) {
@@ -74,7 +74,7 @@ static bool is_stuck(const View *source, const Job *job, Usec now) {
         const Pod *pod = as_pod(child);
         if (!pod || !pod_is_active(pod))
             continue;
-        if (!pod->detail || (!pod_trouble(pod) && !pod->detail->unscheduled) || does_its_work(pod) ||
+        if (!pod_detail(pod) || (!pod_trouble(pod) && !pod_detail(pod)->unscheduled) || does_its_work(pod) ||
             object_opts_out(child, now))
             return false;
         stuck = true;

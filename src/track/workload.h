@@ -39,8 +39,9 @@ typedef struct FailureSigns {
 
 typedef struct WorkloadMemory {
     Uid uid;
-    Kind kind;
     Atom namespace;
+    Kind kind;
+    Seconds released_at;
 
     int64_t generation;
     uint64_t template;
@@ -53,6 +54,7 @@ typedef struct WorkloadMemory {
     Atom healthy_images, healthy_revision;
     TemplateParts healthy_parts;
     int32_t healthy_replicas;
+    bool changed_while_held; /* and since its latest retry began */
 
     Usec failing_since;
     Atom failing_reason;
@@ -64,10 +66,8 @@ typedef struct WorkloadMemory {
     Seconds job_succeeded, job_failed; /* when the last of each kind finished */
     Atom failed_job;
 
-    Record *hold;            /* the scale-down or suspension that is in force */
-    bool changed_while_held; /* and since its latest retry began */
-    Atom recovered_peer;     /* the same for the recovery of a workload that began failing with it */
-    Seconds released_at;
+    Record *hold;         /* the scale-down or suspension that is in force */
+    Atom recovered_peer;  /* a workload that began failing with it, and has recovered since its latest retry began */
     Marks marks;          /* the annotations of that hold, or of one that is known only from them; or zero */
     uint64_t spent_marks; /* a hash of annotations whose hold is over */
 

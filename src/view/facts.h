@@ -185,6 +185,7 @@ typedef struct PodDetail {
 
 /* What most pods have none of. */
 typedef struct PodExtras {
+    PodDetail *detail;
     char **claims;              /* the names of its PersistentVolumeClaims */
     Atom host_data;             /* a host path to which it writes, and which may hold data */
     const char *storage_system; /* that it keeps data for on its node, such as "Longhorn" */
@@ -196,8 +197,7 @@ typedef struct Pod {
     Object object;
     Atom node; /* where it is bound */
     LIST_ENTRY(Pod) neighbours;
-    PodDetail *detail;
-    PodExtras *extras; /* read it through pod_extras() */
+    PodExtras *extras; /* read it through pod_extras() and pod_detail() */
     /* From ContainersReady if that is False, else Ready if that is False, else whichever is True. */
     Seconds ready_changed;
     uint8_t roles; /* of Role */
@@ -218,11 +218,20 @@ static inline const PodExtras *pod_extras(const Pod *pod) {
     return pod->extras ? pod->extras : &none;
 }
 
+static inline const PodDetail *pod_detail(const Pod *pod) {
+    return pod_extras(pod)->detail;
+}
+
+/* It is unbound, and can run only on certain nodes. */
+static inline bool pod_waits_for_certain_nodes(const Pod *pod) {
+    return pod_extras(pod)->placement.terms || pod_extras(pod)->placement.node_names;
+}
+
 /* The annotations of a scale-down, by reapd or by crashloop-operator. */
 typedef struct Marks {
     Atom reason, at, by, intent;
-    int32_t previous_replicas; /* -1 if absent or not a count */
     Atom advice;               /* for the team that owns the workload */
+    int32_t previous_replicas; /* -1 if absent or not a count */
     int32_t retries;
     Seconds retry_started, retry_failed; /* of the latest; the second is 0 while that runs */
 } Marks;

@@ -51,8 +51,8 @@ static bool tolerates_out_of_service(const Wire__PodSpec *spec) {
     return false;
 }
 
-static void read_extras(Pod *pod, const Wire__Meta *meta, const Wire__PodSpec *spec) {
-    PodExtras extras = { .foreign = foreign_marks_of(KIND_POD, meta, NULL) };
+static void read_extras(Pod *pod, const Wire__Meta *meta, const Wire__PodSpec *spec, PodDetail *detail) {
+    PodExtras extras = { .detail = detail, .foreign = foreign_marks_of(KIND_POD, meta, NULL) };
     read_programs(pod, &extras, meta, spec);
     read_volumes(pod, &extras, spec);
 
@@ -62,7 +62,7 @@ static void read_extras(Pod *pod, const Wire__Meta *meta, const Wire__PodSpec *s
         (void)read_placement(&extras.placement, spec->node_selector, spec->n_node_selector,
                              affinity ? affinity->required_during_scheduling_ignored_during_execution : NULL);
 
-    if (extras.claims || extras.host_data || extras.storage_system || extras.foreign.protection ||
+    if (detail || extras.claims || extras.host_data || extras.storage_system || extras.foreign.protection ||
         extras.placement.terms || extras.placement.node_names) {
         pod->extras = NEW(PodExtras);
         *pod->extras = extras;
@@ -145,6 +145,17 @@ static PodDetail *detail_new(const Wire__Meta *meta, const Wire__PodSpec *spec, 
     return detail;
 }
 
+static void detail_free(PodDetail *detail) {
+    if (!detail)
+        return;
+    ARRAY_FOREACH(each, detail->containers, detail->n_containers)
+        ATOMS_UNREF(each->name, each->image, each->now.reason, each->now.message, each->last.reason,
+                    each->last.message);
+    atom_unref(detail->unscheduled);
+    strv_free(detail->finalizers);
+    free(detail);
+}
+
 static bool has_finished(const Wire__PodStatus *status) {
     return streq(status->phase, "Succeeded") || streq(status->phase, "Failed");
 }
@@ -170,9 +181,8 @@ static void read_pod(Pod *pod, const Wire__Pod *message) {
     pod->exited = has_exited(message->spec, message->status);
     pod->tolerates_out_of_service = tolerates_out_of_service(message->spec);
     pod->node = atom_get(message->spec->node_name);
-    read_extras(pod, meta, message->spec);
-    if (needs_detail(message))
-        pod->detail = detail_new(meta, message->spec, message->status);
+    read_extras(pod, meta, message->spec,
+                needs_detail(message) ? detail_new(meta, message->spec, message->status) : NULL);
 }
 
 static void pod_done(Object *object) {
@@ -181,14 +191,7 @@ static void pod_done(Object *object) {
     ATOMS_UNREF(pod->node, extras->host_data, extras->foreign.owner, extras->foreign.protection);
     strv_free(extras->claims);
     placement_done(&extras->placement);
+    detail_free(extras->detail);
     free(pod->extras);
-    if (!pod->detail)
-        return;
-    ARRAY_FOREACH(each, pod->detail->containers, pod->detail->n_containers)
-        ATOMS_UNREF(each->name, each->image, each->now.reason, each->now.message, each->last.reason,
-                    each->last.message);
-    atom_unref(pod->detail->unscheduled);
-    strv_free(pod->detail->finalizers);
-    free(pod->detail);
 }
 REDUCER(pod_reducer, Pod, wire__pod__descriptor, read_pod, .done = pod_done, .labelled_if = needs_detail);

@@ -88,7 +88,7 @@ static const char *node_of(const Object *object) {
     const Pod *pod = as_pod(object);
     if (!pod || pod->node)
         return pod ? pod->node : NULL;
-    return pod_extras(pod)->placement.terms || pod_extras(pod)->placement.node_names ? WAITING : NULL;
+    return pod_waits_for_certain_nodes(pod) ? WAITING : NULL;
 }
 
 static void join_node(View *view, Pod *pod) {

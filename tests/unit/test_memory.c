@@ -35,7 +35,7 @@ static PodMemory remember(const Sighting *sightings, size_t count, bool unwatche
             container.last =
                 (Run){ RUN_TERMINATED, .started = EPOCH + each->ran_from, .finished = EPOCH + each->ran_to };
         PodDetail detail = { .containers = &container, .n_containers = 1 };
-        Pod pod = { .object.created = EPOCH, .detail = &detail, .ready = each->ready };
+        Pod pod = { .object.created = EPOCH, .extras = &(PodExtras){ .detail = &detail }, .ready = each->ready };
         pod.ready_changed = each->changed ? EPOCH + each->changed : 0;
 
         memory =
@@ -116,7 +116,7 @@ static void the_pause_after_an_exit_counts_only_if_a_back_off_follows(UNUSED voi
             .sidecar = each->sidecar,
         };
         PodDetail detail = { .restart_policy = each->policy };
-        const Pod pod = { .detail = &detail };
+        const Pod pod = { .extras = &(PodExtras){ .detail = &detail } };
         assert_true(streq(container_wait_reason(&pod, &container), each->counts ? "CrashLoopBackOff" : NULL));
     }
 }

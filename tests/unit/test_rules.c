@@ -7,6 +7,7 @@ typedef struct Fixture {
     Bench bench;
     Container container;
     PodDetail detail;
+    PodExtras extras;
     Pod pod;
     Replica replicas[2];
     Workload workload;
@@ -20,7 +21,8 @@ static int set_up(void **state) {
     policy_init(&f->bench.policy, POLICY_CRASH_LOOP, "loops");
     f->container = (Container){ "app", .now = { RUN_WAITING, "CrashLoopBackOff" }, .restarts = 12 };
     f->detail = (PodDetail){ &f->container, 1 };
-    f->pod = (Pod){ .object = { .name = "web-1", .kind = KIND_POD }, .detail = &f->detail };
+    f->extras.detail = &f->detail;
+    f->pod = (Pod){ .object = { .name = "web-1", .kind = KIND_POD }, .extras = &f->extras };
     f->replicas[0] = (Replica){ &f->pod, { .unready_since = START, .exits_since = START }, true };
     f->workload =
         (Workload){ .object = { .namespace = "shop", .name = "web", .kind = KIND_DEPLOYMENT }, .replicas = 1 };
@@ -317,7 +319,7 @@ static void a_workload_with_no_failing_pod_is_healthy_only_once_that_is_proved(v
     f->bench.facts.replicas.count = 2;
     assert_verdict(after(&f->bench, HOUR), "ignored: a pod is in NoSuchReason, which is not in WatchReasons.");
 
-    f->pod.detail = NULL;
+    f->pod.extras = NULL;
     assert_verdict(after(&f->bench, HOUR), "waiting: no pod is failing at this moment");
     f->bench.facts.replicas = (Replicas){ .left_out = 1 };
     assert_verdict(after(&f->bench, HOUR), "waiting: no pod is failing at this moment");
@@ -332,7 +334,7 @@ static void all_replicas_must_have_failed_for_min_failing_and_perhaps_in_one_con
     Fixture *f = *state;
     Container containers[] = { { "app", .now = { RUN_RUNNING } }, { "cache", .now = f->container.now } };
     PodDetail detail = { containers, 2 };
-    Pod second = { .object = { .name = "web-2", .kind = KIND_POD }, .detail = &detail };
+    Pod second = { .object = { .name = "web-2", .kind = KIND_POD }, .extras = &(PodExtras){ .detail = &detail } };
     f->replicas[1] = f->replicas[0];
     f->replicas[0] = (Replica){ &second, { .unready_since = START + HOUR }, true };
     f->bench.facts.replicas.count = 2;
@@ -343,7 +345,7 @@ static void all_replicas_must_have_failed_for_min_failing_and_perhaps_in_one_con
     containers[0].now = f->container.now;
     assert_verdict(after(&f->bench, DAY), "due scale-down: 2 of 2 pods in CrashLoopBackOff, 12 restarts.");
 
-    second.detail = NULL;
+    second.extras = NULL;
     assert_verdict(after(&f->bench, DAY), "waiting: 1 of 2 pods are failing, but not web-2.");
     set(&f->bench.policy, "AllReplicasFailing", "no");
     assert_due_after(&f->bench, 5 * MINUTE);

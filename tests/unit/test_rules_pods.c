@@ -6,6 +6,7 @@ typedef struct Fixture {
     Bench bench;
     Owner owner;
     PodDetail detail;
+    PodExtras extras;
     Pod pod;
     Object namespace;
     Node node;
@@ -16,10 +17,11 @@ static int set_up(void **state) {
     f->bench.rule = rule_stuck_pod;
     policy_init(&f->bench.policy, POLICY_STUCK_PODS, "stuck");
     f->owner.kind = "ReplicaSet";
+    f->extras.detail = &f->detail;
     f->pod = (Pod){
         .object = { .namespace = "shop", .name = "api", .kind = KIND_POD, .owner = &f->owner, .deleted = EPOCH },
         .node = "metal-1",
-        .detail = &f->detail,
+        .extras = &f->extras,
     };
     f->namespace = (Object){ .name = "shop", .kind = KIND_NAMESPACE };
     f->node.ready = READY_TRUE;
@@ -123,7 +125,7 @@ static void a_finalizer_comes_with_the_remedy_that_fits_it(void **state) {
 
 static void a_pod_of_which_only_the_metadata_is_known_is_kept(void **state) {
     Fixture *f = *state;
-    f->pod.detail = NULL;
+    f->pod.extras = NULL;
     f->bench.facts.stale = "it could not be decoded";
     assert_verdict(after(&f->bench, HOUR), "stale-view: it could not be decoded.");
 }

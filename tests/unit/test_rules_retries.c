@@ -8,6 +8,7 @@ typedef struct Fixture {
     Bench bench;
     Container containers[2];
     PodDetail detail;
+    PodExtras extras;
     Pod pods[2];
     Replica replicas[2];
     Marks marks;
@@ -21,14 +22,15 @@ static int set_up(void **state) {
     Fixture *f = *state = NEW(Fixture);
     f->bench.rule = rule_held;
     policy_init(&f->bench.policy, POLICY_CRASH_LOOP, "loops");
-    f->marks = (Marks){ "pods failing", "2026-01-01T00:00:00Z", "loops", "token", 3 };
+    f->marks = (Marks){ "pods failing", "2026-01-01T00:00:00Z", "loops", "token", .previous_replicas = 3 };
     f->workload = (Workload){ .object = { .namespace = "shop", .name = "web", .kind = KIND_DEPLOYMENT },
                               .marks = &f->marks,
                               .stopped = true };
     f->containers[0] = (Container){ "app", .now = { RUN_RUNNING, .started = EPOCH + HOUR / SECOND } };
     f->detail = (PodDetail){ f->containers, 1 };
+    f->extras.detail = &f->detail;
     for (size_t i = 0; i < 2; i++) {
-        f->pods[i] = (Pod){ .object = { .name = "web-1", .kind = KIND_POD }, .detail = i ? NULL : &f->detail };
+        f->pods[i] = (Pod){ .object = { .name = "web-1", .kind = KIND_POD }, .extras = i ? NULL : &f->extras };
         f->replicas[i] = (Replica){ &f->pods[i], { .unready_since = START + HOUR }, true };
     }
     f->bench.facts = (Facts){ .object = &f->workload.object,
@@ -332,7 +334,7 @@ static Crashes a_day(Fixture *f, Kind kind, bool with_reapd) {
         bool retry = verdict.action == ACTION_RETRY;
         if (verdict.action == ACTION_SCALE_DOWN) {
             stopped_at = format_time(now);
-            f->marks = (Marks){ "pods failing", stopped_at.text, "loops", "token", 3 };
+            f->marks = (Marks){ "pods failing", stopped_at.text, "loops", "token", .previous_replicas = 3 };
             f->workload.marks = &f->marks;
         } else
             marks_advance(&f->marks, &(Record){ .action = verdict.action,

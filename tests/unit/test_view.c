@@ -47,8 +47,8 @@ static void a_containers_own_restart_policy_overrides_its_pods(UNUSED void **sta
                                 "'status':{'containerStatuses':["
                                 "{'name':'once','restartCount':3,'state':{'terminated':{'exitCode':0}}},"
                                 "{'name':'app','restartCount':3,'state':{'terminated':{'exitCode':0}}}]}"));
-    assert_null(container_wait_reason(pod, &pod->detail->containers[0]));
-    assert_string_equal(container_wait_reason(pod, &pod->detail->containers[1]), "CrashLoopBackOff");
+    assert_null(container_wait_reason(pod, &pod_detail(pod)->containers[0]));
+    assert_string_equal(container_wait_reason(pod, &pod_detail(pod)->containers[1]), "CrashLoopBackOff");
 }
 
 static void a_real_kubelets_pods_are_tied_to_their_workloads_and_node(UNUSED void **state) {
@@ -69,11 +69,11 @@ static void a_real_kubelets_pods_are_tied_to_their_workloads_and_node(UNUSED voi
     SET_FOREACH(pod, view_all(view, KIND_POD)) {
         const Workload *workload = view_workload_of(view, &pod->object);
         if (workload && streq(workload->object.name, "healthy")) {
-            assert_true(pod->ready && !pod->detail && !object_version(&pod->object));
+            assert_true(pod->ready && !pod_detail(pod) && !object_version(&pod->object));
             assert_string_equal(workload->selector, "app=healthy");
             healthy++;
         } else if (workload && streq(workload->object.name, "crash")) {
-            const Container *app = pod->detail->containers;
+            const Container *app = pod_detail(pod)->containers;
             assert_true(app->now.exit_code == 1 || app->last.exit_code == 1);
             crashing++;
         }
@@ -236,7 +236,7 @@ static void only_a_troubled_pod_has_detail(UNUSED void **state) {
     };
     CLEANUP(view_freep) View *view = view_new(NULL, NULL);
     ARRAY_FOREACH(row, rows, ELEMENTSOF(rows))
-        assert_int_equal(as_pod(put(view, KIND_POD, "x", row->metadata, row->body))->detail != NULL, row->detail);
+        assert_int_equal(pod_detail(as_pod(put(view, KIND_POD, "x", row->metadata, row->body))) != NULL, row->detail);
 }
 
 static uint64_t template_of(View *view, const char *body) {

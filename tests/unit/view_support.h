@@ -123,13 +123,13 @@ static inline void say_pod(Buffer *out, const Pod *pod, bool free_text) {
     say_text(out, "stores", pod_extras(pod)->storage_system);
     say_text(out, "protection", pod_extras(pod)->foreign.protection);
     say_placement(out, &pod_extras(pod)->placement);
-    if (!pod->detail)
+    if (!pod_detail(pod))
         return;
 
     say_flag(out, "detail", true);
-    say_number(out, "restart_policy", pod->detail->restart_policy);
-    say_list(out, "finalizer", pod->detail->finalizers);
-    ARRAY_FOREACH(container, pod->detail->containers, pod->detail->n_containers) {
+    say_number(out, "restart_policy", pod_detail(pod)->restart_policy);
+    say_list(out, "finalizer", pod_detail(pod)->finalizers);
+    ARRAY_FOREACH(container, pod_detail(pod)->containers, pod_detail(pod)->n_containers) {
         say_text(out, "container", container->name);
         say_text(out, "image", container->image);
         say_number(out, "restarts", container->restarts);
