@@ -63,8 +63,7 @@ void loop_on_signal(int number, sd_event_signal_handler_t handler, void *userdat
 
 static int fire(UNUSED sd_event_source *source, void *userdata) {
     Timer *timer = userdata;
-    if (timer->after_event)
-        timer_done(timer);
+    timer_done(timer); /* a source takes 300 bytes, and a cluster has dozens of timers */
     timer->fire(timer->userdata);
     return 0;
 }
@@ -84,10 +83,8 @@ void timer_start(Timer *timer, Usec delay) {
         timer_done(timer);
     } else if (!timer->source) {
         require(sd_event_add_time(loop, &timer->source, CLOCK_BOOTTIME, (uint64_t)at, TIMER_ACCURACY, on_timer, timer));
-    } else {
+    } else
         require(sd_event_source_set_time(timer->source, (uint64_t)at));
-        require(sd_event_source_set_enabled(timer->source, SD_EVENT_ONESHOT));
-    }
 }
 
 void timer_await_event(Timer *timer, Usec delay) {
@@ -97,7 +94,7 @@ void timer_await_event(Timer *timer, Usec delay) {
 }
 
 bool timer_pending(const Timer *timer) {
-    return timer->after_event || (timer->source && sd_event_source_get_enabled(timer->source, NULL) > 0);
+    return timer->after_event || timer->source;
 }
 
 void timer_done(Timer *timer) {
