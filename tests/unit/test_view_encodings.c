@@ -173,12 +173,78 @@ static void a_spoilt_byte_is_survived_and_leaks_nothing(UNUSED void **state) {
     assert_int_equal(atom_count(), 0);
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): no message of wire.proto holds itself. */
+static void assert_same_message(const ProtobufCMessage *ours, const ProtobufCMessage *theirs) {
+    assert_int_equal(!ours, !theirs);
+    for (unsigned i = 0; ours && theirs && i < ours->descriptor->n_fields; i++) {
+        const ProtobufCFieldDescriptor *field = &ours->descriptor->fields[i];
+        const char *a = (const char *)ours, *b = (const char *)theirs;
+        bool repeated = field->label == PROTOBUF_C_LABEL_REPEATED;
+        if (field->quantifier_offset)
+            assert_memory_equal(a + field->quantifier_offset, b + field->quantifier_offset,
+                                repeated ? sizeof(size_t) : sizeof(protobuf_c_boolean));
+        size_t count = repeated ? *(const size_t *)(a + field->quantifier_offset) : 1;
+        a = repeated ? *(char *const *)(a + field->offset) : a + field->offset;
+        b = repeated ? *(char *const *)(b + field->offset) : b + field->offset;
+
+        for (; count > 0; count--, a += field_size(field), b += field_size(field)) {
+            const ProtobufCBinaryData *x = (const void *)a, *y = (const void *)b;
+            if (field->type == PROTOBUF_C_TYPE_MESSAGE)
+                assert_same_message(*(ProtobufCMessage *const *)a, *(ProtobufCMessage *const *)b);
+            else if (field->type == PROTOBUF_C_TYPE_STRING)
+                assert_true(streq(*(char *const *)a, *(char *const *)b));
+            else if (field->type == PROTOBUF_C_TYPE_BYTES)
+                assert_true(x->len == y->len && (x->len == 0 || memcmp(x->data, y->data, x->len) == 0));
+            else
+                assert_memory_equal(a, b, field_size(field));
+        }
+    }
+}
+
+static void compare_with_library(UNUSED void *userdata, const Capture *capture) {
+    const ProtobufCMessageDescriptor *type = message_type_of(capture->kind);
+    /* Every shorter size cuts it, nearly always within a field. */
+    for (size_t size = capture->protobuf.size; size > 0; size -= MIN(size, 97)) {
+        CLEANUP(arena_done) Arena arena;
+        arena_init(&arena);
+        ProtobufCMessage *theirs = protobuf_c_message_unpack(type, NULL, size, capture->protobuf.bytes);
+        assert_same_message(decode(&arena, type, &(RawObject){ .bytes = capture->protobuf.bytes, .size = size }),
+                            theirs);
+        protobuf_c_message_free_unpacked(theirs, NULL);
+    }
+}
+
+static void protobuf_is_read_as_protobuf_c_reads_it(UNUSED void **state) {
+    assert_true(each_capture(compare_with_library, NULL) > 150);
+}
+
+static bool decodes_as_pod(const void *bytes, size_t size) {
+    CLEANUP(arena_done) Arena arena;
+    arena_init(&arena);
+    return decode(&arena, &wire__pod__descriptor, &(RawObject){ .bytes = bytes, .size = size });
+}
+
+static void a_field_of_another_type_or_too_many_parts_are_refused(UNUSED void **state) {
+    assert_true(decodes_as_pod("\x0a\x02\x38\x07", 4));              /* a generation */
+    assert_false(decodes_as_pod("\x0a\x03\x3a\x01\x07", 5));         /* as text */
+    assert_false(decodes_as_pod("\x0a\x05\x3d\x07\x00\x00\x00", 7)); /* as four bytes */
+    assert_false(decodes_as_pod("\x08\x01", 2));                     /* metadata as a number */
+
+    CLEANUP_BUFFER Buffer pod = { 0 };
+    for (size_t i = 0; i < 1000000; i++)
+        buffer_add(&pod, "\x12\x02\x12\x00", 4); /* one more container */
+    assert_true(decodes_as_pod(pod.data, 4000));
+    assert_false(decodes_as_pod(pod.data, pod.size));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(protobuf_and_json_give_the_same_facts),
         cmocka_unit_test(the_captured_objects_set_every_field),
         cmocka_unit_test(the_samples_give_these_facts),
         cmocka_unit_test(a_spoilt_byte_is_survived_and_leaks_nothing),
+        cmocka_unit_test(protobuf_is_read_as_protobuf_c_reads_it),
+        cmocka_unit_test(a_field_of_another_type_or_too_many_parts_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
