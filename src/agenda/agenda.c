@@ -179,9 +179,11 @@ static void on_timer(void *userdata) {
     Usec delay = next == NEVER ? NEVER : MAX(next - cluster_now(agenda->cluster), 0);
     if (agenda->node_counts_changed)
         delay = MIN(delay, MAX(agenda->next_count - clock_boot(), 0));
-    /* A request takes many turns of the loop, and must not wait for a slice of judging in each. */
-    if (delay == 0 && clock_boot() - began >= LOOP_SLICE && agenda->remedies->actions.open > 0)
-        delay = LOOP_SLICE;
+    /* A request takes many turns of the loop, and must not wait for a slice of judging in each. While actions stand in
+     * line, another would only join them. */
+    const Actions *actions = &agenda->remedies->actions;
+    if (delay == 0 && clock_boot() - began >= LOOP_SLICE && actions->open > 0)
+        delay = TAILQ_EMPTY(&actions->line) ? LOOP_SLICE : 8 * LOOP_SLICE;
     timer_start(&agenda->timer, delay != NEVER && delay > 2 * SECOND ? delay - SECOND : delay);
 }
 

@@ -28,13 +28,15 @@ def run(setting: Setting) -> Iterator[Figure]:
         reapd = Reapd(setting, relay.kubeconfig, more=f"[StuckPods all]\nMaxActions={QUOTA}/{WINDOW}s")
         with reapd:
             reapd.wait_for_complete_view()
-            tell_the_time(lab)
-            time.sleep(1)
             began = time.time()
-            deleted = int(began + 10 + len(pods) / 100)
+            deleted = int(began + 20 + len(pods) / 100)
             for pod in pods:
                 pod["metadata"].update(deletionTimestamp=format_time(deleted), deletionGracePeriodSeconds=30)
             lab.write(pods)
+            # These force-deletes open a window, which must be over by the deadline.
+            time.sleep(deleted - WINDOW - 4 - time.time())
+            for _ in range(3):
+                tell_the_time(lab)
             time.sleep(deleted + EXTRA_GRACE + windows * WINDOW - time.time())
             wait_until(lambda: names <= lab.pod_deletions(began).keys(), "the force-deletes", interval=2)
             time.sleep(1)
