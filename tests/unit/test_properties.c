@@ -324,7 +324,8 @@ static void the_histories_reached_every_action_and_guard(UNUSED void **state) {
     }
     for (Guard guard = GUARD_NONE + 1; guard < GUARD_COUNT; guard++) {
         /* The histories have no [Repair] rule. */
-        if (guard == GUARD_LAST_COPY || guard == GUARD_ONE_AT_A_TIME || guard == GUARD_DISRUPTION_BUDGET)
+        if (guard == GUARD_LAST_COPY || guard == GUARD_ONE_AT_A_TIME || guard == GUARD_DISRUPTION_BUDGET ||
+            guard == GUARD_UNKNOWN_REPAIR)
             continue;
         print_message("%5zu withheld by %s\n", withheld[guard], guard_name(guard));
         rarest = MIN(rarest, withheld[guard]);
