@@ -4,16 +4,9 @@
 
 #include "base/text.h"
 
-enum {
-    TYPE_VARINT = 0,
-    TYPE_FIXED64 = 1,
-    TYPE_DELIMITED = 2,
-    TYPE_FIXED32 = 5
-};
-
 #define VARINT_LIMIT 10
 
-static inline int read_varint(Bytes input, size_t *offset, uint64_t *ret) {
+static int read_varint(Bytes input, size_t *offset, uint64_t *ret) {
     uint64_t value = 0;
     for (unsigned i = 0; i < VARINT_LIMIT; i++) {
         if (*offset >= input.size)
@@ -28,8 +21,7 @@ static inline int read_varint(Bytes input, size_t *offset, uint64_t *ret) {
     return -EBADMSG;
 }
 
-/* Inline in wire_next, which is called for every field of every object. */
-__attribute__((always_inline)) inline int wire_field(Bytes input, WireField *ret) {
+int wire_field(Bytes input, WireField *ret) {
     WireField field = { 0 };
     uint64_t tag = 0;
     int r = read_varint(input, &field.head, &tag);
@@ -38,30 +30,22 @@ __attribute__((always_inline)) inline int wire_field(Bytes input, WireField *ret
     field.number = tag >> 3;
     uint64_t type = tag & 7;
 
-    if (type == TYPE_FIXED64 || type == TYPE_FIXED32)
-        field.size = type == TYPE_FIXED64 ? 8 : 4;
-    else if (type != TYPE_VARINT && type != TYPE_DELIMITED)
+    if (type == WIRE_FIXED64 || type == WIRE_FIXED32)
+        field.size = type == WIRE_FIXED64 ? 8 : 4;
+    else if (type != WIRE_VARINT && type != WIRE_DELIMITED)
         return -EBADMSG;
     else {
         r = read_varint(input, &field.head, &field.integer);
         if (r <= 0)
             return r;
     }
-    field.delimited = type == TYPE_DELIMITED;
+    field.delimited = type == WIRE_DELIMITED;
     if (field.number == 0 || (field.delimited && field.integer > INT32_MAX))
         return -EBADMSG;
     if (field.delimited)
         field.size = (size_t)field.integer;
     *ret = field;
     return 1;
-}
-
-bool wire_next(Bytes *message, WireField *field, Bytes *content) {
-    if (wire_field(*message, field) <= 0 || field->size > message->size - field->head)
-        return false;
-    *content = (Bytes){ message->data + field->head, field->size };
-    *message = bytes_from(*message, field->head + field->size);
-    return true;
 }
 
 bool wire_valid(Bytes message) {
