@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "cluster/names.h"
 
+#define PAUSE_IN_BURST (250 * MSEC)
+
 static void check_identity(Agenda *agenda) {
     Cluster *cluster = agenda->cluster;
     name_remember(cluster);
@@ -36,13 +38,13 @@ static void begin_review(Agenda *agenda) {
     lookups_sweep(agenda->judge->lookups);
     agenda->review_began = clock_boot();
     witness_configure(agenda->judge->witness);
-    add_open_cases(agenda, ALL_BITS);
     /* What the last review did not reach comes first, or reviews that follow closely would never reach it. */
     while (agenda->n_unreviewed > 0) {
         Unreviewed left = agenda->unreviewed[--agenda->n_unreviewed];
         agenda_add(agenda, left.kind, left.uid);
     }
     free(MOVE(agenda->unreviewed));
+    add_open_cases(agenda, ALL_BITS);
     const Object *object;
     ARRAY_FOREACH(kinds, last_first, ELEMENTSOF(last_first))
         KIND_FOREACH(kind, *kinds)
@@ -173,6 +175,8 @@ static void on_timer(void *userdata) {
     }
 
     agenda->woken = true;
+    const Actions *actions = &agenda->remedies->actions;
+    size_t open_before = actions->open;
     Usec began = clock_boot(), next = run(agenda, LOOP_SLICE);
     agenda->woken = next <= WAKE_AFTER_CHANGES;
     /* The estimate of the server's clock improves with each reply, so a long wait is measured again near its end. */
@@ -181,9 +185,9 @@ static void on_timer(void *userdata) {
         delay = MIN(delay, MAX(agenda->next_count - clock_boot(), 0));
     /* A request takes many turns of the loop, and must not wait for a slice of judging in each. While actions stand in
      * line, another would only join them. */
-    const Actions *actions = &agenda->remedies->actions;
+    bool in_line = !TAILQ_EMPTY(&actions->line) || actions->open > open_before + actions->max_turns;
     if (delay == 0 && clock_boot() - began >= LOOP_SLICE && actions->open > 0)
-        delay = TAILQ_EMPTY(&actions->line) ? LOOP_SLICE : 8 * LOOP_SLICE;
+        delay = in_line ? PAUSE_IN_BURST : LOOP_SLICE;
     timer_start(&agenda->timer, delay != NEVER && delay > 2 * SECOND ? delay - SECOND : delay);
 }
 

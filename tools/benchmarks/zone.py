@@ -49,7 +49,8 @@ def run(setting: Setting) -> Iterator[Figure]:
     spans = [batch[-1] - start for start, batch in zip(starts, batches)]
     yield Figure(f"a window's {QUOTA} of {len(pods)} due pods have left, median", "s", median(spans))
     yield Figure("  slowest window", "s", max(spans), at_most=2)
-    yield Figure("  first request after the deadline", "ms", 1000 * (arrivals[0] - starts[0]), at_most=100)
+    yield Figure("  first delete after the deadline", "ms", 1000 * (arrivals[0] - starts[0]), at_most=100)
+    yield Figure("  first read for its guards", "ms", 1000 * (lab.requests(starts[0])[0]["at"] - starts[0]))
     handling = [
         parse_time(each["stageTimestamp"]) - each["at"] for each in lab.requests(began) if each["verb"] == "delete"
     ]
