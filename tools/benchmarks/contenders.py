@@ -117,7 +117,8 @@ class Reapd(Contender):
         def is_at_rest() -> bool:
             before = self.cpu_seconds()
             time.sleep(1)
-            return self.cpu_seconds() - before < 0.02
+            # Answering a Pulse takes about a twentieth of a core.
+            return self.cpu_seconds() - before < (0.1 if "WATCHDOG_USEC" in self.environment else 0.02)
 
         wall_seconds = super().wait_for_complete_view().wall_seconds
         wait_until(is_at_rest, "reapd to come to rest", interval=0)

@@ -39,6 +39,8 @@ def receiving(lab: Lab) -> Iterator[int]:
     with subprocess.Popen(["curl", *tls, *options, url], cwd=lab.directory) as curl:
         try:
             yield curl.pid
+            if curl.poll() is not None:
+                raise RuntimeError(f"curl's watch ended early, with status {curl.returncode}")
         finally:
             curl.terminate()
 
