@@ -5,6 +5,7 @@ import random
 import subprocess
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 from contenders import Baseline, Reapd
 from deadline import make_stuck_pod
@@ -39,10 +40,17 @@ def receiving(lab: Lab) -> Iterator[int]:
     with subprocess.Popen(["curl", *tls, *options, url], cwd=lab.directory) as curl:
         try:
             yield curl.pid
-            if curl.poll() is not None:
-                raise RuntimeError(f"curl's watch ended early, with status {curl.returncode}")
         finally:
             curl.terminate()
+
+
+def share_received(lab: Lab, curl: int, pod: Json) -> float:
+    """A busy server ends a watch that it cannot keep up with, and curl does not resume it."""
+    size = len(lab.read_protobuf("/api/v1/namespaces/{namespace}/pods/{name}".format(**pod["metadata"])))
+    written = int(Path(f"/proc/{curl}/io").read_text().partition("wchar:")[2].split()[0])
+    if written < size * UPDATES / 20:
+        raise RuntimeError(f"curl received only {written} bytes")
+    return min(written / size / UPDATES, 1)
 
 
 def cpu_for_updates(setting: Setting, lab: Lab) -> tuple[float, float, float]:
@@ -56,7 +64,8 @@ def cpu_for_updates(setting: Setting, lab: Lab) -> tuple[float, float, float]:
         ours, theirs, bare = reapd.cpu_seconds(), baseline.cpu_seconds(), cpu_seconds(curl)
         lab.write(with_readiness(pods[n % len(pods)], n // len(pods) % 2 == 1) for n in range(UPDATES))
         wait_for_reapd_to_catch_up(lab)
-        return reapd.cpu_seconds() - ours, baseline.cpu_seconds() - theirs, cpu_seconds(curl) - bare
+        bare = (cpu_seconds(curl) - bare) / share_received(lab, curl, pods[0])
+        return reapd.cpu_seconds() - ours, baseline.cpu_seconds() - theirs, bare
 
 
 def run(setting: Setting) -> Iterator[Figure]:
