@@ -21,6 +21,7 @@
 #define LONGEST_WATCH (90 * SECOND)
 #define WATCH_SLACK (10 * SECOND)     /* a busy server ends a watch some seconds late */
 #define LONGEST_SILENCE (70 * SECOND) /* bookmarks come once a minute */
+#define WATCH_AFTER_SILENCE (15 * SECOND)
 #define MOST_TURNS 20
 #define RENEWAL_GRACE (3 * SECOND)
 #define CATCH_UP SECOND
@@ -70,7 +71,8 @@ struct Reflector {
         Usec timeout, ends_at;
         Timer freshness, silence;
         bool advanced; /* the last one brought a newer version, so the server will have bookmarks to send */
-        int64_t turn;  /* at which a long watch ends; 0 for a short one */
+        bool follows_silence;
+        int64_t turn; /* at which a long watch ends; 0 for a short one */
     } watch;
 
     ReflectorState state;
@@ -122,7 +124,7 @@ static void forget_list(Reflector *reflector) {
 }
 
 static void rewind_step(Reflector *reflector) {
-    reflector->watch.advanced = false;
+    reflector->watch.advanced = reflector->watch.follows_silence = false;
     if (reflector->version)
         reflector->step = STEP_PROBE;
     else
@@ -259,6 +261,9 @@ static bool turn_is_taken(const KubeClient *client, int64_t turn) {
 static Usec plan_watch(Reflector *reflector) {
     const char *name = or_else(reflector->client->name, "");
     Usec now = (clock_boot() / SECOND + (uint32_t)hash_bytes(name, strlen(name))) * SECOND;
+    /* If this one is silent too, that must show as soon as it would have with short watches alone. */
+    if (reflector->watch.follows_silence)
+        return WATCH_AFTER_SILENCE;
     if (!MOVE(reflector->watch.advanced))
         return LONGEST_WATCH - now % (LONGEST_WATCH - SHORTEST_WATCH);
 
@@ -323,6 +328,7 @@ static void renew_watch(Reflector *reflector) {
 }
 
 static void end_watch(Reflector *reflector) {
+    reflector->watch.follows_silence = false;
     /* The server also ends a watch that has fallen behind, and when it shuts down. */
     Usec least = MIN(SHORTEST_WATCH, reflector->watch.timeout - WATCH_SLACK) - WATCH_SLACK;
     if (reflector_state(reflector).fresh && clock_boot() - reflector->accepted_at >= least)
@@ -339,9 +345,26 @@ static bool long_watch_was_cut(const Reflector *reflector) {
            age < reflector->watch.timeout - 2 * WATCH_SLACK;
 }
 
+static bool is_silent(const Reflector *reflector) {
+    return reflector->watch.turn && reflector->accepted &&
+           clock_boot() > reflector->received_at + LONGEST_SILENCE + RENEWAL_GRACE;
+}
+
+/* The watch has held changes back, so the view was not current, and is not until they have all come. */
+static void catch_up(Reflector *reflector) {
+    set_state(reflector, 0, "the watch is catching up after a silence");
+    log_about(LOG_DEBUG, reflector->client->name, "%s: %s", reflector->path, reflector->error);
+    if (!reflector->backlog_version)
+        reflector->backlog_version = xstrdup(reflector->version);
+    timer_start(&reflector->watch.freshness, CATCH_UP);
+}
+
 static int on_object(void *userdata, const RawObject *object, bool removed) {
     Reflector *reflector = userdata;
     const ReflectorOptions *options = &reflector->options;
+    if (reflector->step == STEP_WATCH && reflector->watch.follows_silence && reflector->backlog_version &&
+        reflector->state.fresh)
+        catch_up(reflector);
     if (reflector->step != STEP_PROBE)
         return removed ? options->remove(options->userdata, object) : options->put(options->userdata, object);
     reflector->probe.empty = false;
@@ -376,6 +399,9 @@ static int on_bytes(void *userdata, const HttpReply *head, const char *bytes, si
     Stream *stream = &reflector->stream;
     if (reflector->switching)
         return -ECANCELED;
+    /* After a freeze of this process, what has piled up may be read before any timer fires. */
+    if (size > 0 && reflector->step == STEP_WATCH && reflector->state.fresh && is_silent(reflector))
+        catch_up(reflector);
     reflector->received_at = clock_boot();
     int r = size == 0 ? accept_reply(reflector, head->content_type) : stream_feed(stream, bytes, size);
     if (size > 0 && reflector->step == STEP_WATCH)
@@ -446,6 +472,7 @@ static void on_silence_timer(void *userdata) {
     drop_call(reflector);
     rewind_step(reflector);
     if (fresh) {
+        reflector->watch.follows_silence = true;
         renew_watch(reflector);
         return;
     }
@@ -559,9 +586,7 @@ ReflectorState reflector_state(const Reflector *reflector) {
     ReflectorState state = reflector->state;
     Usec now = clock_boot();
     /* After a suspend or a freeze, the timer that ends the watch may not have had its turn yet. */
-    bool silent =
-        reflector->watch.turn && reflector->accepted && now > reflector->received_at + LONGEST_SILENCE + RENEWAL_GRACE;
-    if (state.fresh && (now > reflector->watch.ends_at || silent)) {
+    if (state.fresh && (now > reflector->watch.ends_at || is_silent(reflector))) {
         state.fresh = false;
         state.fresh_at = reflector->received_at;
         state.error = "the watch is overdue";

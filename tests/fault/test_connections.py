@@ -292,11 +292,13 @@ def test_a_watch_is_renewed_from_its_bookmark_without_a_gap(cluster, proxy, site
     site.recovers()
 
 
-@pytest.mark.parametrize("ending", ["silence", "cut"])
+@pytest.mark.parametrize("ending", ["silence", "silence that hid a change", "cut"])
 def test_a_watch_with_bookmarks_is_long_and_is_checked_and_renewed_when_they_stop(cluster, proxy, site, ending):
     def scripted(exchange):
         exchange.ends = site.clock.now() + int(exchange.query["timeoutSeconds"])
         exchange.begin(200, [("Content-Type", "application/json")])
+        if exchange.resource in hidden:
+            exchange.send(watch_event({"type": "ADDED", "object": hidden.pop(exchange.resource)}))
         exchange.sleep()
 
     def latest(resource):
@@ -322,7 +324,7 @@ def test_a_watch_with_bookmarks_is_long_and_is_checked_and_renewed_when_they_sto
         site.status()
         return version
 
-    kinds = ["pods", "nodes", "jobs"]
+    kinds, hidden = ["pods", "nodes", "jobs"], {}
     proxy.on(watches(), scripted, times=None)
     site.reapd.start(ini.stuck_pods(), ini.daemon(LogLevel="debug"))
     bookmark(*kinds)
@@ -342,6 +344,9 @@ def test_a_watch_with_bookmarks_is_long_and_is_checked_and_renewed_when_they_sto
     bookmark(first, second)
     assert latest(resource) is long
 
+    if "change" in ending:
+        metadata = {"name": "new", "namespace": "a", "uid": "new", "resourceVersion": version}
+        hidden[resource] = {"kind": resource[:-1].title(), "metadata": metadata}
     if ending == "cut":
         long.cut()
     else:
@@ -354,7 +359,12 @@ def test_a_watch_with_bookmarks_is_long_and_is_checked_and_renewed_when_they_sto
     wait_until(lambda: latest(resource) is not long)
     probe, renewal = proxy.seen(about(resource))[-2:]
     assert probe.query == {"limit": "1"} and int(renewal.query["resourceVersion"]) >= int(version)
-    assert f"/{resource}: " not in site.reapd.log(), "there was no gap"
+    assert (lasts(resource) == 15) == (ending != "cut"), "its end shows soon whether it is silent too"
+    if "change" in ending:
+        wait_until(lambda: f"/{resource}: the watch is catching up" in site.reapd.log())
+        site.reapd.wait_fresh()
+    else:
+        assert f"/{resource}: " not in site.reapd.log(), "there was no gap"
 
 
 def test_connections_that_a_balancer_cuts_are_resumed_without_a_new_list(cluster, make_relay, make_reapd):
