@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "judge/facts.h"
 #include "judge/repair_copy.h"
+#include "track/sharing.h"
 
 /* How long the view is given to show a write that has landed. */
 #define VIEW_LAG (3 * SECOND)
@@ -38,6 +39,12 @@ static bool is_covered(const Cluster *cluster, const Object *object) {
     return false;
 }
 
+/* In a large outage each recovery would have all the others judged again. They stay withheld until the next review. */
+static void note_failure_changed(Agenda *agenda) {
+    if (tracker_failing(agenda->cluster->tracker)->count <= MANY_FAILURES)
+        agenda_note_change(agenda, CHANGE_FAILURES);
+}
+
 static void add_early_retries(Agenda *agenda) {
     const WorkloadMemory *memory;
     SET_FOREACH(memory, tracker_failing(agenda->cluster->tracker))
@@ -68,7 +75,7 @@ static Usec observe_workload(Agenda *agenda, const Workload *workload) {
     if (was_failing &&
         (!memory->failing_since || worked != workload_worked_before(memory) ||
          memory->failing_registry != before.failing_registry || memory->pull_failure != before.pull_failure))
-        agenda_note_change(agenda, CHANGE_FAILURES);
+        note_failure_changed(agenda);
     if (was_failing && !memory->failing_since)
         add_early_retries(agenda);
     return next;
@@ -138,7 +145,7 @@ static bool denial_stands(const Cluster *cluster, Uid uid) {
 static Usec handle_gone(Agenda *agenda, Case *item) {
     Cluster *cluster = agenda->cluster;
     if (set_get(tracker_failing(cluster->tracker), &item->uid))
-        agenda_note_change(agenda, CHANGE_FAILURES);
+        note_failure_changed(agenda);
     tracker_forget_workload(cluster->tracker, item->uid, cluster_sees, report_history, cluster);
     if (item->kind == KIND_NODE)
         review_deleted_nodes(agenda);
@@ -205,8 +212,8 @@ Usec case_handle(Agenda *agenda, Case *item) {
         note_node_back(cluster, as_node(object));
 
     bool due = verdict.outcome == OUTCOME_DUE || verdict.outcome == OUTCOME_WITHHELD;
-    /* Whether a failure is shared depends on other workloads, whose changes may still be on the agenda. */
-    item->judged_once = due && kind_is_workload(item->kind) && !item->judged_once;
+    /* Whether a failure is shared depends on other workloads, which may still be on the agenda or await review. */
+    item->judged_once = due && kind_is_workload(item->kind) && (!item->judged_once || agenda->n_unreviewed > 0);
     if (item->judged_once)
         return WAKE_AFTER_CHANGES;
 

@@ -95,14 +95,16 @@ char *guard_keda(const Facts *facts, UNUSED Usec *recheck) {
 char *guard_shared_failure(const Facts *facts, Usec *recheck) {
     const WorkloadMemory *own = facts->memory;
     Sharing sharing = failure_sharing(own, facts->failing, facts->now);
+    const char *more = sharing.others == MANY_FAILURES ? " or more" : "";
     if (sharing.cause == SHARED_REGISTRY)
-        return xasprintf("it ran before as it is, and so did %zu other workloads that cannot pull from %s: check that "
-                         "registry",
-                         sharing.others, own->failing_registry);
+        return xasprintf(
+            "it ran before as it is, and so did %zu%s other workloads that cannot pull from %s: check that "
+            "registry",
+            sharing.others, more, own->failing_registry);
     if (sharing.cause == SHARED_MOMENT)
-        return xasprintf("it was healthy as it is, and so were %zu other workloads that began failing within 15m of "
+        return xasprintf("it was healthy as it is, and so were %zu%s other workloads that began failing within 15m of "
                          "it: look for a common cause with reapctl history --action failing",
-                         sharing.others);
+                         sharing.others, more);
 
     if (facts->now >= own->shared_until || !workload_worked_before(own))
         return NULL;

@@ -24,10 +24,12 @@ Sharing failure_sharing(const WorkloadMemory *own, const Set *failing, Usec now)
             continue;
         at_once += llabs(other->failing_since - began) <= SAME_TIME;
         same_registry += own->failing_registry && other->failing_registry == own->failing_registry && !other->hold;
+        if ((own->failing_registry ? same_registry : at_once) == MANY_FAILURES)
+            break;
     }
     if (same_registry >= OTHERS)
         return (Sharing){ SHARED_REGISTRY, same_registry };
-    return (Sharing){ at_once >= OTHERS ? SHARED_MOMENT : SHARED_NOT, at_once };
+    return (Sharing){ at_once >= OTHERS ? SHARED_MOMENT : SHARED_NOT, MIN(at_once, MANY_FAILURES) };
 }
 
 bool note_sharing(WorkloadMemory *own, const Set *failing, Usec now) {

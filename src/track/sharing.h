@@ -5,6 +5,8 @@
 #include "base/set.h"
 #include "track/workload.h"
 
+/* Counting stops here, so that the work in an outage does not grow with the square of its size. */
+#define MANY_FAILURES 100
 #define SAME_TIME (15 * MINUTE) /* failures that begin this close together may have one cause */
 
 typedef enum SharedCause {

@@ -152,6 +152,20 @@ static void a_failure_is_shared_within_fifteen_minutes_with_others_that_were_hea
     assert_int_equal(after(&f->bench, HOUR).outcome, OUTCOME_DUE);
 }
 
+static void the_others_in_a_large_outage_are_not_all_counted(void **state) {
+    Fixture *f = *state;
+    CLEANUP_FREE WorkloadMemory *others = xcalloc(UINT8_MAX, sizeof *others);
+    for (uint8_t index = 0; index < UINT8_MAX; index++) {
+        others[index] = f->memory;
+        others[index].uid.bytes[0] = index + 1;
+        set_put(&f->failing, &others[index]);
+    }
+    Verdict verdict = after(&f->bench, HOUR);
+    assert_int_equal(verdict.guard, GUARD_SHARED_FAILURE);
+    assert_non_null(strstr(verdict.obstacle, "100 or more other workloads"));
+    set_done(&f->failing, NULL);
+}
+
 static void the_waits_after_a_mass_failure_and_a_spent_limit_end_on_time(void **state) {
     Fixture *f = *state;
     f->bench.facts.node_counts = (NodeCounts){ .total = 9, .recent = 4, .limit = 2, .quiet_until = NEVER };
@@ -472,6 +486,7 @@ int main(void) {
         TEST(a_pause_is_ended_by_a_command_of_its_own_scope),
         TEST(a_contest_is_forgotten_a_day_after_its_first_round),
         TEST(a_failure_is_shared_within_fifteen_minutes_with_others_that_were_healthy),
+        TEST(the_others_in_a_large_outage_are_not_all_counted),
         TEST(the_waits_after_a_mass_failure_and_a_spent_limit_end_on_time),
         TEST(allow_lifts_only_the_guards_that_may_be_lifted),
         TEST(the_guards_of_a_stop_cover_the_deletion_of_an_outdated_pod),
