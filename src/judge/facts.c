@@ -89,16 +89,21 @@ static const char *undecoded(const Cluster *cluster, Kind kind, const char *name
     return stale || !view_damaged(cluster->view, kind) ? stale : "one of them could not be decoded";
 }
 
+static bool may_lose_power(const Cluster *cluster, const Node *node) {
+    return cluster_repairs(cluster) || fence_device(cluster->settings, cluster->name, node->object.name);
+}
+
 /* The other clusters are searched too, since a machine may have joined one of them. */
-static const Node *find_same_machine(const Cluster *cluster, const View *source, const Node *node,
-                                     const char **ret_cluster) {
-    const Node *found = node_alive_as(node, view_all(source, KIND_NODE), true);
+void gather_same_machine(const Cluster *cluster, const View *source, Facts *facts) {
+    const Node *node = facts->node;
+    if (!may_lose_power(cluster, node))
+        return;
+    facts->same_machine = node_alive_as(node, view_all(source, KIND_NODE), true);
     const Cluster *other;
-    for (size_t index = 0; !found && (other = cluster->sibling(cluster, index)); index++)
+    for (size_t index = 0; !facts->same_machine && (other = cluster->sibling(cluster, index)); index++)
         if (other != cluster && !identity_same(cluster->identity, other->identity) &&
-            (found = node_alive_as(node, view_all(other->view, KIND_NODE), false)))
-            *ret_cluster = other->name;
-    return found;
+            (facts->same_machine = node_alive_as(node, view_all(other->view, KIND_NODE), false)))
+            facts->same_machine_cluster = other->name;
 }
 
 static void gather_node_guards(const Cluster *cluster, const View *source, Facts *facts) {
@@ -108,10 +113,7 @@ static void gather_node_guards(const Cluster *cluster, const View *source, Facts
     if (source != cluster->view)
         facts->node_counts =
             tracker_count_nodes(cluster->tracker, source, cluster_unhealthy_limit(cluster), facts->now);
-    if (!cluster_repairs(cluster) && !fence_device(cluster->settings, cluster->name, node->object.name))
-        return;
-    facts->same_machine = find_same_machine(cluster, source, node, &facts->same_machine_cluster);
-    if (facts->roles)
+    if (facts->roles && may_lose_power(cluster, node))
         tracker_count_control_plane(cluster->tracker, source, node, NULL, facts->control_plane);
 }
 

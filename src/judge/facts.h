@@ -8,6 +8,8 @@
 Facts gather_facts(const Cluster *cluster, const View *source, const Object *object);
 /* Adds what only the guards need, which most objects never reach. */
 void gather_for_guards(const Cluster *cluster, const View *source, Facts *facts);
+/* For a node. It walks the nodes of every cluster. */
+void gather_same_machine(const Cluster *cluster, const View *source, Facts *facts);
 
 /* fence_facts.c */
 void gather_for_fence(const Cluster *cluster, const View *source, Facts *facts);

@@ -31,7 +31,11 @@ static void guard(Evaluation *run, Verdict *verdict, Checks *checks) {
     if (!facts->stale && verdict->policy && verdict->policy->object_uid)
         facts->stale = cluster_stale_policies(run->judge->cluster);
 
-    if (action_does(verdict->action, LEADS_TO_REBOOT))
+    /* In a mass failure, each of thousands of nodes would walk all the others. */
+    bool walks = checks || !is_withheld_by_nodes_down(facts, verdict);
+    if (walks && as_node(facts->object) && action_does(verdict->action, CUTS_POWER | LEADS_TO_REBOOT))
+        gather_same_machine(run->judge->cluster, run->source, facts);
+    if (walks && action_does(verdict->action, LEADS_TO_REBOOT))
         gather_repair_guards(run->judge->cluster, run->source, facts);
     /* Who orders a repair knows of the pauses that there are. A later one stops it. */
     if (verdict->ordered && facts->pause &&

@@ -66,6 +66,7 @@ static char *guard_order(const Action *action, const View *fresh, const Node *no
 
     Facts facts = gather_facts(cluster, fresh, &node->object);
     gather_for_guards(cluster, fresh, &facts);
+    gather_same_machine(cluster, fresh, &facts);
     tracker_count_control_plane(cluster->tracker, fresh, node, leaving, facts.control_plane);
     return guard_ordered_fence(&facts, allow);
 }

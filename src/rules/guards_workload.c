@@ -29,6 +29,8 @@ char *guard_deletes_claims(const Facts *facts, UNUSED Usec *recheck) {
     char *first = NULL;
     const Claim *claim;
     SET_FOREACH(claim, view_all(lookup.view, KIND_CLAIM)) {
+        if (uid_equal(claim->pod, (Uid){ 0 }))
+            continue;
         const Object *pod = view_get(facts->view, KIND_POD, claim->pod);
         const Workload *workload = pod ? view_workload_of(facts->view, pod) : NULL;
         if (workload && uid_equal(workload->object.uid, facts->object->uid))

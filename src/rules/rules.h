@@ -132,6 +132,8 @@ void apply_patience(const Facts *facts, Verdict *verdict, Checks *checks);
 
 /* Withholds a verdict that is due, if a guard applies. */
 void apply_guards(const Facts *facts, Verdict *verdict, Checks *checks);
+/* Whether apply_guards would withhold it because too many nodes are down, if for no earlier reason. */
+bool is_withheld_by_nodes_down(const Facts *facts, const Verdict *verdict);
 /* Why the operator may not fence the node, with the guards in ALLOW lifted; or NULL. */
 char *guard_ordered_fence(const Facts *facts, Mask allow);
 
