@@ -4,8 +4,8 @@
 void remedies_hand_over(Remedies *remedies, OpenOrder **orders, size_t *count) {
     for (Action *action = TAILQ_FIRST(&remedies->actions.all), *next; action; action = next) {
         next = TAILQ_NEXT(action, all);
-        /* A later step of an order cannot begin again by itself. */
-        if (!action->order.done || (!action->record->id && !action->order.action))
+        /* A later step that has no record yet would be lost, even if no command waits for it. */
+        if (!action->ordered || (action->record->id && !action->order.done))
             continue;
         *APPEND(*orders, *count) = (OpenOrder){ record_copy(action->record), action->order };
         action_free(action);
@@ -14,23 +14,22 @@ void remedies_hand_over(Remedies *remedies, OpenOrder **orders, size_t *count) {
 
 void remedies_take_over(Remedies *remedies, OpenOrder *open) {
     CLEANUP(record_freep) Record *record = open->record;
-    Order order = open->order;
+    const Order *order = &open->order;
     if (remedies && !record->id) {
-        order.namespace = record->namespace;
-        order.name = record->name;
-        order.actor = record->actor;
-        order.reason = record->reason;
-        remedy_order(remedies, &order);
+        const Step *step = step_for(record);
+        action_order(remedy_new(remedies, MOVE(record), step), order);
         return;
     }
     for (Action *action = remedies ? TAILQ_FIRST(&remedies->actions.all) : NULL; action;
          action = TAILQ_NEXT(action, all))
         if (action->record->id == record->id) {
-            action->order.done = order.done;
-            action->order.userdata = order.userdata;
+            action->order.allow = order->allow;
+            action->order.done = order->done;
+            action->order.userdata = order->userdata;
             return;
         }
-    order.done(order.userdata, record->id ? record : NULL,
-               record->id ? "a reload has left the cluster out, so the outcome is not known"
-                          : "a reload has left the cluster out");
+    if (order->done)
+        order->done(order->userdata, record->id ? record : NULL,
+                    record->id ? "a reload has left the cluster out, so the outcome is not known"
+                               : "a reload has left the cluster out");
 }

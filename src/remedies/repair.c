@@ -110,6 +110,11 @@ static bool awaits_lookups(Action *action, const View *fresh, const Object *obje
     CLEANUP_FREE char *why_not = order_refusal(action, object);
     if (why_not)
         return false;
+    /* Just after a start or a reload, the order would be refused for a view that is still being listed. */
+    if (action->actions->automatic && !cluster_settled(cluster_of(action))) {
+        action_read_after(action, SECOND);
+        return true;
+    }
     Node node = *as_node(object);
     Reads reads = { .since = clock_boot() - MINUTE };
     judge_order(action, fresh, &node, &reads);
