@@ -71,76 +71,102 @@ void print_records(const Invocation *invocation, Store *store, RecordFilter filt
         print_note("These are the newest %zu. For all of them, add --limit 0", most);
 }
 
-/* One look at the history. A record is saved before its write leaves, so it can end after newer ones. */
-typedef struct Look {
-    Listing *listing;
+/* A record is saved before its write leaves, so it can end after newer ones. Only such records are read twice. */
+typedef struct Watch {
+    Listing listing;
     bool json;
-    int64_t settled; /* no record up to this ID will change its result */
-    json_object *seen_before, *seen;
-    int64_t shown_after; /* only higher IDs are printed */
-    size_t left;         /* how many of the newest are printed; 0 is all */
-} Look;
-
-static int note_settled(void *userdata, const Record *record) {
-    Look *look = userdata;
-    if (!look->settled || (record_is_open(record) && record->id <= look->settled))
-        look->settled = record->id - record_is_open(record);
-    return 0;
-}
+    size_t left;         /* how many of the newest are printed at first; 0 is all */
+    int64_t shown_after; /* at first, only higher IDs are printed */
+    int64_t last;        /* the highest ID that a look has covered */
+    json_object *open;   /* by the ID of each record that was open: the result that was printed for it, or null */
+} Watch;
 
 static bool is_news(const Record *record) {
     return !record_is_open(record) || record->detail.announced;
 }
 
 static int find_start(void *userdata, const Record *record) {
-    Look *look = userdata;
-    if (!is_news(record) || --look->left > 0)
+    Watch *watch = userdata;
+    if (!is_news(record) || --watch->left > 0)
         return 0;
-    look->shown_after = record->id - 1;
+    watch->shown_after = record->id - 1;
     return 1;
 }
 
+static int note_last(void *userdata, const Record *record) {
+    Watch *watch = userdata;
+    watch->last = MAX(watch->last, record->id);
+    return 0;
+}
+
+static int note_open(void *userdata, const Record *record) {
+    Watch *watch = userdata;
+    CLEANUP_FREE char *id = xasprintf("%" PRId64, record->id);
+    bool passed_over = record->id <= watch->shown_after && is_news(record);
+    if (record_is_open(record) && record->id <= watch->last)
+        json_set_string(watch->open, id, passed_over ? result_name(record->result) : NULL);
+    return 0;
+}
+
 static int print_news(void *userdata, const Record *record) {
-    Look *look = userdata;
-    if (!is_news(record))
+    Watch *watch = userdata;
+    CLEANUP_FREE char *id = xasprintf("%" PRId64, record->id);
+    if (record->id > watch->last || !is_news(record) ||
+        streq(json_get_string(watch->open, id), result_name(record->result)))
         return 0;
-    CLEANUP_FREE char *key = xasprintf("%" PRId64 " %s", record->id, result_name(record->result));
-    if (record->id > look->settled)
-        json_set_bool(look->seen, key, true);
-    if (record->id <= look->shown_after || json_get_bool(look->seen_before, key))
-        return 0;
-    if (!look->json)
-        return add_row(look->listing, record);
+    if (json_object_object_get_ex(watch->open, id, NULL))
+        json_set_string(watch->open, id, result_name(record->result));
+    if (!watch->json)
+        return add_row(&watch->listing, record);
     CLEANUP_JSON json_object *json = record_to_json(record);
     print_json_line(json);
     return 0;
 }
 
-static void take_look(const Invocation *invocation, RecordFilter filter, Look *look) {
+static int is_open(UNUSED void *userdata, const Record *record) {
+    return record_is_open(record);
+}
+
+/* An open record may match the filter only once it has ended. */
+static int print_changes(Store *store, RecordFilter filter, Watch *watch) {
+    json_object_object_foreach(watch->open, id, shown) {
+        (void)shown;
+        filter.id = strtoll(id, NULL, 10);
+        int open = store_each_record(store, &(RecordFilter){ .id = filter.id }, is_open, NULL);
+        if (open < 0 || store_each_record(store, &filter, print_news, watch) < 0)
+            return -EIO;
+        if (!open)
+            json_object_object_del(watch->open, id);
+    }
+    return 0;
+}
+
+static void take_look(const Invocation *invocation, RecordFilter filter, Watch *watch) {
     CLEANUP(store_closep) Store *store = open_history(invocation);
-    bool failed = store_each_record(store, &(RecordFilter){ .limit = 1 }, note_settled, look) < 0 ||
-                  store_each_record(store, &(RecordFilter){ .results = BIT(RESULT_UNKNOWN) }, note_settled, look) < 0 ||
-                  (look->left && store_each_record(store, &filter, find_start, look) < 0);
+    const RecordFilter unknown = { .results = BIT(RESULT_UNKNOWN), .after = watch->last, .oldest_first = true };
+    bool failed = print_changes(store, filter, watch) < 0 ||
+                  (watch->left && store_each_record(store, &filter, find_start, watch) < 0) ||
+                  store_each_record(store, &(RecordFilter){ .limit = 1 }, note_last, watch) < 0 ||
+                  store_each_record(store, &unknown, note_open, watch) < 0;
     filter.oldest_first = true;
-    filter.after = MAX(filter.after, MIN(look->shown_after, look->settled));
-    if (failed || store_each_record(store, &filter, print_news, look) < 0)
+    filter.after = MAX(unknown.after, watch->shown_after);
+    if (failed || store_each_record(store, &filter, print_news, watch) < 0)
         die(EXIT_FAILURE, "%s", store_read_error(store));
+    watch->left = 0;
 }
 
 /* Oldest first, until it is interrupted or nobody reads on. */
-static int watch(const Invocation *invocation, RecordFilter filter) {
+static int watch_history(const Invocation *invocation, RecordFilter filter) {
     size_t widths[WIDE_COLUMNS] = { 0 };
-    Listing listing = { .table.widths = widths, .most = SIZE_MAX, .wide = invocation->wide };
     size_t first = filter.limit ? (size_t)filter.limit : flag_given(invocation, "limit") ? 0 : USUAL_ROWS;
-    CLEANUP_JSON json_object *seen = NULL;
+    CLEANUP_JSON json_object *open = json_new_object();
+    Watch watch = {
+        { .table.widths = widths, .most = SIZE_MAX, .wide = invocation->wide }, invocation->json, first, .open = open
+    };
     for (filter.limit = 0; fflush(stdout) == 0 && !ferror(stdout); usleep(WATCH_POLL)) {
-        Look look = { &listing, invocation->json, .seen_before = seen, .seen = json_new_object(),
-                      .left = seen ? 0 : first };
-        take_look(invocation, filter, &look);
-        table_print(&listing.table);
+        take_look(invocation, filter, &watch);
+        table_print(&watch.listing.table);
         (void)fflush(stdout);
-        json_replace(&seen, look.seen);
-        filter.after = look.settled;
     }
     return 0;
 }
@@ -148,7 +174,7 @@ static int watch(const Invocation *invocation, RecordFilter filter) {
 static int run(const Invocation *invocation) {
     RecordFilter filter = parse_filter(invocation);
     if (flag_given(invocation, "watch"))
-        return watch(invocation, filter);
+        return watch_history(invocation, filter);
     CLEANUP(store_closep) Store *store = open_history(invocation);
     print_records(invocation, store, filter, flag_given(invocation, "limit") || filter.held ? SIZE_MAX : USUAL_ROWS);
     return 0;
