@@ -12,15 +12,9 @@
 
 /* A copy of a whole state directory is first made into one file. */
 static int open_directory(const char *path) {
-    char scratch[] = "/var/tmp/reapd-XXXXXX";
-    if (!mkdtemp(scratch))
-        die(EXIT_FAILURE, "cannot write to /var/tmp: %s", strerror(errno));
-    CLEANUP_FREE char *packed = xasprintf("%s/backup", scratch), *error = NULL;
-    int r = backup_write(path, packed, &(BackupSummary){ 0 }, &error);
-    int fd = open(packed, O_RDONLY | O_CLOEXEC);
-    unlink(packed);
-    rmdir(scratch);
-    if (r < 0)
+    CLEANUP_FREE char *error = NULL;
+    int fd = backup_open(path, &(BackupSummary){ 0 }, &error);
+    if (fd < 0)
         die(EXIT_FAILURE, "%s", error);
     return fd;
 }

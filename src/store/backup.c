@@ -35,11 +35,8 @@ static int copy_store(Store *store, const char *path, BackupSummary *summary, ch
     return r < 0 ? fail(error, r, "%s", cause) : 0;
 }
 
-int backup_write(const char *directory, const char *path, BackupSummary *ret, char **error) {
-    struct stat file;
-    /* Whoever forgets --restore must not lose the backup. */
-    if (lstat(path, &file) == 0)
-        return fail(error, -EEXIST, "%s exists, and a backup replaces no file. To put it back, add --restore", path);
+/* A read transaction is open while SQLite copies, so the copy goes to a local disk. The final place may stall. */
+int backup_open(const char *directory, BackupSummary *ret, char **error) {
     CLEANUP(store_closep) Store *store = NULL;
     int r = store_open(directory, STORE_READ, &store, error);
     if (r < 0)
@@ -49,16 +46,17 @@ int backup_write(const char *directory, const char *path, BackupSummary *ret, ch
     if (faccessat(store->directory_fd, LOGS_DIRECTORY, R_OK | X_OK, 0) < 0 && errno != ENOENT)
         return fail(error, -EACCES, "cannot read the captured logs in %s: %s; try sudo", directory, strerror(errno));
 
-    CLEANUP_FREE char *staged = path_beside(path, ".reapd-XXXXXX"), *cause = NULL;
-    CLEANUP_CLOSE int fd = mkostemp(staged, O_CLOEXEC);
-    if (fd < 0)
-        return fail(error, -errno, "cannot write %s: %s", path, strerror(errno));
-    r = copy_store(store, staged, ret, &cause);
-    if (r >= 0 && (fsync(fd) < 0 || rename(staged, path) < 0 || syncfs(fd) < 0))
+    const char *temporary = or_else(getenv("TMPDIR"), "/var/tmp");
+    CLEANUP_FREE char *parent = path_absolute(temporary), *scratch = xasprintf("%s/reapd-XXXXXX", parent);
+    if (!mkdtemp(scratch))
+        return fail(error, -errno, "cannot write to %s: %s. Set TMPDIR to another directory", parent, strerror(errno));
+    CLEANUP_FREE char *path = xasprintf("%s/backup", scratch), *cause = NULL;
+    r = copy_store(store, path, ret, &cause);
+    if (r >= 0 && (r = open(path, O_RDONLY | O_CLOEXEC)) < 0)
         r = fail(&cause, -errno, "%s", strerror(errno));
-    if (r < 0)
-        unlink(staged);
-    return r < 0 ? fail(error, r, "cannot back up %s to %s: %s", directory, path, cause) : 0;
+    unlink(path);
+    rmdir(scratch);
+    return r < 0 ? fail(error, r, "cannot copy %s to %s (TMPDIR): %s", directory, parent, cause) : r;
 }
 
 static int copy_file(int from, int to) {
@@ -71,6 +69,27 @@ static int copy_file(int from, int to) {
             if ((more = write(to, chunk + done, (size_t)(size - done))) < 0)
                 return -errno;
     }
+}
+
+int backup_write(const char *directory, const char *path, BackupSummary *ret, char **error) {
+    struct stat file;
+    /* Whoever forgets --restore must not lose the backup. */
+    if (lstat(path, &file) == 0)
+        return fail(error, -EEXIST, "%s exists, and a backup replaces no file. To put it back, add --restore", path);
+    CLEANUP_CLOSE int copy = backup_open(directory, ret, error);
+    if (copy < 0)
+        return copy;
+
+    CLEANUP_FREE char *staged = path_beside(path, ".reapd-XXXXXX");
+    CLEANUP_CLOSE int fd = mkostemp(staged, O_CLOEXEC);
+    if (fd < 0)
+        return fail(error, -errno, "cannot write %s: %s", path, strerror(errno));
+    int r = copy_file(copy, fd);
+    if (r >= 0 && (fsync(fd) < 0 || rename(staged, path) < 0 || syncfs(fd) < 0))
+        r = -errno;
+    if (r < 0)
+        unlink(staged);
+    return r < 0 ? fail(error, r, "cannot back up %s to %s: %s", directory, path, strerror(-r)) : 0;
 }
 
 /* SQLite would take an empty file for a new database, and fill a last page that was cut short with zeros. */

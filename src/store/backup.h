@@ -11,6 +11,8 @@ typedef struct BackupSummary {
     char *replaced; /* the directory that has the files which were there, or NULL */
 } BackupSummary;
 
+/* Returns the descriptor of a backup that has no name. */
+int backup_open(const char *directory, BackupSummary *ret, char **error);
 /* PATH is absolute, and must not exist. It takes no lock. */
 int backup_write(const char *directory, const char *path, BackupSummary *ret, char **error);
 /* FD has the backup, and NAME is for errors. Nothing is replaced unless it is whole. -EBUSY while reapd runs. */
