@@ -2,6 +2,8 @@
 
 import contextlib
 import json
+import os
+import signal
 import sqlite3
 import subprocess
 import threading
@@ -12,11 +14,14 @@ import pytest
 
 from support import ini, wait_until
 from support.cluster import pod_spec
+from support.fencing import NO_MASS_FAILURE, fencing, steps
 from support.paths import REAPCTL
 from support.programs import environment
 from support.prometheus import Scrape
 from support.proxy import Hold, about, delay, hang, lists, preceded_by, reply, writes
+from support.repair import machine, repairing
 from support.scene import SETTINGS, Scene
+from support.shims import preload
 
 UNLIMITED = ini.crash_loop(MaxActions=0)
 
@@ -63,6 +68,11 @@ def peak_kib(process):
         return int(status.read().partition("VmHWM:")[2].split()[0])
 
 
+def bytes_read(process):
+    with open(f"/proc/{process.pid}/io") as counts:
+        return int(counts.read().partition("rchar:")[2].split()[0])
+
+
 def failing_workloads(cluster, count):
     """StatefulSets, each with one pod. Returns the pods by their workloads' names."""
     cluster.namespace("shop")
@@ -100,6 +110,52 @@ def test_pruning_waits_for_a_reader_that_keeps_its_transaction_open(reapd):
         assert log_mib(reapd) < 6 and old_records(reapd) > 0
     wait_until(lambda: old_records(reapd) == 0, timeout=60)
     assert log_mib(reapd) < 6
+
+
+def test_a_backup_whose_destination_stalls_does_not_hold_up_the_write_ahead_log(reapd, tmp_path):
+    fill_history(reapd, 10000)
+    reapd.start()
+    scratch, destination = tmp_path / "scratch", tmp_path / "destination"
+    scratch.mkdir()
+    destination.mkdir()
+    reapd.env.update(preload("stall-write"), TMPDIR=scratch, STALL_DIRECTORY=destination)
+    with reading(reapd, "backup", destination / "backup") as backup:
+        assert os.WIFSTOPPED(os.waitpid(backup.pid, os.WUNTRACED)[1])
+        with contextlib.closing(sqlite3.connect(reapd.database())) as database:
+            database.executescript("DELETE FROM records WHERE id = 1")
+            wait_until(lambda: database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone() == (0, 0, 0))
+        assert list(scratch.iterdir()) == []
+        backup.send_signal(signal.SIGCONT)
+        assert backup.wait(30) == 0
+
+    with contextlib.closing(sqlite3.connect(destination / "backup")) as copy:
+        assert copy.execute("SELECT count(*) FROM records WHERE class = 1000").fetchone() == (10000,)
+    assert "Set TMPDIR" in reapd.ctl.run("backup", tmp_path / "next", env={"TMPDIR": tmp_path / "no"}, status=1).stderr
+
+
+@pytest.mark.parametrize("results", ["done", "done,unknown"])
+def test_a_watched_history_reads_again_only_the_records_that_are_open(reapd, results):
+    def change(statement):
+        with contextlib.closing(sqlite3.connect(reapd.database())) as database:
+            database.executescript(statement)
+
+    def printed(process):
+        record = json.loads(process.stdout.readline())
+        return record["id"], record["result"]
+
+    fill_history(reapd, 10000)
+    change("""INSERT INTO classes VALUES (1001, 'prod', 'Pod', 'old', 'force-delete', 'unknown');
+              UPDATE records SET class = 1001, result = 'unknown' WHERE id <= 3""")
+    with reading(reapd, "history", "-w", "--json", "--policy", "old", "--result", results, "--limit", "1") as process:
+        assert printed(process) == (10000, "done")
+        before = bytes_read(process)
+        change("""UPDATE records SET detail = '{"announced": true}' WHERE id = 2""")
+        if "unknown" in results:
+            assert printed(process) == (2, "unknown")
+        for number in (3, 2):
+            change(f"UPDATE records SET class = 1000, result = 'done' WHERE id = {number}")
+            assert printed(process) == (number, "done")
+        assert bytes_read(process) - before < reapd.database().stat().st_size
 
 
 @pytest.mark.parametrize("options", [[], ["--watch"]], ids=["newest first", "watched"])
@@ -192,6 +248,22 @@ def test_in_a_mass_failure_a_further_node_does_not_have_the_others_judged_again(
     assert set(reapctl.guards().values()) == {"mass-failure"}
 
 
+def test_a_mass_failure_hides_a_machine_with_two_names_from_no_order_and_no_fence(cluster, reapd, reapctl, agent):
+    """While it lasts, the daemon does not search all nodes for each one that is down."""
+    old = cluster.node("old").machine(systemUUID="4c4c-01").unreachable()
+    cluster.node("new").machine(systemUUID="4c4c-01")
+    others = [node.unreachable() for node in cluster.nodes(3)]
+    reapd.start(fencing(NodeLabelSelector="rack", FenceAfter="1s"), agent.section())
+    old.label({"rack": "4"})
+    assert "node new is alive" in json.dumps(reapctl.wait_verdict(old, "withheld", "mass-failure"))
+    assert "node new is alive" in reapctl.run("fence", old.name, "--yes", status=1).stderr
+
+    for node in others:
+        node.ready()
+    wait_until(lambda: reapctl.guards().get("old") == "same-machine")
+    assert agent.calls(old) == []
+
+
 def test_annotations_are_not_patched_again_while_the_first_patch_is_on_its_way(cluster, proxy, reapd):
     scene = Scene(cluster)
     reapd.once(*SETTINGS)
@@ -217,3 +289,46 @@ def test_a_reload_that_makes_the_cluster_anew_does_not_hide_the_outcome_of_a_res
     hold.release()
     assert scene.db.get()["spec"]["replicas"] == 3
     assert [each["result"] for each in reapd.ctl.history(action="restore")] == ["done"]
+
+
+def test_a_reload_between_the_return_of_a_fenced_node_and_its_power_on_loses_neither(cluster, reapd, agent):
+    node = cluster.node("metal").unreachable()
+    reapd.once(NO_MASS_FAILURE, fencing(), agent.section())
+    reapd.once(NO_MASS_FAILURE, ini.nodes(Reap="fenced"))
+    assert cluster.node_names() == set()
+    reapd.start(ini.stuck_pods(), agent.section())
+    with ThreadPoolExecutor() as pool:
+        with agent.stalled("status", node) as reached:
+            restore = pool.submit(reapd.ctl.run, "restore", node)
+            reached()
+            reapd.reload(ini.stuck_pods(), agent.section(), ini.cluster(Server=cluster.plane.url))
+        restore.result()
+    assert steps(reapd.ctl, node)[-2:] == ["restore done", "power-on done"]
+    assert not agent.is_off(node)
+
+
+@pytest.mark.parametrize("held", ["the write", "the read"])
+def test_an_ordered_repair_keeps_its_allow_across_a_reload_and_waits_for_the_view(
+    cluster, proxy, make_proxy, reapd, agent, held
+):
+    def reads_lease(exchange):
+        return exchange.method == "GET" and (exchange.resource, exchange.name) == ("leases", "metal")
+
+    def fills_view(exchange):
+        return exchange.path == "/api/v1/pods" and "nodeName" not in exchange.query.get("fieldSelector", "")
+
+    node = machine(cluster, "metal").cordon()
+    rules = NO_MASS_FAILURE, repairing(), agent.section()
+    reapd.start(*rules)
+    proxy.on(writes("nodes") if held == "the write" else reads_lease, hold := Hold())
+    other = make_proxy(cluster)
+    other.on(lambda exchange: lists("pods")(exchange) and fills_view(exchange), listing := Hold(), times=None)
+    with reading(reapd, "repair", node.name, "--yes", "--allow", "cordoned") as command:
+        assert hold.reached.wait(30)
+        reapd.reload(*rules, ini.cluster(Kubeconfig=other.kubeconfig()))
+        # An order that has a record is not taken up before the view is listed.
+        if held == "the read":
+            wait_until(lambda: len(other.seen(reads_lease)) >= 2 or command.poll() is not None)
+        listing.release()
+        wait_until(lambda: reapd.ctl.history(action="repair", result="done") or command.poll() is not None)
+    assert [each["result"] for each in reapd.ctl.history(action="repair")] == ["done"]
