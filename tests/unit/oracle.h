@@ -50,7 +50,7 @@ static inline void roll_section(Model *model, Section *section, int index) {
     section->reaps_empty = chance(model, 40);
     section->watches_pulls = chance(model, 70);
     section->fences = chance(model, 50);
-    section->max_actions = chance(model, 30) ? 2 : 0;
+    section->max_actions = chance(model, 30) ? 1 + model->dice[1] % 2 : 0;
     section->asks = !section->max_actions && model->dice[1] % 10 == 0;
     section->half_hours = !section->max_actions && model->dice[1] % 10 == 1;
 }
@@ -82,8 +82,8 @@ static inline void write_section(Buffer *out, const Section *section) {
     for (int hour = 0; section->half_hours && hour < 24; hour++)
         buffer_printf(out, "Window=%d:00-%d:30 UTC\n", hour, hour);
     buffer_printf(out, "Approve=%s\n", section->asks ? "yes" : "no");
-    buffer_printf(out, "DryRun=%s\nMaxActions=%s\nAllow=", section->dry_run ? "yes" : "no",
-                  section->max_actions ? "2/1h" : "0");
+    buffer_printf(out, "DryRun=%s\nMaxActions=%d%s\nAllow=", section->dry_run ? "yes" : "no",
+                  section->max_actions, section->max_actions ? "/1h" : "");
     for (Guard guard = 0; guard < GUARD_COUNT; guard++)
         if (section->allow & BIT(guard))
             buffer_printf(out, " %s", guard_name(guard));

@@ -11,7 +11,7 @@
 
 #include <cmocka.h>
 
-#define DEFAULT_SEEDS 60
+#define DEFAULT_SEEDS 80
 #define STEPS 80
 #define STEPS_IN_ANOTHER_CLUSTER 2
 #define STEPS_PER_LIST 4
