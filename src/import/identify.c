@@ -21,17 +21,31 @@ static Mask named_in(const char *text) {
     return named;
 }
 
-/* The originals that know every setting that any of them knows. */
-static Mask candidates_for(const Source *source) {
+static Mask originals_knowing(const Item *item) {
+    Mask knowing = 0;
+    for (size_t i = 0; i < N_ORIGINALS; i++)
+        if (option_of(originals[i], item))
+            knowing |= BIT(i);
+    return knowing;
+}
+
+/* The originals that know every setting that any of them knows. If there is none, RET_WHY names two that clash. */
+static Mask candidates_for(const Source *source, char **ret_why) {
     Mask candidates = ALL_ORIGINALS;
+    const char *deciding = "";
 
     ARRAY_FOREACH(item, source->items, source->n_items) {
-        Mask knowing = 0;
-        for (size_t i = 0; i < N_ORIGINALS; i++)
-            if (option_of(originals[i], item))
-                knowing |= BIT(i);
-        if (knowing)
-            candidates &= knowing;
+        Mask knowing = originals_knowing(item);
+        if (!knowing || (candidates & knowing) == candidates)
+            continue;
+        if (!(candidates & knowing) && ret_why)
+            *ret_why = xasprintf("%s: this mixes several programs' settings: %s is for %s, but %s is for %s",
+                                 item->place, item->name, originals[__builtin_ctzll(knowing)]->name, deciding,
+                                 originals[__builtin_ctzll(candidates)]->name);
+        candidates &= knowing;
+        deciding = item->name;
+        if (!candidates)
+            break;
     }
     return candidates;
 }
@@ -41,7 +55,7 @@ static bool is_single(Mask mask) {
 }
 
 static Mask identify(const Source *source) {
-    return is_single(named_in(source->hint)) ? named_in(source->hint) : candidates_for(source);
+    return is_single(named_in(source->hint)) ? named_in(source->hint) : candidates_for(source, NULL);
 }
 
 static int parse_from(const char *from, Mask *ret, char **error) {
@@ -60,6 +74,14 @@ static int parse_from(const char *from, Mask *ret, char **error) {
 
 static bool is_empty(const Source *source) {
     return source->n_items == 0 && !source->is_chart && !source->unread && !named_in(source->hint);
+}
+
+static int fail_to_identify(const Source *source, char **error) {
+    CLEANUP_FREE char *why = NULL;
+    if (candidates_for(source, &why))
+        why = xasprintf("%s: this does not show which program it is for", source->place);
+    return fail(error, -EINVAL, "%s; say which with --from crashloop-operator, terminating-pod-reaper or nodereaper",
+                why);
 }
 
 /* A file that fits several originals, such as an overlay of values, goes to the one that the other files are for.
@@ -83,12 +105,7 @@ int sort_sources(Inputs *inputs, const char *name, char **error) {
         if (!is_single(which))
             which = from ? from : which & certain;
         if (!is_single(which))
-            return fail(error, -EINVAL,
-                        "%s: %s; say which with --from crashloop-operator, terminating-pod-reaper or "
-                        "nodereaper",
-                        source->place,
-                        identify(source) ? "this does not show which program it is for"
-                                         : "this mixes several programs' settings");
+            return fail_to_identify(source, error);
 
         Source *target = &inputs->merged[__builtin_ctzll(which)];
         if (target->is_container && source->is_container)

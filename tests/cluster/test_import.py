@@ -343,7 +343,10 @@ def test_the_output_is_valid_and_means_the_same(importer, texts, expected, notes
     ("text", "message"),
     [
         ("DRY_RUN=true", "say which with --from"),
-        ("NAMESPACES=a\nNODE_MIN_AGE=1h", "mixes several programs' settings"),
+        (
+            "NAMESPACES=a\nNODE_MIN_AGE=1h",
+            "input-0:2: this mixes several programs' settings: NODE_MIN_AGE is for nodereaper, but NAMESPACES is",
+        ),
         ("# nothing\n", "found no settings"),
         ("kind: CrashloopPolicy\nmetadata: {name: a}", "only objects of these kinds: CrashloopPolicy"),
         ("\nEXTRA_GRACE_SECONDS=-1", 'input-0:2: EXTRA_GRACE_SECONDS: ExtraGrace="-1s" is negative'),
