@@ -42,6 +42,7 @@ typedef struct Step {
     const struct Step *then; /* the action is not done with this step, and its record goes on to that one */
     /* Set for the last step of another action, by whose name the rules know it. Its record is never taken back. */
     ActionType completes;
+    bool only_notes; /* what the step before has done, so the record is done even if this one fails */
 } Step;
 
 /* Runs once, from the loop. RECORD is NULL if the order was refused, and ERROR is NULL only if it is done (or a

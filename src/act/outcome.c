@@ -68,6 +68,13 @@ bool action_may_have_landed(const Action *action) {
 }
 
 void action_end_failed(Action *action, Ending ending, const char *why) {
+    if (action->step->only_notes) {
+        action->record->result = RESULT_DONE;
+        text_setf(&action->record->message, "%s. reapd has yet to note that in the cluster (%s)",
+                  action->record->message, why);
+        end(action, ending);
+        return;
+    }
     bool unknown = action_may_have_landed(action);
     record_setback(action->record, unknown ? RESULT_UNKNOWN : RESULT_FAILED, GUARD_NONE, why);
     if (unknown)

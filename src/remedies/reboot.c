@@ -125,5 +125,6 @@ const Step step_power_on_repaired = {
 };
 
 const Step step_mark_booting = {
-    "mark-booting", BIT(ACTION_POWER_ON), .read = read_for_repair, .plan = plan_booting, .landed = intent_is_on_node,
+    "mark-booting",       BIT(ACTION_POWER_ON),        .read = read_for_repair,
+    .plan = plan_booting, .landed = intent_is_on_node, .only_notes = true,
 };

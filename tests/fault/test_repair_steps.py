@@ -91,6 +91,20 @@ def test_a_reboot_command_that_never_ran_has_not_failed(cluster, make_reapd, pro
     assert (command.arguments(node), agent.calls(node)) == (["metal-1"], [])
 
 
+def test_a_machine_that_is_on_has_not_failed_to_power_on(cluster, reapd, reapctl, agent):
+    node = machine(cluster, "metal-1").unreachable()
+    with agent.stalled("on", node) as reached:
+        reapd.start(*anywhere(agent))
+        reached()
+        reapd.reload(*anywhere(agent, DryRun="yes"))
+    wait_until(lambda: {"power-on done", "power-on failed"} & set(steps(reapctl, node)))
+    assert steps(reapctl, node)[:3] == ["fence done", "taint done", "power-on done"] and not agent.is_off(node)
+
+    reapd.reload(*anywhere(agent))
+    wait_step(node, "booting")
+    assert agent.calls(node).count("on") == 1
+
+
 def test_the_standby_powers_on_what_the_other_host_powered_off(cluster, make_reapd, agent):
     first, second = make_reapd(cluster.kubeconfig), make_reapd(cluster.account())
     sections = ini.cluster(LeaderElect="yes", MaxUnhealthy="100%"), repairing(MaxFences="1/1h"), agent.section()
