@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cluster/names.h"
+#include "judge/repair_count.h"
 
 #define PAUSE_IN_BURST (250 * MSEC)
 
@@ -33,6 +34,7 @@ static void begin_review(Agenda *agenda) {
         tracker_note_gap(cluster->tracker);
     tracker_sweep(cluster->tracker, cluster_now(cluster), cluster_sees, report_history, cluster);
     review_deleted_nodes(agenda);
+    repair_count_sweep(cluster);
     episodes_sweep(cluster->episodes, cluster->view, cluster_sees, cluster);
 
     lookups_sweep(agenda->judge->lookups);

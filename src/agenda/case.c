@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "judge/facts.h"
 #include "judge/repair_copy.h"
+#include "judge/repair_count.h"
 #include "track/sharing.h"
 
 /* How long the view is given to show a write that has landed. */
@@ -90,6 +91,8 @@ static void observe_node(Cluster *cluster, const Node *node) {
     Usec now = cluster_now(cluster);
     tracker_observe_node(cluster->tracker, node, now);
     repair_copy_review(cluster, node->object.name);
+    if (repair_is_known(cluster, node))
+        repair_count_note(cluster, node, repair_policy(cluster, node)->repair.max_repairs);
     if (!cluster_has_policy(cluster, POLICY_NODES) && !cluster_has_policy(cluster, POLICY_REPAIR))
         return;
     NodeMemory memory = tracker_node(cluster->tracker, node, now);

@@ -1,8 +1,9 @@
-/* A copy is {uid, version, steps, began, rule, off}. Until the view is past the version of the last write, the Node may
- * show any of the steps. */
+/* A copy is {uid, version, steps, began, rule, off, quarantined}. Until the view is past the version of the last
+ * write, the Node may show any of the steps. */
 #include "judge/repair_copy.h"
 
 #include "base/text.h"
+#include "judge/repair_count.h"
 #include "rules/rules.h"
 
 #define PREFIX "repair: "
@@ -39,13 +40,34 @@ static char *text_of(Repair repair) {
     return repair_format(&repair);
 }
 
-static bool has_step(json_object *copy, const Node *node) {
-    CLEANUP_FREE char *shown = text_of(node->repair);
-    json_object *steps = is_of(copy, node) ? json_get_array(copy, "steps") : NULL, *step;
-    JSON_FOREACH(step, steps)
-        if (streq(json_object_get_string(step), shown))
+static bool lists(json_object *copy, const Repair *repair) {
+    CLEANUP_FREE char *text = text_of(*repair);
+    json_object *step;
+    JSON_FOREACH(step, json_get_array(copy, "steps"))
+        if (streq(json_object_get_string(step), text))
             return true;
     return false;
+}
+
+/* An operator may declare the machine off on a host that does not lead, which cannot share its copy. That step only
+ * waits for a person, so it is believed if it follows from one in the copy. A kubelet cannot add the taint. */
+static bool follows_by_order(json_object *copy, const Node *node) {
+    Repair before = node->repair;
+    bool quarantined = before.step == REPAIR_QUARANTINED;
+    if ((!quarantined && before.step != REPAIR_LEFT_OFF) || before.powered_on ||
+        !node_taint(node, OUT_OF_SERVICE_TAINT))
+        return false;
+    for (before.step = REPAIR_REQUESTED; before.step <= REPAIR_QUARANTINED; before.step++) {
+        Repair powered = before;
+        powered.powered_on = true;
+        if ((before.step == REPAIR_QUARANTINED) == quarantined && (lists(copy, &before) || lists(copy, &powered)))
+            return true;
+    }
+    return false;
+}
+
+static bool has_step(json_object *copy, const Node *node) {
+    return is_of(copy, node) && (lists(copy, &node->repair) || follows_by_order(copy, node));
 }
 
 static void add_step(json_object *steps, const Repair *repair) {
@@ -60,6 +82,7 @@ static json_object *new_copy(const Node *node, int64_t version, const Repair *re
     json_set_time(copy, "began", repair->began);
     json_set_string(copy, "rule", repair->rule);
     json_set_bool(copy, "off", off);
+    json_set_bool(copy, "quarantined", repair->step == REPAIR_QUARANTINED);
     return copy;
 }
 
@@ -120,7 +143,7 @@ void repair_copy_review(Cluster *cluster, const char *name) {
         return;
 
     if (node && !node->object.deleted && has_step(copy, node)) {
-        if (json_length(json_get_array(copy, "steps")) == 1)
+        if (json_length(json_get_array(copy, "steps")) == 1 && lists(copy, &node->repair))
             return;
         bool off = node->repair.step == REPAIR_QUARANTINED ? json_get_bool(copy, "off")
                                                            : repair_may_have_left_off(&node->repair);
@@ -129,6 +152,9 @@ void repair_copy_review(Cluster *cluster, const char *name) {
         set_copy(cluster, name, shorter, 0);
         return;
     }
+    /* The restore that ends a quarantine may have been given on another host. */
+    if (cluster->config->leader_elect && json_get_bool(copy, "quarantined"))
+        repair_count_reset(cluster, name);
     const char *cause = cause_of_loss(copy, node);
     /* Where no rule is live, no host may hold the Lease. */
     if (cause && !cluster_leads(cluster) && cluster_is_live(cluster))

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "judge/facts.h"
 #include "judge/repair_copy.h"
+#include "judge/repair_count.h"
 #include "rules/repair.h"
 
 /* A host's own records tell only of the last few tries. */
@@ -64,6 +65,7 @@ static int note_try(void *userdata, const Record *record) {
 
 void gather_repair(const Cluster *cluster, Facts *facts) {
     const Node *node = facts->node;
+    facts->repair.counted = repair_count_entries(cluster, node);
     if (!node->repair.step)
         return;
     facts->repair.known = repair_is_known(cluster, node);

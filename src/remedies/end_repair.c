@@ -1,4 +1,5 @@
 /* How a repair ends: with the node back in service, in quarantine, or undone by an operator. */
+#include "judge/repair_count.h"
 #include "remedies/power.h"
 #include "rules/repair.h"
 
@@ -59,7 +60,8 @@ static char *plan_quarantine(Action *action, const View *fresh, const Object *ob
     if (!node->cordoned)
         patch_cordon(patch, true);
 
-    const char *history = labels_get(node->annotations, REPAIRS_KEY);
+    const char *history =
+        or_else(labels_get(node->annotations, REPAIRS_KEY), repair_count_entries(cluster_of(action), node));
     text_setf(&record->message, "%s. It stays cordoned, and reapd does no more to it%s%s",
               or_else(record->detail.finding, record->message), history ? ". Its repairs began at " : "",
               or_else(history, ""));
@@ -103,6 +105,8 @@ static char *plan_undo(Action *action, UNUSED const View *fresh, const Object *o
     patch_restored(action);
     if (step == REPAIR_QUARANTINED)
         json_set(patch_annotations(action->body), REPAIRS_KEY, NULL);
+    if (step == REPAIR_QUARANTINED && !action->order.dry_run)
+        repair_count_reset(cluster_of(action), object->name);
     return NULL;
 }
 

@@ -34,7 +34,8 @@ Repair repair_at(const Action *action, const Node *node, const Verdict *verdict,
 void patch_repair(Action *action, const Node *node, const Repair *repair) {
     CLEANUP_FREE char *text = repair ? repair_format(repair) : NULL;
     json_set_string(patch_annotations(action->body), REPAIR_KEY, text);
-    if (repair && !action->order.dry_run)
+    /* An order does not vouch for a step that it finds. */
+    if (repair && !action->order.dry_run && (!node->repair.step || repair_is_known(cluster_of(action), node)))
         repair_copy_note(cluster_of(action), node, repair);
 }
 

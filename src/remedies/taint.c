@@ -1,6 +1,5 @@
 /* The out-of-service taint: adding it to a node that is off, and taking it away when the node is back. An annotation
  * beside it tells every host that reapd put it there, and why. */
-#include "judge/repair_copy.h"
 #include "remedies/remedy.h"
 
 static void read_lease(const Action *action, Fetch *fetch) {
@@ -25,7 +24,7 @@ void write_taint(Action *action, const Node *node) {
     json_set_time(annotations, OFF_AT_KEY, now);
     json_set_string(annotations, INTENT_KEY, action->record->detail.intent.token);
 
-    if (repair_is_known(cluster_of(action), node)) {
+    if (node->repair.step) {
         Repair repair = node->repair;
         bool ours = !action->ordered && !repair.found_off;
         repair.step = repair.step == REPAIR_QUARANTINED ? repair.step : ours ? REPAIR_OFF : REPAIR_LEFT_OFF;

@@ -89,9 +89,10 @@ static Verdict unless_repaired_too_often(Checklist *list) {
     if ((verdict.outcome != OUTCOME_DUE && verdict.outcome != OUTCOME_WAITING) || !limit.count)
         return verdict;
 
-    CLEANUP_STRV char **recent =
-        repairs_since(labels_get(facts->node->annotations, REPAIRS_KEY), MAX(facts->now, verdict.due) - limit.window);
-    int64_t count = (int64_t)strv_length(recent);
+    Usec since = MAX(facts->now, verdict.due) - limit.window;
+    CLEANUP_STRV char **shown = repairs_since(labels_get(facts->node->annotations, REPAIRS_KEY), since);
+    CLEANUP_STRV char **counted = repairs_since(facts->repair.counted, since);
+    int64_t count = (int64_t)MAX(strv_length(shown), strv_length(counted));
     CLEANUP_FREE char *allowed = xasprintf("%" PRId64 "/%s", limit.count, format_duration(limit.window).text);
     if (check_that(list, count < limit.count, OUTCOME_DUE, "MaxRepairs", allowed, "%" PRId64 " repair%s", count,
                    plural(count)))

@@ -33,8 +33,9 @@ typedef struct Lookup {
 typedef struct RepairFacts {
     bool known; /* reapd wrote its step; a kubelet may annotate its own Node */
     bool ordered;
-    Result outcome;     /* of the record that wrote its step; none while that is open, or is another host's */
-    ActionType setback; /* the last try at a reboot, a taint or its power in this step, if that did not succeed */
+    const char *counted; /* reapd's own copy of REPAIRS_KEY, or NULL */
+    Result outcome;      /* of the record that wrote its step; none while that is open, or is another host's */
+    ActionType setback;  /* the last try at a reboot, a taint or its power in this step, if that did not succeed */
 
     /* For the guards. */
     const Node *other;                 /* that is being drained or rebooted */

@@ -3,9 +3,11 @@
 import json
 import shutil
 
+import pytest
+
 from support import ago, ini, wait_until
 from support.fencing import steps, tainted
-from support.repair import anywhere, boot, cordoned, machine, repair_of, repairing, sick, wait_step
+from support.repair import anywhere, boot, cordoned, machine, repair_of, repairing, report, sick, wait_step
 
 
 def claim_step(node, repair):
@@ -116,6 +118,54 @@ def test_a_repair_that_is_taken_away_while_reapd_is_down_is_told_by_any_host(clu
         assert cause in record["message"] and "left the machine off" in record["message"] and agent.is_off(node)
         second.ctl.run("restore", node)
         assert not agent.is_off(node)
+
+
+def test_an_order_on_a_host_that_does_not_lead_is_believed(cluster, make_reapd, agent):
+    first, second = make_reapd(cluster.kubeconfig), make_reapd(cluster.account())
+    sections = ini.cluster(LeaderElect="yes", MaxUnhealthy="100%"), repairing(), agent.section()
+    [off], booting = powered_off(cluster, "metal-off"), machine(cluster, "metal-booting").unreachable()
+    first.start(*sections)
+    wait_step(off, "off")
+    wait_step(booting, "booting")
+    second.configure(*sections)
+    second.ctl.run("confirm-off", off.name, "--yes")
+    second.start()
+    wait_until(lambda: [each["guard"] for each in second.ctl.status()["repairs"]] == [None, None])
+    second.ctl.run("fence", booting.name, "--yes")
+
+    detach(cluster, off)
+    for node in (off, booting):
+        assert "waits for someone to start it" in first.ctl.wait_verdict(node, "held")["message"]
+        assert agent.is_off(node)
+        second.ctl.run("restore", node)
+        boot(node)
+        wait_until(lambda node=node: not tainted(node))
+    assert first.ctl.history(result="withheld") == first.ctl.history(result="failed") == []
+
+
+@pytest.mark.parametrize("elects", ["no", "yes"])
+def test_only_a_restore_resets_the_count_of_repairs(cluster, make_reapd, agent, elects):
+    reapd = make_reapd(cluster.kubeconfig)
+    other = make_reapd(cluster.account()) if elects == "yes" else reapd
+    rule = repairing(MaxRepairs="1/1h", SickFor=0)
+    sections = ini.cluster(LeaderElect=elects, MaxUnhealthy="100%"), rule, agent.section()
+    node = sick(cluster, "metal-1")
+    other.configure(*sections)
+    reapd.start(*sections)
+    wait_step(node, "booting")
+    boot(node)
+    wait_step(node, None)
+
+    reapd.stop()
+    node.annotate({"reapd/repairs": None})
+    report(node, "KernelDeadlock=True", since=0)
+    reapd.start()
+    [record] = wait_until(lambda: reapd.ctl.history(node, action="quarantine", result="done"))
+    assert "after 1 repair within" in record["message"] and "Its repairs began at" in record["message"]
+
+    other.ctl.run("restore", node)
+    node.annotate({"reapd/restored-at": None})
+    wait_step(node, "booting")
 
 
 def test_a_dry_run_in_mid_course_is_told_once_and_shown(cluster, reapd, reapctl, agent):
