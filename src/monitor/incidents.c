@@ -5,11 +5,15 @@
 #define UPDATE_AFTER (10 * MINUTE)
 #define NODES_DOWN "nodes"
 #define SAME_MOMENT "moment"
+/* The workloads that wait for NODES_DOWN. A team hears of no nodes, so it is told of these. */
+#define AFTER_NODES "after nodes"
 
-/* A registry's name, SAME_MOMENT, or NULL if its failure is its own. */
+/* A registry's name, SAME_MOMENT, AFTER_NODES, or NULL if its failure is its own. */
 static const char *cause_of(const Cluster *cluster, const WorkloadMemory *memory, bool *ret_withheld) {
     const Case *item = set_get(agenda_cases(member_of(cluster)->agenda), &memory->uid);
-    *ret_withheld = item && item->guard == GUARD_SHARED_FAILURE;
+    *ret_withheld = item && (item->guard == GUARD_SHARED_FAILURE || item->guard == GUARD_MASS_FAILURE);
+    if (*ret_withheld && item->guard == GUARD_MASS_FAILURE)
+        return AFTER_NODES;
     if (memory->marks.reason || (!*ret_withheld && memory->shared_until != NEVER))
         return NULL;
     return or_else(memory->failing_registry, SAME_MOMENT);
@@ -55,6 +59,8 @@ static json_object *present_causes(const Cluster *cluster) {
 }
 
 static char *describe_cause(const char *cause) {
+    if (streq(cause, AFTER_NODES))
+        return xstrdup("workloads are failing after many nodes went down");
     if (word_in(cause, NODES_DOWN " " SAME_MOMENT))
         return xstrdup(streq(cause, NODES_DOWN) ? "many nodes are not Ready at once"
                                                 : "workloads began failing together");
@@ -76,10 +82,12 @@ static void tell_members(const Cluster *cluster, const char *cause, json_object 
     strv_sort(news);
     CLEANUP_FREE char *what = describe_cause(cause);
     CLEANUP_FREE char *before = xasprintf("%s, %s: ", what, first ? "which points to one cause" : "and now also");
-    CLEANUP_FREE char *after =
-        xasprintf(". reapd holds back (guard %s), and says when it is over. For more: reapctl status --cluster %s",
-                  guard_name(streq(cause, NODES_DOWN) ? GUARD_MASS_FAILURE : GUARD_SHARED_FAILURE), cluster->name);
-    report_incident(cluster->reporter, ALERT_INCIDENT, cluster->name, &(IncidentText){ before, news, after });
+    bool for_teams = streq(cause, AFTER_NODES);
+    CLEANUP_FREE char *after = xasprintf(
+        ". reapd holds back (guard %s), and says when it is over. For more: reapctl status --cluster %s",
+        guard_name(for_teams || streq(cause, NODES_DOWN) ? GUARD_MASS_FAILURE : GUARD_SHARED_FAILURE), cluster->name);
+    report_incident(cluster->reporter, ALERT_INCIDENT, cluster->name,
+                    &(IncidentText){ before, news, after, for_teams });
     json_set_integer(incident, "told", clock_wall());
 }
 
@@ -107,7 +115,8 @@ static bool tell_end(const Cluster *cluster, const char *cause, json_object *inc
     CLEANUP_FREE char *what = describe_cause(cause);
     CLEANUP_FREE char *before =
         xasprintf("the incident is over after %s (%s). It affected ", format_duration(lasted).text, what);
-    report_incident(cluster->reporter, ALERT_INCIDENT_OVER, cluster->name, &(IncidentText){ before, names, "" });
+    report_incident(cluster->reporter, ALERT_INCIDENT_OVER, cluster->name,
+                    &(IncidentText){ before, names, "", streq(cause, AFTER_NODES) });
     return true;
 }
 

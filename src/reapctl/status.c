@@ -70,6 +70,20 @@ static void add_withheld(Table *table, json_object *item) {
     TABLE_ROW(table, object_text(item), action_text(item), member_text(item, "guard"), member_text(item, "message"));
 }
 
+/* One cause can withhold many actions, and its sentence is printed once. */
+static void shorten_repeats(json_object *list) {
+    CLEANUP_JSON json_object *first_by_message = json_new_object();
+    json_object *item = NULL;
+    JSON_FOREACH(item, list) {
+        const char *message = or_else(json_get_string(item, "message"), "");
+        const char *first = json_get_string(first_by_message, message);
+        if (first)
+            json_set_string(item, "message", textf("as for %s", first));
+        else
+            json_set_string(first_by_message, message, object_text(item));
+    }
+}
+
 static void add_due(Table *table, json_object *item) {
     Usec due = json_get_time(item, "due");
     TABLE_ROW(table, object_text(item),
@@ -176,6 +190,7 @@ static void print_cluster(json_object *cluster) {
     print_list(cluster, "absent_nodes",
                "Nodes that are off or removed (to bring one back: reapctl restore node/NAME):", add_absent_node);
     print_list(cluster, "repairs", "Nodes under repair (to undo one: reapctl restore node/NAME):", add_repair);
+    shorten_repeats(json_get_array(cluster, "withheld"));
     print_list(cluster, "withheld", "Withheld:", add_withheld);
     print_list(cluster, "due", "Due:", add_due);
     print_list(cluster, "failing", "Failing, but left alone for now:", add_failing);

@@ -56,9 +56,8 @@ bool notify_wants_place(Store *store, const Config *config, const NotifyConfig *
 }
 
 bool notify_wants_record(Store *store, const Config *config, const NotifyConfig *notify, const Record *record) {
-    /* A program can group records by itself. A team does not hear of an incident whose members are nodes. */
-    bool is_team = notify->namespaces || notify->namespace_selector;
-    if (record->detail.in_incident && notify->type == NOTIFY_SLACK && !(is_team && record->guard == GUARD_MASS_FAILURE))
+    /* A program can group records by itself. */
+    if (record->detail.in_incident && notify->type == NOTIFY_SLACK)
         return false;
     /* Whoever hears of restores must hear that reapd cannot bring a workload back. */
     bool refused = action_does(record->action, REPEATS) && record->result == RESULT_FAILED;

@@ -8,6 +8,7 @@ typedef struct IncidentText {
     const char *before;
     char *const *members; /* each begins as object_spelling() has it */
     const char *after;
+    bool only_for_teams; /* the others have a message about the same cause */
 } IncidentText;
 
 /* NULL if NOTIFY may hear of no member. Without NOTIFY, all are named. */

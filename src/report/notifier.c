@@ -103,7 +103,8 @@ void notifier_incident(Notifier *notifier, const char *alert, const char *cluste
     SET_FOREACH(channel, &notifier->channels) {
         CLEANUP_FREE char *sentence =
             incident_sentence(notifier->store, notifier->config, channel->notify, cluster, text);
-        if (!sentence || !(channel->notify->results & BIT(RESULT_WITHHELD)))
+        bool is_team = channel->notify->namespaces || channel->notify->namespace_selector;
+        if (!sentence || !(channel->notify->results & BIT(RESULT_WITHHELD)) || (text->only_for_teams && !is_team))
             continue;
         CLEANUP_JSON json_object *notice = notice_new("alert", cluster, sentence);
         json_set_string(notice, "alert", alert);

@@ -156,7 +156,8 @@ void report_incident(Reporter *reporter, Alert alert, const char *cluster, const
     CLEANUP_FREE char *sentence = incident_sentence(NULL, NULL, NULL, cluster, text);
     if (reporter->quiet || !sentence)
         return;
-    journal_alert(alert, cluster, sentence);
+    if (!text->only_for_teams)
+        journal_alert(alert, cluster, sentence);
     notifier_incident(reporter->notifier, journal_event_of_alert(alert).name, cluster, text);
 }
 

@@ -70,6 +70,24 @@ int store_each_note(Store *store, const char *cluster, const char *topic,
     return 0;
 }
 
+static int visit_with_cluster(void *userdata, sqlite3_stmt *row) {
+    const NoteWalk *walk = userdata;
+    CLEANUP_JSON json_object *value = sql_json(row, 2);
+    if (!json_object_is_type(value, json_type_object))
+        return fail_to_parse(walk->store, sql_text(row, 0), walk->topic, sql_text(row, 1));
+    walk->visit(walk->userdata, sql_text(row, 0), value);
+    return 0;
+}
+
+int store_each_note_with(Store *store, const char *topic, const char *member,
+                         void (*visit)(void *userdata, const char *cluster, json_object *value), void *userdata) {
+    /* A search of the text spares parsing the notes of every workload. */
+    CLEANUP_FREE char *quoted = xasprintf("\"%s\":", member);
+    return sql_each(store, "SELECT cluster, key, value FROM notes WHERE topic = ? AND instr(value, ?)",
+                    VALUES(TEXT(topic), TEXT(quoted)), visit_with_cluster,
+                    &(NoteWalk){ store, NULL, topic, visit, userdata });
+}
+
 static int take_value(void *userdata, sqlite3_stmt *row) {
     *(json_object **)userdata = sql_json(row, 0);
     return 1;

@@ -9,6 +9,9 @@
 int store_each_note(Store *store, const char *cluster, const char *topic,
                     void (*visit)(void *userdata, const char *key, json_object *value), void *userdata);
 int store_get_note(Store *store, const char *cluster, const char *topic, const char *key, json_object **ret);
+/* The saved notes of all clusters whose value has MEMBER. */
+int store_each_note_with(Store *store, const char *topic, const char *member,
+                         void (*visit)(void *userdata, const char *cluster, json_object *value), void *userdata);
 
 /* Inside a job. A NULL value deletes the note. */
 int store_put_note(Store *store, const char *cluster, const char *topic, const char *key, json_object *value);

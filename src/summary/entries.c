@@ -30,6 +30,7 @@ void subject_free(void *item) {
     free(subject->name);
     free(subject->object);
     record_free(subject->end);
+    record_free(subject->recovery);
     json_object_put(subject->outage);
     free(subject);
 }
@@ -69,7 +70,7 @@ json_object *entry_about(const Record *record) {
     json_object *entry = json_new_object();
     json_set_string(entry, "cluster", record->cluster);
     json_set_string(entry, "object", object);
-    json_set_integer(entry, "id", record->id);
+    json_set_count(entry, "id", record->id ? record->id : -1);
     return entry;
 }
 

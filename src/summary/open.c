@@ -27,6 +27,22 @@ static int add_hold(void *userdata, const Record *record) {
     return 0;
 }
 
+/* It was stopped by another host or program, so only the daemon's note on the workload tells of it. */
+static void add_adopted(void *userdata, const char *cluster, json_object *note) {
+    const SummaryScope *scope = ((const Walk *)userdata)->summary->scope;
+    const Record hold = {
+        .time = json_get_time(note, "marks_at"),
+        .cluster = (char *)cluster,
+        .kind = kind_parse(or_else(json_get_string(note, "kind"), "")),
+        .namespace = (char *)json_get_string(note, "namespace"),
+        .name = (char *)json_get_string(note, "adopted"),
+        .message = (char *)json_get_string(note, "marks_reason"),
+    };
+    if (streq(or_else(scope->cluster, cluster), cluster) &&
+        streq(or_else(scope->namespace, hold.namespace), hold.namespace))
+        add_hold(userdata, &hold);
+}
+
 static bool is_newest(const Walk *walk, const Record *record) {
     if (!summary_admits(walk->summary, record))
         return false;
@@ -95,8 +111,12 @@ static int add_request(void *userdata, const Record *record) {
 }
 
 static int compare_entries(const void *left, const void *right) {
-    int64_t a = json_get_integer(*(json_object *const *)left, "id", 0),
-            b = json_get_integer(*(json_object *const *)right, "id", 0);
+    json_object *first = *(json_object *const *)left, *second = *(json_object *const *)right;
+    int64_t a = json_get_time(first, "since"), b = json_get_time(second, "since");
+    if (a == b) {
+        a = json_get_integer(first, "id", 0);
+        b = json_get_integer(second, "id", 0);
+    }
     return (a > b) - (a < b);
 }
 
@@ -105,6 +125,8 @@ int add_open(Summary *summary) {
     CLEANUP_JSON json_object *requests = json_new_object(), *open = json_new_array();
     RecordFilter filter = { .cluster = scope->cluster, .namespace = scope->namespace, .held = true };
     int r = store_each_record(summary->store, &filter, add_hold, &(Walk){ summary, NULL, open });
+    if (r >= 0)
+        r = store_each_note_with(summary->store, "workload", "adopted", add_adopted, &(Walk){ summary, NULL, open });
 
     /* A node stays in quarantine when it turns healthy. */
     Mask quarantine = BIT(ACTION_QUARANTINE) | BIT(ACTION_RESTORE) | BIT(ACTION_UNCORDON) | BIT(ACTION_UNTAINT) |

@@ -37,7 +37,7 @@ static void open_outage(Summary *summary, Subject *subject, const Record *begin)
     json_object *outage = entry_about(begin);
     json_set_string(outage, "type", type);
     json_set_time(outage, "ended", end ? end->time : 0);
-    json_set_string(outage, "ended_by", end ? end->actor : NULL);
+    json_set_string(outage, "ended_by", end && end->action != ACTION_RECOVERED ? end->actor : NULL);
     json_set_string(outage, "end_message", end ? end->message : NULL);
     json_set_bool(outage, "back", end && brings_back(end));
     json_set_integer(outage, "retries", subject->retries);
@@ -85,9 +85,28 @@ static void note_end(const Summary *summary, Subject *subject, const Record *rec
     subject->rebooted = false;
 }
 
+/* A taint that is removed by hand leaves no record, so the node's recovery stands for that. A repair records its own
+ * end, and a quarantine outlasts a recovery. */
+static void note_recovery(const Summary *summary, Subject *subject, const Record *record) {
+    if (record->action == ACTION_RECOVERED && !subject->in_quarantine) {
+        record_free(subject->recovery);
+        subject->recovery = record_copy(record);
+        return;
+    }
+    bool repairs = record->action == ACTION_POWER_ON && streq(record->actor, "reapd");
+    if (!repairs && !(BIT(record->action) & (beginnings() | ends())))
+        return;
+    subject->in_quarantine = record->action == ACTION_QUARANTINE;
+    CLEANUP(record_freep) Record *recovery = MOVE(subject->recovery);
+    if (recovery && (record->action == ACTION_FENCE || action_does(record->action, DECLARES_OFF)))
+        note_end(summary, subject, recovery);
+}
+
 void note_outage(Summary *summary, Subject *subject, const Record *record) {
     if (record->result != RESULT_DONE)
         return;
+    if (record->kind == KIND_NODE)
+        note_recovery(summary, subject, record);
     subject->rebooted |= record->action == ACTION_REBOOT || record->action == ACTION_POWER_ON;
     if (BIT(record->action) & ends())
         note_end(summary, subject, record);

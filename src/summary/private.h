@@ -11,10 +11,12 @@ typedef struct Subject {
     char *cluster, *namespace, *name, *object;
     Kind kind;
     Record *end;         /* of the outage whose beginning is yet to be read */
+    Record *recovery;    /* of a node, which is that end if someone took its taint off by hand */
     json_object *outage; /* the one whose beginning was read last */
     int64_t retries;
-    bool rebooted;   /* by reapd, before that end */
-    Usec next_event; /* the next thing that was done to it, or its recovery */
+    bool rebooted;      /* by reapd, before that end */
+    bool in_quarantine; /* that was the next step of its outage */
+    Usec next_event;    /* the next thing that was done to it, or its recovery */
     Usec next_recovery, next_failure;
     bool changed_before_recovery;
 

@@ -48,6 +48,7 @@ static const Field fields[] = {
     OWN_AS("marks_retries", marks.retries),
     OWN_AS("marks_retry_started", marks.retry_started),
     OWN_AS("marks_retry_failed", marks.retry_failed),
+    OWN(adopted),
     OWN(spent_marks),
     OWN(restored_at),
     OWN(old_job),
@@ -88,7 +89,13 @@ static void wrote_unsaved(StoreJob *job, int result) {
         set_done(&tracker->unsaved, NULL);
 }
 
+static bool is_adopted(const WorkloadMemory *memory) {
+    return memory->marks.reason && !memory->hold;
+}
+
 static void save(Tracker *tracker, WorkloadMemory *memory) {
+    if (!is_adopted(memory))
+        atom_set(&memory->adopted, NULL);
     index_failing(tracker, memory);
     set_put(&tracker->unsaved, memory);
     tracker->changed_since_write = true;
@@ -202,6 +209,10 @@ Usec tracker_observe_workload(Tracker *tracker, Observation *seen) {
     Usec failing_since = memory->failing_since;
     bool changed = workload_memory_advance(memory, seen, &next);
     changed |= renew_hold(tracker, memory, seen);
+    if (is_adopted(memory) && !memory->adopted) {
+        atom_set(&memory->adopted, object->name);
+        changed = true;
+    }
     if (memory->written_over)
         next = MIN(next, seen->now + lag_left);
     if (note_sharing(memory, &tracker->failing, seen->now) || changed)

@@ -69,6 +69,7 @@ typedef struct WorkloadMemory {
     Record *hold;         /* the scale-down or suspension that is in force */
     Atom recovered_peer;  /* a workload that began failing with it, and has recovered since its latest retry began */
     Marks marks;          /* the annotations of that hold, or of one that is known only from them; or zero */
+    Atom adopted;         /* its name, while it is held only by those. The report lists it by that */
     uint64_t spent_marks; /* a hash of annotations whose hold is over */
 
     /* Not saved. The generation that reapd has just stopped or restored, while the view may still show it. */

@@ -1,6 +1,7 @@
 """reapctl report, the weekly summary, and one message for one incident."""
 
 import html.parser
+import shutil
 
 import pytest
 
@@ -181,6 +182,57 @@ def test_what_waits_for_a_person_stays_open_and_what_a_person_mended_did_not_hea
     assert [each["seconds"] for each in report["clusters"][0]["withheld"]] == [None]
 
 
+def test_a_node_whose_taint_was_removed_by_hand_is_back_once_it_has_recovered(site):
+    by_hand = {"actor": "root"}
+    report = report_of(
+        site,
+        [
+            *((age, "node/twice", "confirm-off", by_hand) for age in ("5d", "2d")),
+            ("4d", "node/twice", "recovered"),
+            ("1d22h", "node/twice", "recovered"),
+            ("1d21h", "node/twice", "untaint"),
+            ("9h", "node/once", "fence"),
+            ("8h59m", "node/once", "taint"),
+            *((age, "node/once", "recovered") for age in ("8h", "2h")),
+            ("50m", "node/relapsed", "taint"),
+            ("40m", "node/relapsed", "recovered"),
+            ("30m", "node/relapsed", "quarantine"),
+            ("9m", "node/on-probation", "taint"),
+            ("8m", "node/on-probation", "power-on"),
+            ("1m", "node/on-probation", "recovered"),
+        ],
+    )
+    assert [
+        (each["object"], each["back"] and round(each["seconds"] / 3600), each["ended_by"])
+        for each in report["clusters"][0]["outages"]
+    ] == [
+        ("node/on-probation", False, None),
+        ("node/relapsed", False, None),
+        ("node/once", 1, None),
+        ("node/twice", 3, "reapd"),
+        ("node/twice", 24, None),
+    ]
+
+
+def test_a_hold_that_is_known_only_from_its_annotations_is_open(cluster, reapd, reapctl):
+    def held(*arguments):
+        return {each["object"]: each["id"] for each in reapctl.json("report", *arguments)["open"]}
+
+    web, gone = (cluster.deployment(name).crash_loop() for name in ("shop/web", "blog/gone"))
+    reapd.once(ini.crash_loop())
+    assert len(reapctl.json("report")["open"]) == 2 and all(held().values())
+    shutil.rmtree(reapd.state)
+    reapd.once()
+    assert held() == {"shop/deploy/web": None, "blog/deploy/gone": None}
+    assert list(held("-n", "shop")) == ["shop/deploy/web"] and not held("--cluster", "edge")
+    assert "CrashLoopBackOff" in reapctl.run("report", "-o", "wide").stdout
+
+    gone.delete()
+    reapd.once()
+    reapctl.run("restore", web)
+    assert not held()
+
+
 def test_a_request_for_approval_is_open_until_its_workload_is_deleted(cluster, reapd, reapctl):
     web = cluster.deployment("shop/web").crash_loop()
     reapd.start(ini.crash_loop(Approve="yes"))
@@ -260,6 +312,8 @@ def test_an_outage_that_several_workloads_share_is_one_message_and_one_when_it_i
         return [each["text"] for each in receiver.accepted(path)]
 
     wait_until(lambda: len(reapd.ctl.history(result="withheld")) == 4)
+    status = " ".join(reapd.ctl.run("status").stdout.split())
+    assert (status.count("look for a common cause"), status.count("as for ")) == (1, 3)
     [message] = clock.run_until(messages)
     assert "workloads began failing together" in message and "not scaling" not in message
     shop = ", ".join(f"shop/deploy/app-{number}" for number in range(3))
@@ -276,6 +330,26 @@ def test_an_outage_that_several_workloads_share_is_one_message_and_one_when_it_i
     [_, end], [_, end_for_team] = messages(), messages("/shop")
     assert "incident is over" in end and end.endswith(f"It affected blog/deploy/app, {shop}")
     assert end_for_team.endswith(f"It affected {shop}") and not messages("/mail")
+
+
+def test_a_mass_failure_of_nodes_is_one_message_for_a_team_too(cluster, reapd, receiver):
+    for name in ("blog/app", "shop/app-0", "shop/app-1"):
+        cluster.deployment(name).crash_loop()
+    for node in cluster.nodes(2):
+        node.unreachable()
+    channels = [
+        ini.section(f"Notify {name}", URL=f"{receiver.url}/{name}", Results="withheld", Namespaces=only)
+        for name, only in (("chat", None), ("shop", "shop"))
+    ]
+    clock = SkipClock(reapd)
+    reapd.start(ini.crash_loop(), *channels)
+    wait_until(lambda: len(reapd.ctl.history(result="withheld")) == 3)
+
+    clock.run_until(lambda: receiver.accepted("/chat") and receiver.accepted("/shop"))
+    [for_all], [for_team] = ([each["text"] for each in receiver.accepted(path)] for path in ("/chat", "/shop"))
+    assert "many nodes are not Ready" in for_all and "deploy" not in for_all
+    assert "shop/deploy/app-0, shop/deploy/app-1. reapd holds back (guard mass-failure)" in for_team
+    assert "blog" not in for_team and "not scaling" not in for_team
 
 
 def test_a_rollout_whose_new_pod_crashes_shows_in_status_and_its_node_in_the_history(cluster, reapd, reapctl):
