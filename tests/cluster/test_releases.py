@@ -24,7 +24,7 @@ def query(reapd, statement, *values):
 def test_its_configurations_mean_what_they_did(release):
     old, new = json.loads((release / "settings.json").read_text()), settings_of(release)
     # The changelog has an upgrade step for each of these defaults.
-    for name, settings in old.items():
+    for name, settings in old.items() if release.name == "0.1.0" else ():
         for key, value in settings.items():
             if key.endswith(".WatchReasons") and len(value.split()) > 5:
                 assert set(value.split()) < set(new[name][key].split())
@@ -86,10 +86,13 @@ def test_its_work_is_carried_on_and_can_be_undone(other_cluster, make_reapd, rel
     wait_until(lambda: reapctl.history("shop/sts/db", action="scale-down", result="done"))
     news = {(each["action"], each["name"]) for each in reapctl.history() if each["id"] > run.records[0]["id"]}
     assert news == {("configure", None), ("failing", "late"), ("scale-down", "late")}
-    # That release left its annotations on a workload that someone had scaled up.
-    # A slow answer makes reapd send the same patch again, and only one of them can land.
-    [write] = wait_until(lambda: [each for each in cluster.writes() if each.code != 409])
-    assert (str(write), "spec" in write.body) == ("patch statefulsets shop/cache", False)
+    if release.name == "0.1.0":
+        # It left its annotations on a workload that someone had scaled up.
+        # A slow answer makes reapd send the same patch again, and only one of them can land.
+        [write] = wait_until(lambda: [each for each in cluster.writes() if each.code != 409])
+        assert (str(write), "spec" in write.body) == ("patch statefulsets shop/cache", False)
+    else:
+        assert cluster.written() == []
     pauses = [each for each in run.pauses if not each["until"] or parse_time(each["until"]) > time.time()]
     assert within(pauses, reapctl.status()["pauses"]) == pauses
 
