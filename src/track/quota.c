@@ -4,11 +4,13 @@
 #include "store/notes.h"
 
 #define TOPIC "quota"
+/* A value that was taken away leaves an empty one, until the other hosts have had time to hear of that. */
+#define EMPTY_VALUE_LIFETIME (5 * MINUTE)
 
 struct Quotas {
     Store *store;
     const char *cluster;
-    json_object *by_key; /* {KEY: {opened, spent, value}}, as it is stored and shared */
+    json_object *by_key; /* {KEY: {opened, spent, value, emptied}}, as it is stored and shared */
 };
 
 static Quota quota_from_json(json_object *json) {
@@ -21,6 +23,8 @@ static void put(Quotas *quotas, const char *key, Quota quota, json_object *value
     json_set_integer(json, "spent", quota.spent);
     if (value)
         json_set(json, "value", value);
+    if (value && json_object_object_length(value) == 0)
+        json_set_integer(json, "emptied", clock_wall());
     store_remember(quotas->store, quotas->cluster, TOPIC, key, json_object_get(json));
 }
 
@@ -90,6 +94,11 @@ json_object *quotas_value(const Quotas *quotas, const char *key) {
     return value && json_object_object_length(value) > 0 ? value : NULL;
 }
 
+bool quotas_value_is_gone(const Quotas *quotas, const char *key) {
+    Usec emptied = json_get_integer(json_get_object(quotas->by_key, key), "emptied", 0);
+    return emptied && clock_wall() - emptied >= EMPTY_VALUE_LIFETIME;
+}
+
 json_object *quotas_to_json(const Quotas *quotas) {
     json_object *copy = NULL;
     json_object_deep_copy(quotas->by_key, &copy, NULL);
@@ -103,6 +112,9 @@ void quotas_merge(Quotas *quotas, json_object *json, bool only_values) {
         Quota ours = quota_from_json(json_get_object(quotas->by_key, key));
         Quota theirs = quota_from_json(entry);
         json_object *value = json_get_object(entry, "value");
+        /* Or an empty value would come back each time that it has expired. */
+        if (value && json_object_object_length(value) == 0 && !quotas_value(quotas, key))
+            continue;
         if ((value || !only_values) &&
             (theirs.opened > ours.opened || (theirs.opened == ours.opened && theirs.spent > ours.spent)))
             put(quotas, key, theirs, json_object_get(value));

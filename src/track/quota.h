@@ -26,6 +26,7 @@ void quotas_delete(Quotas *quotas, const char *key);
  * NOW of 0 a new value counts as hardly later than the old one. VALUE is taken over, and may be NULL. */
 void quotas_set_value(Quotas *quotas, const char *key, json_object *value, Usec now);
 json_object *quotas_value(const Quotas *quotas, const char *key); /* lent, and not to be changed; or NULL */
+bool quotas_value_is_gone(const Quotas *quotas, const char *key); /* for so long that its key can be deleted */
 
 /* For sharing with a standby. A merge keeps the later window, and the higher count of the same one. */
 json_object *quotas_to_json(const Quotas *quotas);

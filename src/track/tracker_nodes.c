@@ -129,7 +129,7 @@ void tracker_sweep_nodes(Tracker *tracker, Usec now) {
 
     CLEANUP_STRV char **keys = quotas_keys(tracker->quotas);
     STRV_FOREACH(key, keys)
-        if (has_expired(tracker, *key, now))
+        if (has_expired(tracker, *key, now) || quotas_value_is_gone(tracker->quotas, *key))
             quotas_delete(tracker->quotas, *key);
 }
 

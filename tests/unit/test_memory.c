@@ -172,6 +172,30 @@ static int close_store(void **state) {
     return 0;
 }
 
+static void a_value_that_was_taken_away_goes_and_is_not_merged_back(void **state) {
+    Quotas *ours = NULL, *theirs = NULL;
+    assert_int_equal(quotas_new(*state, "prod", &ours), 0);
+    assert_int_equal(quotas_new(*state, "other host", &theirs), 0);
+    json_object *value = json_new_object();
+    json_set_bool(value, "off", true);
+    quotas_set_value(ours, "a", value, at(10));
+    CLEANUP_JSON json_object *with_value = quotas_to_json(ours);
+    quotas_merge(theirs, with_value, true);
+    assert_non_null(quotas_value(theirs, "a"));
+
+    quotas_set_value(ours, "a", NULL, 0);
+    CLEANUP_JSON json_object *emptied = quotas_to_json(ours);
+    quotas_merge(theirs, emptied, true);
+    assert_null(quotas_value(theirs, "a"));
+    assert_false(quotas_value_is_gone(ours, "a"));
+
+    quotas_delete(ours, "a");
+    quotas_merge(ours, emptied, false);
+    assert_null(quotas_keys(ours));
+    quotas_free(ours);
+    quotas_free(theirs);
+}
+
 static void a_window_of_quota_opens_with_its_first_action_and_outlives_the_process(void **state) {
     Quotas *quotas = NULL;
     assert_int_equal(quotas_new(*state, "prod", &quotas), 0);
@@ -258,6 +282,8 @@ int main(void) {
         cmocka_unit_test(a_node_stops_counting_as_off_once_its_kubelet_has_spoken),
         cmocka_unit_test_setup_teardown(a_window_of_quota_opens_with_its_first_action_and_outlives_the_process,
                                         open_store, close_store),
+        cmocka_unit_test_setup_teardown(a_value_that_was_taken_away_goes_and_is_not_merged_back, open_store,
+                                        close_store),
         cmocka_unit_test_setup_teardown(quota_keys_about_a_node_go_once_they_no_longer_count, open_store, close_store),
         cmocka_unit_test_setup_teardown(the_pause_that_lasts_longest_applies, open_store, close_store),
     };
