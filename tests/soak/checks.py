@@ -201,7 +201,9 @@ def history_matches_stories(history, expected):
     done = [(record["action"], record["name"]) for record in _done(history) if record["action"] != "drain"]
     # A fault can split a drain into several passes.
     passes = [record for record in history if record["action"] == "drain"]
-    done += {("drain", record["name"]) for record in passes if _is_done(record) or _is_interrupted_drain(record)}
+    # One that was interrupted may have evicted nothing.
+    interrupted = {("drain", record["name"]) for record in passes if _is_interrupted_drain(record)} & set(expected)
+    done += {("drain", record["name"]) for record in passes if _is_done(record)} | interrupted
     counts = Counter(action for action, _ in done)
     return (
         ", ".join(f"{count} {action}" for action, count in counts.most_common()),

@@ -34,7 +34,8 @@ class Stage:
         common = {"Clusters": ini.CLUSTER, "MaxActions": "100/10s"}
         crashes = {"MinFailing": "2s", "Allow": "shared-failure", **common}
         retries = {"RetryAfter": "2s", "Probation": "2s", "MaxRetries": "100/10s", **crashes}
-        repairs = {"SilentFor": "3s", "SickFor": "2s", "Probation": "2s", "MaxRepairs": "1/1h", **common}
+        # reapd remembers each node for the window of MaxRepairs, and every story has a new one.
+        repairs = {"SilentFor": "3s", "SickFor": "2s", "Probation": "2s", "MaxRepairs": "1/3m", **common}
         command = self.reboot_command.setting
         return (
             ini.cluster(MaxUnhealthy="100%"),
