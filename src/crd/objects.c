@@ -85,9 +85,16 @@ static int on_put(void *userdata, const RawObject *raw) {
     return 0;
 }
 
+/* The watch may have brought an edit or a deletion while the answer to a read was on its way. */
+static bool is_outdated(const PolicyObjects *policies, const char *uid, json_object *object) {
+    const PolicyObject *known = set_get(&policies->objects, json_get_metadata(object, "uid"));
+    return known ? version_is_older(json_get_metadata(object, "resourceVersion"), known->version)
+                 : !set_get(&policies->objects, uid);
+}
+
 static int correct(PolicySource *source, const char *uid, json_object *object) {
     PolicyObjects *policies = CONTAINER_OF(source, PolicyObjects, source);
-    int r = object ? on_put(policies, &(RawObject){ .json = object }) : 0;
+    int r = object && !is_outdated(policies, uid, object) ? on_put(policies, &(RawObject){ .json = object }) : 0;
     if (r >= 0 && !streq(uid, json_get_string(json_get_object(object, "metadata"), "uid")))
         forget(policies, uid);
     return r;

@@ -80,8 +80,7 @@ struct Reflector {
     Timer next_step, notification;
 };
 
-/* Versions are opaque in theory. Those that are not numbers are never taken as older. */
-static bool version_is_older(const char *version, const char *other) {
+bool version_is_older(const char *version, const char *other) {
     int64_t a, b;
     return version && other && parse_integer(version, &a) >= 0 && parse_integer(other, &b) >= 0 && a < b;
 }

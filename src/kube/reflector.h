@@ -40,3 +40,6 @@ typedef struct Reflector Reflector;
 Reflector *reflector_new(KubeClient *client, const ReflectorOptions *options);
 void reflector_free(Reflector *reflector); /* takes NULL */
 ReflectorState reflector_state(const Reflector *reflector);
+
+/* Versions are opaque in theory. Those that are not numbers are never taken as older. */
+bool version_is_older(const char *version, const char *other);

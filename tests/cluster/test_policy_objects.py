@@ -12,7 +12,7 @@ from support.paths import KUBECTL
 from support.policies import GROUP, POLICIES, create_policy, install_definition, policy_body
 from support.probe import probe
 from support.prometheus import Scrape
-from support.proxy import about, fall_silent, in_json, lists, lose_reply, refuse, rewrite, watches, writes
+from support.proxy import Hold, about, fall_silent, in_json, lists, lose_reply, refuse, rewrite, watches, writes
 from support.timing import ago, wait_until
 
 OBEY = ini.cluster(CrashLoopPolicies="yes")
@@ -257,6 +257,29 @@ def test_the_definition_may_come_late_and_go(cluster, reapd, reapctl):
 
     reapd.reload(ini.cluster())
     reapctl.wait_verdict(cluster.deployment("shop/late").crash_loop(), "ignored")
+
+
+@pytest.mark.parametrize("change", ["dry run", "deletion"])
+def test_a_late_answer_does_not_undo_a_change_of_the_policy(cluster, definition, make_proxy, make_reapd, change):
+    def rules():
+        return [each["dry_run"] for each in reapd.ctl.status()["rules"] if each["type"] == "CrashLoopPolicy"]
+
+    proxy, late = make_proxy(cluster), Hold(reply=True)
+    reapd = make_reapd(proxy.kubeconfig())
+    reapd.start(ini.cluster(CrashLoopPolicies="yes", MaxConcurrentActions=1), ini.stuck_pods())
+    policy = create_policy(cluster, "main").wait_observed()
+    proxy.on(lambda exchange: exchange.method == "GET" and exchange.name == "main", late)
+    web = cluster.deployment("shop/web").crash_loop()
+    assert late.reached.wait(30)
+
+    expected = [True] if change == "dry run" else []
+    policy.patch({"spec": {"dryRun": True}}) if expected else policy.delete()
+    wait_until(lambda: rules() == expected)
+    # Its turn comes after that of the scale-down.
+    pod = cluster.stuck_pod("shop/api")
+    late.release()
+    wait_until(lambda: not pod.exists())
+    assert (rules(), web.replicas()) == (expected, 1)
 
 
 def test_a_stale_view_of_policies_withholds_only_what_they_decide(cluster, definition, make_proxy, make_reapd):
