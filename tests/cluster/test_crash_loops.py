@@ -322,10 +322,8 @@ def restart_checks(explanation):
 
 def test_a_running_daemon_acts_when_the_duration_is_up_and_not_before(cluster, reapd):
     reapd.start(ini.crash_loop(DurationThreshold="3s"))
-    web = cluster.deployment("shop/web")
-    [pod] = web.pods()
     began = int(time.time())
-    pod.pull_failure(since=0)
+    web = cluster.deployment("shop/web").pull_failure(since=0)
 
     wait_until(web.is_down)
 

@@ -114,7 +114,8 @@ def test_reapd_is_killed_at_every_point_of_a_retry(other_cluster, make_reapd, ki
 
     def recover(reapd):
         reapd.once()
-        records = [each for each in reapd.ctl.history() if each["action"] not in ("configure", "changed")]
+        # The healthy one counts as recovered once this test has run for a minute.
+        records = [each for each in reapd.ctl.history() if each["action"] not in ("configure", "changed", "recovered")]
         new = [each for each in records if each["id"] > before]
         assert sorted((each["name"], each["action"], each["result"]) for each in new) == sorted(
             (name, action, "done") for name, action in wanted.items()

@@ -164,16 +164,20 @@ class Job(Workload):
         body = self.api.find(self.path)
         return [each["type"] for each in body["status"].get("conditions", [])] if body else None
 
+    def _is_gone_or(self, condition):
+        conditions = self.conditions()
+        return conditions is None or condition in conditions
+
     def fail(self, exit_code=3):
         """Its pod ends, and with no retries left its controller gives up."""
         self.patch({"spec": {"backoffLimit": 0}})
         self.pods()[0].failed(exit_code)
-        wait_until(lambda: self.conditions() is None or "Failed" in self.conditions())
+        wait_until(lambda: self._is_gone_or("Failed"))
         return self
 
     def succeed(self):
         self.pods()[0].succeeded(since=0)
-        wait_until(lambda: self.conditions() is None or "Complete" in self.conditions())
+        wait_until(lambda: self._is_gone_or("Complete"))
         return self
 
 
