@@ -1,6 +1,8 @@
 /* FenceAfter, the part of [Nodes] that powers off a dead node. */
 #include "rules/checklist.h"
 
+#define TIME_TO_BOOT (15 * MINUTE)
+
 /* A machine needs time to boot after it was powered on, and to report after a partition has healed. */
 Usec unhealthy_since(const Facts *facts, const char **ret_event) {
     Usec restarted = MAX(facts->powered_on, facts->node_counts.calm_since);
@@ -62,6 +64,10 @@ static Verdict rule_fence(Checklist *list, const Facts *facts) {
     CLEANUP_FREE char *state =
         xasprintf("%s for %s%s", unreachable ? "unreachable" : "not Ready", format_age(since, facts->now).text, event);
     Usec due = check_wait(list, "FenceAfter", since, fence_after, "%s", state);
+    /* The taint keeps its pods away, so there is no hurry to cut a slow boot short. */
+    if (facts->powered_on > facts->node_memory.since && node_taint(facts->node, OUT_OF_SERVICE_TAINT))
+        due = MAX(due, check_wait(list, "time to boot", facts->powered_on, TIME_TO_BOOT, "powered on %s ago",
+                                  format_age(facts->powered_on, facts->now).text));
 
     Usec silent = check_lease(list, fence_after);
     if (facts->unknown[KIND_LEASE])

@@ -88,6 +88,9 @@ static void both_timeouts_start_over_after_a_mass_failure_or_a_power_on(void **s
     f->bench.facts.powered_on = START + 2 * HOUR;
     assert_due_after(&f->bench, 2 * HOUR + 5 * MINUTE);
     assert_verdict(after(&f->bench, 3 * HOUR), "due fence: unreachable for 1h since it was powered on, and");
+    taint(f, OUT_OF_SERVICE_TAINT);
+    f->bench.facts.node_memory.came_back = true;
+    assert_due_after(&f->bench, 2 * HOUR + 15 * MINUTE);
 }
 
 static void a_listed_taint_needs_no_wait_but_the_taint_of_a_fence_is_not_one(void **state) {
