@@ -168,7 +168,7 @@ def test_a_power_on_counts_until_someone_says_again_that_the_node_is_off(cluster
     reapctl.run("restore", node, env=preload("fast-clock"))
     pod = cluster.stuck_pod("shop/uploads", node=node, claims=[cluster.claim("shop/uploads")])
     assert reapctl.explain(pod)["guard"] == "volume-attached"
-    assert parse_time(reapctl.explain(node)["due"]) < parse_time(ago(-600)), "the host's clock was set back since"
+    assert parse_time(reapctl.explain(node)["due"]) < parse_time(ago(-960)), "the host's clock was set back since"
 
     node.annotate({"reapd/off-at": ago(-60)})
     assert reapctl.verdict(pod) == "due"

@@ -228,7 +228,9 @@ def test_a_shared_read_is_fresh_and_spares_what_has_recovered(cluster, proxy, re
     reapd.once(UNLIMITED, ini.daemon(CaptureLogs="no"), ini.cluster(MaxConcurrentActions=1))
 
     assert len(cluster.down()) == 22 and "db0" not in cluster.down()
-    assert 2 <= len(proxy.seen(in_shop)) <= 4
+    # Until eight are due, each reads its own pods.
+    shared = [each for each in proxy.seen(in_shop) if "labelSelector" not in each.query]
+    assert 2 <= len(shared) <= 4 and len(proxy.seen(in_shop)) < 24 - 8
 
 
 def test_in_a_mass_failure_a_further_node_does_not_have_the_others_judged_again(cluster, reapd, reapctl):

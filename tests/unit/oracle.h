@@ -82,8 +82,8 @@ static inline void write_section(Buffer *out, const Section *section) {
     for (int hour = 0; section->half_hours && hour < 24; hour++)
         buffer_printf(out, "Window=%d:00-%d:30 UTC\n", hour, hour);
     buffer_printf(out, "Approve=%s\n", section->asks ? "yes" : "no");
-    buffer_printf(out, "DryRun=%s\nMaxActions=%d%s\nAllow=", section->dry_run ? "yes" : "no",
-                  section->max_actions, section->max_actions ? "/1h" : "");
+    buffer_printf(out, "DryRun=%s\nMaxActions=%d%s\nAllow=", section->dry_run ? "yes" : "no", section->max_actions,
+                  section->max_actions ? "/1h" : "");
     for (Guard guard = 0; guard < GUARD_COUNT; guard++)
         if (section->allow & BIT(guard))
             buffer_printf(out, " %s", guard_name(guard));
