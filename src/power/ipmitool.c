@@ -1,11 +1,11 @@
 #include "power/ipmitool.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "base/text.h"
+#include "power/patterns.h"
 
 #define IPMI_AGENTS "?(*/)fence_@(ipmilan|ipmilanplus|ilo3|ilo4|ilo5|imm|idrac)"
 #define PATH_OPTION "ipmitool[-_]path"
@@ -15,18 +15,8 @@
 #define KEY_VARIABLE "IPMI_KGKEY"
 #define WITH_SCRIPT PASSWORD_VARIABLE "=$(eval \"$" SCRIPT_VARIABLE "\") exec \"$@\""
 
-static bool matches(const char *pattern, const char *text) {
-    errno = 0;
-    int r = fnmatch(pattern, text, FNM_EXTMATCH);
-    /* Taken for no match, that would put a secret on a command line. */
-    end_if_out_of_memory(r != 0 && errno == ENOMEM);
-    return r == 0;
-}
-
 char *ipmitool_divert(const FenceConfig *device, const char *self, char ***environment) {
-    bool runs_ipmitool = matches(IPMI_AGENTS, device->agent);
-    STRV_FOREACH(option, device->options)
-        runs_ipmitool |= matches(PATH_OPTION "=*", *option);
+    bool runs_ipmitool = device_matches(device, IPMI_AGENTS, PATH_OPTION "=*");
     if (!runs_ipmitool)
         return NULL;
 
@@ -37,7 +27,7 @@ char *ipmitool_divert(const FenceConfig *device, const char *self, char ***envir
 
 /* A variable ends at a zero byte, and ipmitool fills the key up with those. */
 static bool take_key(char ***environment, const char *hex) {
-    if (!matches("+(0[1-9a-fA-F]|[1-9a-fA-F][[:xdigit:]])*(00)", hex))
+    if (!pattern_matches("+(0[1-9a-fA-F]|[1-9a-fA-F][[:xdigit:]])*(00)", hex))
         return false;
     CLEANUP_FREE char *key = xcalloc(strlen(hex) / 2 + 1, 1);
     for (size_t i = 0; hex[2 * i]; i++)
@@ -47,16 +37,16 @@ static bool take_key(char ***environment, const char *hex) {
 }
 
 bool ipmitool_take_option(char ***environment, const char *key, const char *value) {
-    if (matches("hexadecimal[-_]kg", key))
+    if (pattern_matches("hexadecimal[-_]kg", key))
         return take_key(environment, value);
-    const char *variable = matches("passw?(or)d", key)             ? PASSWORD_VARIABLE
-                           : matches("passw?(or)d[-_]script", key) ? SCRIPT_VARIABLE
-                           : matches(PATH_OPTION, key)             ? PROGRAM_VARIABLE
-                                                                   : NULL;
+    const char *variable = pattern_matches("passw?(or)d", key)             ? PASSWORD_VARIABLE
+                           : pattern_matches("passw?(or)d[-_]script", key) ? SCRIPT_VARIABLE
+                           : pattern_matches(PATH_OPTION, key)             ? PROGRAM_VARIABLE
+                                                                           : NULL;
     if (variable)
         strv_addf(environment, "%s=%s", variable, value);
     /* sudo would drop the environment, and IPMI over the network needs no privilege. */
-    return variable || matches("?(use[-_])sudo", key);
+    return variable || pattern_matches("?(use[-_])sudo", key);
 }
 
 void ipmitool_run_if_asked(char **argv) {

@@ -1,7 +1,6 @@
 #include "power/snmp.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -9,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "power/patterns.h"
 
 #define SNMP_AGENTS "?(*/)fence_@(*_snmp|cisco_mds|emerson|ibmblade|ifmib|intelmodular|ipdu|lindypdu)"
 #define PATH_OPTION "snmp@(get|set|walk)[-_]path"
@@ -30,18 +30,8 @@ static const Secret secrets[] = {
     { "snmp[-_]priv[-_]passwd[-_]script", "-X", "defPrivPassphrase", "REAPD_SNMP_PRIV_SCRIPT", true },
 };
 
-static bool matches(const char *pattern, const char *text) {
-    errno = 0;
-    int r = fnmatch(pattern, text, FNM_EXTMATCH);
-    /* Taken for no match, that would put a secret on a command line. */
-    end_if_out_of_memory(r != 0 && errno == ENOMEM);
-    return r == 0;
-}
-
 char *snmp_divert(const FenceConfig *device, const char *self) {
-    bool runs_snmp = matches(SNMP_AGENTS, device->agent);
-    STRV_FOREACH(option, device->options)
-        runs_snmp |= matches(PATH_OPTION "=*", *option);
+    bool runs_snmp = device_matches(device, SNMP_AGENTS, PATH_OPTION "=*");
     return runs_snmp ? xasprintf("snmpget_path=%s " FLAG " snmpget\nsnmpset_path=%s " FLAG " snmpset\n"
                                  "snmpwalk_path=%s " FLAG " snmpwalk",
                                  self, self, self)
@@ -50,11 +40,11 @@ char *snmp_divert(const FenceConfig *device, const char *self) {
 
 char *snmp_option(char ***environment, const char *self, const char *key, const char *value) {
     ARRAY_FOREACH(secret, secrets, ELEMENTSOF(secrets))
-        if (matches(secret->option, key)) {
+        if (pattern_matches(secret->option, key)) {
             strv_addf(environment, "%s=%s", secret->variable, value);
             return xasprintf("%s%s", secret->is_script ? "echo " : "", secret->variable);
         }
-    return matches(PATH_OPTION, key) ? xasprintf("%s " FLAG " %s", self, value) : xstrdup(value);
+    return pattern_matches(PATH_OPTION, key) ? xasprintf("%s " FLAG " %s", self, value) : xstrdup(value);
 }
 
 _Noreturn static void give_up(const char *what) {
