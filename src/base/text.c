@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
+#include <strings.h>
 
 const char *startswith(const char *text, const char *prefix) {
     size_t length = strlen(prefix);
@@ -70,6 +71,10 @@ void text_keep_first(char **first, char *text) {
         *first = text;
     } else
         free(text);
+}
+
+bool means_no(const char *value) {
+    return !strcasecmp(value, "false") || !strcasecmp(value, "no") || !strcasecmp(value, "off") || streq(value, "0");
 }
 
 bool word_in(const char *word, const char *words) {

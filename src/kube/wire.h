@@ -28,6 +28,7 @@ typedef struct WireField {
 
 /* 1, or 0 if more input is needed, or -EBADMSG. */
 int wire_field(Bytes input, WireField *ret);
+
 /* These read a whole message. What is absent or damaged is empty, or 0. */
 bool wire_valid(Bytes message);
 Bytes wire_bytes(Bytes message, uint64_t number);

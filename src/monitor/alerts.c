@@ -120,11 +120,15 @@ static void check_stranded(const Alerts *alerts, json_object *next) {
     }
 }
 
+static bool may_tell_of_whole_view(const Cluster *cluster) {
+    return !cluster->wrong_cluster && standby_may_report(cluster) &&
+           !cluster_stale(cluster, cluster_needs(cluster, cluster_kinds(cluster)), NULL);
+}
+
 static void check_unfinished(const Alerts *alerts, json_object *next) {
     const Cluster *cluster = alerts->cluster;
     json_object *told = json_get_object(alerts->told, "unfinished");
-    if (cluster->wrong_cluster || !standby_may_report(cluster) ||
-        cluster_stale(cluster, cluster_needs(cluster, cluster_kinds(cluster)), NULL)) {
+    if (!may_tell_of_whole_view(cluster)) {
         keep_told(alerts, next, "unfinished");
         return;
     }
@@ -137,8 +141,7 @@ static void check_unfinished(const Alerts *alerts, json_object *next) {
 
 static void check_for_incidents(const Alerts *alerts, json_object *next) {
     const Cluster *cluster = alerts->cluster;
-    if (!member_of(cluster)->fleet->mode->watches || cluster->wrong_cluster || !standby_may_report(cluster) ||
-        cluster_stale(cluster, cluster_needs(cluster, cluster_kinds(cluster)), NULL) ||
+    if (!member_of(cluster)->fleet->mode->watches || !may_tell_of_whole_view(cluster) ||
         !agenda_idle(member_of(cluster)->agenda)) {
         keep_told(alerts, next, "incidents");
         return;

@@ -87,8 +87,7 @@ static bool is_turned_off(char **options, const char *flag) {
         CLEANUP_FREE char *key = xstrndup(*option, strcspn(*option, "="));
         value = same_word(key, flag) ? *option + strlen(key) + 1 : value;
     }
-    return !strcasecmp(value, "0") || !strcasecmp(value, "no") || !strcasecmp(value, "off") ||
-           !strcasecmp(value, "false");
+    return means_no(value);
 }
 
 /* The agents take these as set whatever their value. Others, such as lanplus=0 or plug=0, mean what they say. */

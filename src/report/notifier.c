@@ -101,10 +101,12 @@ void notifier_alert(Notifier *notifier, const char *alert, const char *cluster, 
 void notifier_incident(Notifier *notifier, const char *alert, const char *cluster, const IncidentText *text) {
     Channel *channel = NULL;
     SET_FOREACH(channel, &notifier->channels) {
+        bool is_team = channel->notify->namespaces || channel->notify->namespace_selector;
+        if (!(channel->notify->results & BIT(RESULT_WITHHELD)) || (text->only_for_teams && !is_team))
+            continue;
         CLEANUP_FREE char *sentence =
             incident_sentence(notifier->store, notifier->config, channel->notify, cluster, text);
-        bool is_team = channel->notify->namespaces || channel->notify->namespace_selector;
-        if (!sentence || !(channel->notify->results & BIT(RESULT_WITHHELD)) || (text->only_for_teams && !is_team))
+        if (!sentence)
             continue;
         CLEANUP_JSON json_object *notice = notice_new("alert", cluster, sentence);
         json_set_string(notice, "alert", alert);

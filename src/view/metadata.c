@@ -1,6 +1,4 @@
 /* What the messages of all kinds share: times, labels, selectors, owners and field managers. */
-#include <strings.h>
-
 #include "view/reduce.h"
 
 #define TEXT_LIMIT 1024
@@ -50,10 +48,6 @@ Atom atom_of(const ProtobufCBinaryData *bytes) {
         return NULL;
     CLEANUP_FREE char *text = text_utf8(bytes->data, bytes->len, TEXT_LIMIT);
     return atom_get(text);
-}
-
-bool means_no(const char *value) {
-    return !strcasecmp(value, "false") || !strcasecmp(value, "no") || !strcasecmp(value, "off") || streq(value, "0");
 }
 
 bool has_owner_of_kind(const Wire__Meta *meta, const char *kind) {

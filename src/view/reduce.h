@@ -77,7 +77,6 @@ Labels labels_of(Wire__Pair *const *pairs, size_t count);
 char **strv_of(char *const *texts, size_t count);
 const ProtobufCBinaryData *pairs_get(Wire__Pair *const *pairs, size_t count, const char *key);
 Atom atom_of(const ProtobufCBinaryData *bytes); /* takes NULL; valid UTF-8, cut at 1 KiB */
-bool means_no(const char *value);               /* false, no, off or 0, in any case */
 bool has_owner_of_kind(const Wire__Meta *meta, const char *kind);
 /* These add to a selector's text. False for an unknown operator. */
 void add_labels(Buffer *text, Wire__Pair *const *pairs, size_t count);
