@@ -44,10 +44,7 @@ def live_through_retries(cluster, reapd, lab):
     nightly = cluster.cronjob("batch/nightly", spec={"concurrencyPolicy": "Forbid"})
     old = nightly.waiting("CreateContainerConfigError").latest_job.backdate("1h")
     ledger = cluster.statefulset("bank/ledger", 2, spec={"podManagementPolicy": "OrderedReady"})
-    for count in (1, 2):
-        pod = max(ledger.pods(count), key=lambda each: each.name)
-        pod.workload = None
-        pod.healthy()
+    ledger.bring_up(2)
     ledger.set_image("registry.example/ledger:bad")
     wait_until(lambda: len(ledger.pods(0)) == 1)
     ledger.finish_terminating().pods(1, image="registry.example/ledger:bad")[0].crash_loop()

@@ -70,21 +70,13 @@ def test_a_pod_that_cannot_run_shields_no_sibling_but_one_that_is_starting_does(
     assert cluster.down() == {"homeless", "mounting", "strange"}
 
 
-def bring_up(workload, count):
-    for number in range(1, count + 1):
-        pod = max(workload.pods(number), key=lambda each: each.name)
-        pod.workload = None
-        pod.healthy()
-    workload.settle()
-
-
 def images(workload):
     return {pod.name: pod.spec["containers"][0]["image"].split(":")[1] for pod in workload.pods(0)}
 
 
 def test_an_ordered_statefulset_gets_its_fixed_template_to_its_broken_pod(cluster, reapd, reapctl):
     db = cluster.statefulset("shop/db", 3, spec=ORDERED)
-    bring_up(db, 3)
+    db.bring_up(3)
     db.set_image("registry.example/db:bad")
     wait_until(lambda: len(images(db)) == 2)
     db.finish_terminating().pods(1, image="registry.example/db:bad")[0].crash_loop()
@@ -106,7 +98,7 @@ def test_only_the_first_of_several_outdated_pods_goes_until_the_new_template_wor
     db = cluster.statefulset("shop/db", 2, spec=ORDERED)
     manual = cluster.statefulset("shop/manual", 2, spec={**ORDERED, "updateStrategy": {"type": "OnDelete"}})
     for each in (db, manual):
-        bring_up(each, 2)
+        each.bring_up(2)
         each.crash_loop().set_image("registry.example/db:2")
     reapd.once(ini.crash_loop(MinFailing=0))
     db.finish_terminating().pods(1, image="registry.example/db:2")[0].crash_loop()

@@ -146,6 +146,14 @@ class StatefulSet(Workload):
     def _counted_pods(self):
         return self._own_pods()
 
+    def bring_up(self, count):
+        """With OrderedReady, each pod is made only once the one before it is Ready."""
+        for number in range(1, count + 1):
+            pod = max(self.pods(number), key=lambda each: each.name)
+            pod.workload = None
+            pod.healthy()
+        self.settle()
+
 
 class Job(Workload):
     maker_label = "controller-uid"
