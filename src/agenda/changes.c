@@ -2,6 +2,7 @@
 #include "agenda/private.h"
 
 #include "base/text.h"
+#include "judge/facts.h"
 
 static void add_object(Agenda *agenda, const Object *object) {
     if (object)
@@ -58,6 +59,8 @@ static void note_pod(Agenda *agenda, const Pod *before, const Pod *after) {
 static void note_node(Agenda *agenda, const Node *before, const Node *after) {
     const Node *node = after ? after : before;
     add_object(agenda, &node->object);
+    agenda->node_counts_changed |=
+        before && after && node_is_troubled(agenda->cluster, before) != node_is_troubled(agenda->cluster, after);
     if (before && after && before->ready == after->ready && before->n_taints == after->n_taints &&
         before->annotations == after->annotations && before->object.labels == after->object.labels &&
         before->system_uuid == after->system_uuid && before->machine_id == after->machine_id &&

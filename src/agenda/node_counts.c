@@ -1,6 +1,8 @@
 /* Keeps the count of unhealthy nodes current. */
 #include "agenda/private.h"
 
+#include "judge/facts.h"
+
 /* While nodes keep changing, counting them may take one part in this many of the time. */
 #define COUNTING_SHARE 100
 
@@ -16,10 +18,12 @@ void agenda_count_nodes(Agenda *agenda) {
         cluster->node_counts = tracker_observe_nodes(cluster->tracker, limit, now);
     else
         cluster->node_counts = tracker_count_nodes(cluster->tracker, cluster->view, limit, now);
+    count_troubled_nodes(cluster, cluster->view, &cluster->node_counts);
 
     agenda->node_counts_changed = false;
     agenda->next_count = began + MIN(COUNTING_SHARE * (clock_boot() - began), SECOND);
     /* In a mass failure, each further node would have all the others judged again. */
-    bool same = before.too_many_down && after->too_many_down && before.quiet_until == after->quiet_until;
+    bool same = (after->too_many_down || after->too_many_troubled) && before.too_many_down == after->too_many_down &&
+                before.too_many_troubled == after->too_many_troubled && before.quiet_until == after->quiet_until;
     agenda->guards_to_review |= guards_woken_by(CHANGE_NODES, 0) & ~(same ? BIT(GUARD_MASS_FAILURE) : 0);
 }

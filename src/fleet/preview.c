@@ -1,6 +1,7 @@
 #include "fleet/preview.h"
 
 #include "base/text.h"
+#include "judge/facts.h"
 #include "monitor/health.h"
 
 struct Preview {
@@ -77,6 +78,7 @@ static void use_running_state(Cluster *cluster, const Fleet *running) {
     Share limit = cluster->config->max_unhealthy, old = known->config->max_unhealthy;
     if (running->mode->watches && limit.value == old.value && limit.percent == old.percent)
         cluster->node_counts = known->node_counts;
+    count_troubled_nodes(cluster, cluster->view, &cluster->node_counts);
 }
 
 static void describe_cluster(Cluster *cluster, const Fleet *running, Reads *reads, json_object *answer) {

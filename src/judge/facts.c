@@ -110,9 +110,11 @@ static void gather_node_guards(const Cluster *cluster, const View *source, Facts
     const Node *node = facts->node;
     facts->roles = tracker_node_roles(cluster->tracker, source, node);
     facts->held_data = tracker_node_data(cluster->tracker, node);
-    if (source != cluster->view)
+    if (source != cluster->view) {
         facts->node_counts =
             tracker_count_nodes(cluster->tracker, source, cluster_unhealthy_limit(cluster), facts->now);
+        count_troubled_nodes(cluster, source, &facts->node_counts);
+    }
     if (facts->roles && may_lose_power(cluster, node))
         tracker_count_control_plane(cluster->tracker, source, node, NULL, facts->control_plane);
 }

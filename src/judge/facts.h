@@ -22,10 +22,12 @@ bool untaint_finishes_order(const Cluster *cluster, const Facts *facts);
 
 /* repair_facts.c */
 void gather_repair(const Cluster *cluster, Facts *facts);
-void gather_repair_guards(const Cluster *cluster, const View *source, Facts *facts);
+void gather_other_repair(const View *source, Facts *facts);
 /* The rule that began the node's repair, or the defaults in dry run if that is gone. */
 const Policy *repair_policy(const Cluster *cluster, const Node *node);
 Sickness cluster_sickness(const Cluster *cluster, const Node *node, const NodeMemory *memory); /* by any rule */
+bool node_is_troubled(const Cluster *cluster, const Node *node); /* it is down, sick or under repair */
+void count_troubled_nodes(const Cluster *cluster, const View *source, NodeCounts *counts); /* the rest is counted */
 bool cluster_has_ordered_repair(const Cluster *cluster);
 
 /* restored.c */

@@ -32,11 +32,11 @@ static void guard(Evaluation *run, Verdict *verdict, Checks *checks) {
         facts->stale = cluster_stale_policies(run->judge->cluster);
 
     /* In a mass failure, each of thousands of nodes would walk all the others. */
-    bool walks = checks || !is_withheld_by_nodes_down(facts, verdict);
+    bool walks = checks || !is_withheld_by_node_counts(facts, verdict);
     if (walks && as_node(facts->object) && action_does(verdict->action, CUTS_POWER | LEADS_TO_REBOOT))
         gather_same_machine(run->judge->cluster, run->source, facts);
     if (walks && action_does(verdict->action, LEADS_TO_REBOOT))
-        gather_repair_guards(run->judge->cluster, run->source, facts);
+        gather_other_repair(run->source, facts);
     /* Who orders a repair knows of the pauses that there are. A later one stops it. */
     if (verdict->ordered && facts->pause &&
         facts->pause->since + (facts->now - cluster_wall(run->judge->cluster)) <= facts->node->repair.began + SECOND)

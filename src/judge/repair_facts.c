@@ -85,21 +85,31 @@ void gather_repair(const Cluster *cluster, Facts *facts) {
     facts->history_unknown |= store_each_record(cluster->store, &filter, note_try, &tries) < 0;
 }
 
-void gather_repair_guards(const Cluster *cluster, const View *source, Facts *facts) {
-    RepairFacts *repair = &facts->repair;
-    repair->troubled = facts->node_counts.unhealthy;
-    repair->workers_troubled = facts->node_counts.workers_down;
-
+void gather_other_repair(const View *source, Facts *facts) {
     const Node *node;
     SET_FOREACH(node, view_all(source, KIND_NODE)) {
         RepairStep step = node->repair.step;
         if (node->repair.drains && step != REPAIR_QUARANTINED && step != REPAIR_LEFT_OFF &&
             !uid_equal(node->object.uid, facts->object->uid))
-            repair->other = node;
-        NodeMemory memory = tracker_node(cluster->tracker, node, facts->now);
-        if (!node_is_unhealthy(node) && (step || cluster_sickness(cluster, node, &memory).condition)) {
-            repair->troubled++;
-            repair->workers_troubled += !tracker_node_roles(cluster->tracker, source, node);
-        }
+            facts->repair.other = node;
     }
+}
+
+bool node_is_troubled(const Cluster *cluster, const Node *node) {
+    /* Its memory would only tell since when. */
+    return node_is_unhealthy(node) || node->repair.step ||
+           cluster_sickness(cluster, node, &(NodeMemory){ 0 }).condition;
+}
+
+void count_troubled_nodes(const Cluster *cluster, const View *source, NodeCounts *counts) {
+    size_t workers = counts->workers_down;
+    counts->troubled = counts->unhealthy;
+    const Node *node;
+    SET_FOREACH(node, view_all(source, KIND_NODE))
+        if (!node_is_unhealthy(node) && node_is_troubled(cluster, node)) {
+            counts->troubled++;
+            workers += !tracker_node_roles(cluster->tracker, source, node);
+        }
+    counts->too_many_troubled =
+        counts->limit < counts->total && (counts->troubled > counts->limit || 2 * workers > counts->workers);
 }

@@ -90,10 +90,10 @@ void apply_guards(const Facts *facts, Verdict *verdict, Checks *checks) {
             apply_guard(row, facts, verdict, checks);
 }
 
-bool is_withheld_by_nodes_down(const Facts *facts, const Verdict *verdict) {
+bool is_withheld_by_node_counts(const Facts *facts, const Verdict *verdict) {
     Verdict trial = *verdict;
     GUARD_FOREACH(row)
-        if (row->test == guard_nodes_down && applies(row, &trial))
+        if ((row->test == guard_nodes_down || row->test == guard_nodes_troubled) && applies(row, &trial))
             apply_guard(row, facts, &trial, NULL);
     return trial.outcome == OUTCOME_WITHHELD;
 }

@@ -11,13 +11,11 @@ char *guard_one_at_a_time(const Facts *facts, UNUSED Usec *recheck) {
 /* A fault that all nodes share need not make one of them not Ready, and would have them cordoned one by one. */
 char *guard_nodes_troubled(const Facts *facts, Usec *recheck) {
     const NodeCounts *counts = &facts->node_counts;
-    const RepairFacts *repair = &facts->repair;
-    bool unlimited = counts->limit >= counts->total;
-    if (unlimited || (repair->troubled <= counts->limit && 2 * repair->workers_troubled <= counts->workers))
+    if (!counts->too_many_troubled)
         return NULL;
     *recheck = MIN(*recheck, facts->now + MINUTE);
     return xasprintf(
         "%zu of %zu nodes are down, sick or under repair, so they may share a fault. None is drained until "
         "%zu or fewer are (MaxUnhealthy), and no more than half of the workers",
-        repair->troubled, counts->total, counts->limit);
+        counts->troubled, counts->total, counts->limit);
 }

@@ -37,9 +37,7 @@ typedef struct RepairFacts {
     Result outcome;      /* of the record that wrote its step; none while that is open, or is another host's */
     ActionType setback;  /* the last try at a reboot, a taint or its power in this step, if that did not succeed */
 
-    /* For the guards. */
-    const Node *other;                 /* that is being drained or rebooted */
-    size_t troubled, workers_troubled; /* nodes that are down, sick or under repair */
+    const Node *other; /* for the guards: one that is being drained or rebooted */
 } RepairFacts;
 
 /* All that is known about one object. */
@@ -133,8 +131,8 @@ void apply_patience(const Facts *facts, Verdict *verdict, Checks *checks);
 
 /* Withholds a verdict that is due, if a guard applies. */
 void apply_guards(const Facts *facts, Verdict *verdict, Checks *checks);
-/* Whether apply_guards would withhold it because too many nodes are down, if for no earlier reason. */
-bool is_withheld_by_nodes_down(const Facts *facts, const Verdict *verdict);
+/* Whether apply_guards would withhold it because too many nodes are down or sick, if for no earlier reason. */
+bool is_withheld_by_node_counts(const Facts *facts, const Verdict *verdict);
 /* Why the operator may not fence the node, with the guards in ALLOW lifted; or NULL. */
 char *guard_ordered_fence(const Facts *facts, Mask allow);
 

@@ -74,6 +74,8 @@ typedef struct NodeCounts {
     size_t recent;                /* the unhealthy ones that turned so within a day */
     size_t limit;                 /* MaxUnhealthy, as a count */
     bool too_many_down;           /* by that limit, or because most workers are */
-    Usec quiet_until;             /* the end of the wait after a mass failure; NEVER during one */
-    Usec calm_since;              /* when too many last ceased to be down, or 0 */
+    size_t troubled;              /* those that are down, sick or under repair */
+    bool too_many_troubled;
+    Usec quiet_until; /* the end of the wait after a mass failure; NEVER during one */
+    Usec calm_since;  /* when too many last ceased to be down, or 0 */
 } NodeCounts;

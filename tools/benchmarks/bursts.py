@@ -1,4 +1,4 @@
-"""Ten times the work: 200 and 2,000 workloads of one namespace are due at once; 300 and 3,000 nodes fall silent."""
+"""Ten times the work: 200 and 2,000 workloads of one namespace are due at once; 300 and 3,000 nodes fail."""
 
 import contextlib
 import json
@@ -6,7 +6,7 @@ import sqlite3
 import subprocess
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from contenders import Cost, Reapd
 from figures import Figure, Setting
@@ -110,21 +110,30 @@ def scale_downs(setting: Setting, count: int) -> tuple[Cost, float, int]:
     return cost, servers, kept
 
 
-def cpu_for_silent_nodes(setting: Setting, count: int) -> float:
+def fall_silent(node: Json) -> None:
+    for condition in node["status"]["conditions"]:
+        condition.update(status="Unknown", lastTransitionTime=format_time(time.time()))
+
+
+def fall_sick(node: Json) -> None:
+    deadlock = {"type": "KernelDeadlock", "status": "True", "lastTransitionTime": format_time(time.time())}
+    node["status"]["conditions"].append(deadlock)
+
+
+def cpu_for_nodes(setting: Setting, count: int, fail: Callable[[Json], None], rule: str, action: str) -> float:
     lab = setting.labs.get(PODS)
     lab.spoilt = True
     node = first_of(lab, "v1", "Node")
     node["metadata"].update(creationTimestamp=format_time(time.time() - 86400), labels={})
-    nodes = [each for number in range(count) for each in renamed([node], f"silent-{number}")]
+    nodes = [each for number in range(count) for each in renamed([node], f"failing-{number}")]
     lab.write(nodes)
-    reapd = Reapd(setting, lab.kubeconfig.read_text(), more="[Nodes all]\nDeletionTimeout=10s")
+    reapd = Reapd(setting, lab.kubeconfig.read_text(), more=rule)
     with reapd:
         before = reapd.wait_for_complete_view().cpu_seconds
         for each in nodes:
-            for condition in each["status"]["conditions"]:
-                condition.update(status="Unknown", lastTransitionTime=format_time(time.time()))
+            fail(each)
             lab.write([each])
-        wait_until(lambda: count_records(reapd, "delete-node", "withheld") >= count, "the verdicts", timeout=120)
+        wait_until(lambda: count_records(reapd, action, "withheld") >= count, "the verdicts", timeout=120)
         return reapd.cpu_seconds() - before
 
 
@@ -134,5 +143,9 @@ def run(setting: Setting) -> Iterator[Figure]:
     yield Figure("  CPU", "s", many.cpu_seconds, few.cpu_seconds, at_most=GROWTH)
     yield Figure("  server CPU", "s", many_servers, few_servers, at_most=GROWTH)
     yield Figure("  logs kept", "", kept, at_least=2000)
-    less, more = (cpu_for_silent_nodes(setting, count) for count in (300, 3000))
-    yield Figure("3,000 silent nodes, against 300: CPU", "s", more, less, at_most=GROWTH)
+    for state, fail, rule, action in (
+        ("silent", fall_silent, "[Nodes all]\nDeletionTimeout=10s", "delete-node"),
+        ("sick", fall_sick, "[Repair all]\nSickFor=10s\nRebootCommand=/bin/false %n", "cordon"),
+    ):
+        less, more = (cpu_for_nodes(setting, count, fail, rule, action) for count in (300, 3000))
+        yield Figure(f"3,000 {state} nodes, against 300: CPU", "s", more, less, at_most=GROWTH)
