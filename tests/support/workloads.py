@@ -3,6 +3,7 @@
 import itertools
 import json
 import subprocess
+from collections import Counter
 
 from support.objects import Object, Pod
 from support.paths import KUBECTL
@@ -134,6 +135,17 @@ class Workload(Object):
 
 class Deployment(Workload):
     maker_label = "pod-template-hash"
+
+    def pods(self, count=None, image=None):
+        """After a scale-down it waits for the controller, so that it returns no pod that is about to go."""
+
+        def none_to_spare():
+            hashes = Counter(pod["metadata"]["labels"][self.maker_label] for pod in self._counted_pods())
+            return max(hashes.values(), default=0) <= self.replicas()
+
+        if count is None:
+            wait_until(none_to_spare, timeout=60, what=f"the surplus pods of {self} to be deleted")
+        return super().pods(count, image)
 
     def replica_sets(self):
         path = f"/apis/apps/v1/namespaces/{self.namespace}/replicasets"
