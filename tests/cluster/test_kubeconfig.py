@@ -38,8 +38,10 @@ def reapd(files, make_reapd):
 def both_work(cluster, files, reapd):
     """Runs kubectl and reapd on the present kubeconfig. Returns who the server took them for, which must agree."""
 
-    def identities(lines, program):
+    def identities(lines, program, since):
         entries = (json.loads(line) for line in lines if f'"userAgent":"{program}/' in line)
+        # The server logs a request after its reply, and a watch again when it ends, so earlier ones can come late.
+        entries = (each for each in entries if parse_time(each["requestReceivedTimestamp"]) >= since)
         found = {json.dumps([each["user"], each.get("impersonatedUser")], sort_keys=True) for each in entries}
         return [json.loads(each) for each in found]
 
@@ -47,12 +49,13 @@ def both_work(cluster, files, reapd):
         __tracebackhide__ = True
         with cluster.plane.audit_log.open() as log:
             log.seek(0, 2)
+            began = time.time()
             kubectl = files.kubectl(*(["--context", context] if context else []), env=env)
             assert kubectl.returncode == 0, kubectl.stderr
             reapd.once(RULE, ini.cluster(Context=context), env=env)
             lines = log.read().split("\n")[:-1]
-        assert identities(lines, "reapd") == identities(lines, "kubectl")
-        [[user, impersonated]] = identities(lines, "reapd")
+        assert identities(lines, "reapd", began) == identities(lines, "kubectl", began)
+        [[user, impersonated]] = identities(lines, "reapd", began)
         return impersonated or user
 
     return run

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+import time
 
 import pytest
 import yaml
@@ -36,6 +37,8 @@ class Host:
 
     def __init__(self, cluster, reapd):
         self.cluster, self.reapd = cluster, reapd
+        # It is noon there, since a time from before midnight would be printed with its date.
+        self.zone = f"UTC{time.gmtime().tm_hour - 12:+}"
         reapd.configure(reapd.config.read_text())
         shutil.copy(ROOT / "etc/reapd.conf", reapd.config)
         shutil.copy(cluster.admin_kubeconfig, reapd.directory / "admin.conf")
@@ -54,7 +57,7 @@ class Host:
         done = subprocess.run(
             ["sh", "-c", f"{programs}\n{self.localized(command)}"],
             cwd=self.reapd.directory,
-            env=environment(**self.reapd.env, KUBECONFIG="admin.conf", HOME=self.reapd.directory, TZ="UTC"),
+            env=environment(**self.reapd.env, KUBECONFIG="admin.conf", HOME=self.reapd.directory, TZ=self.zone),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -118,7 +118,7 @@ def test_delivery_waits_out_a_429_and_survives_a_crash(cluster, reapd, receiver,
     first = cluster.stuck_pod("shop/first")
     reapd.start(ini.section("Notify chat", Type="slack", URLFile=url_file, Actions="force-delete") + ini.stuck_pods())
 
-    wait_until(lambda: len(receiver.requests) == 1)
+    wait_until(lambda: [each.status for each in receiver.requests] == [429])
     receiver.answer = receiver.hang
     second = cluster.stuck_pod("shop/second")
     wait_until(lambda: len(reapd.journal(REAPD_ACTION="force-delete")) == 2 and len(receiver.requests) == 2)

@@ -42,9 +42,14 @@ def test_a_sick_node_is_drained_within_its_budgets_and_rebooted(cluster, reapd, 
     budget(cluster, db, allowed=0)
     reapd.start(*anywhere(agent, RebootCommand=f"{command.setting} -o a=b,c -o 'now; %n' $HOME"))
 
+    def refused_once():
+        # One reading, since each further try at the drain has a record until it is refused.
+        records = reapctl.history(node)
+        found = [f"{each['action']} {each['result']}" for each in reversed(records)]
+        return found == ["cordon done", "drain done", "drain withheld"] and records
+
     wait_until(lambda: terminating(web))
-    wait_steps(reapctl, node, "cordon done", "drain done", "drain withheld")
-    refused, evicted, _ = reapctl.history(node)
+    refused, evicted, _ = wait_until(refused_once)
     assert "shop/web. It waits for pod shop/db" in evicted["message"] and refused["guard"] == "disruption-budget"
     assert cordoned(node) and not terminating(db) and reapctl.verdict(young) == "waiting"
 
@@ -114,9 +119,10 @@ def test_a_sick_node_whose_repair_takes_another_turn(cluster, reapd, reapctl, ag
             boot(node)
             wait_steps(reapctl, node, "cordon done", "reboot unknown", "uncordon done")
         else:
-            wait_steps(reapctl, node, "cordon done", "reboot failed")
-            reapd.restart()  # in place of the 30 s after a failure
+            wait_until(lambda node=node: "reboot failed" in steps(reapctl, node))
+            reapd.restart()  # in place of the 30 s after a failure, which a late event can cut short
             wait_step(node, "quarantined")
+            wait_steps(reapctl, node, "cordon done", "reboot failed", "quarantine done")
         assert agent.calls(node) == []
 
 
@@ -216,7 +222,8 @@ def test_guards(cluster, reapd, reapctl, agent):
 
     reapd.start(*anywhere(agent))
     wait_until(lambda: "one-at-a-time" in reapctl.guards().values())
-    assert len(reapctl.history(action="cordon", result="done")) == 1
+    # The watch can show the cordon before its reply comes.
+    assert len(wait_until(lambda: reapctl.history(action="cordon", result="done"))) == 1
 
 
 def test_approval_and_a_window_hold_only_the_beginning(cluster, reapd, reapctl, agent):

@@ -75,7 +75,7 @@ def test_a_live_repair_makes_nothing_else_live_and_fence_after_still_stays_off(c
     wait_steps(reapctl, fenced, "fence done", "taint done")
     wait_steps(reapctl, without_device, "delete-node dry-run")
     assert agent.is_off(fenced) and not repair_of(fenced)
-    assert reapctl.verdict(fenced) == "ignored"
+    reapctl.wait_verdict(fenced, "ignored")
     explained = reapctl.run("explain", without_device).stdout
     assert "Checks of Nodes default:" in explained and "Checks of Repair default:" in explained
 
@@ -96,7 +96,7 @@ def test_only_what_reapd_powered_off_is_powered_on(cluster, reapd, reapctl, agen
         wait_step(node, "left-off")
         wait_until(lambda node=node: "reapd does not power it on" in reapctl.history(node)[0]["message"])
         assert tainted(node) and "on" not in agent.calls(node)
-        assert reapctl.verdict(node) == "held"
+        reapctl.wait_verdict(node, "held")
 
     boot(found)
     wait_steps(reapctl, found, "fence done", "taint done", "untaint done")

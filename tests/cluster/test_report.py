@@ -296,6 +296,11 @@ def test_the_summary_is_sent_once_a_week_and_a_team_gets_only_its_own(site, rece
     assert "1 workload stopped" in blog["text"] and "shop" not in blog["text"] and "metal" not in blog["text"]
 
 
+def skip_to_alert(clock, reapd, alert):
+    """No further, since a message that is under way when the clock skips would time out, and be sent again."""
+    clock.run_until(lambda: reapd.journal(REAPD_ALERT=alert))
+
+
 def test_an_outage_that_several_workloads_share_is_one_message_and_one_when_it_is_over(cluster, reapd, receiver):
     workloads = [cluster.deployment(name).healthy() for name in ("blog/app", "shop/app-0", "shop/app-1", "shop/app-2")]
     channels = [
@@ -314,11 +319,12 @@ def test_an_outage_that_several_workloads_share_is_one_message_and_one_when_it_i
     wait_until(lambda: len(reapd.ctl.history(result="withheld")) == 4)
     status = " ".join(reapd.ctl.run("status").stdout.split())
     assert (status.count("look for a common cause"), status.count("as for ")) == (1, 3)
-    [message] = clock.run_until(messages)
+    skip_to_alert(clock, reapd, "incident")
+    [message] = wait_until(messages)
     assert "workloads began failing together" in message and "not scaling" not in message
     shop = ", ".join(f"shop/deploy/app-{number}" for number in range(3))
     assert f"blog/deploy/app, {shop}" in message
-    [for_team] = clock.run_until(lambda: messages("/shop"))
+    [for_team] = wait_until(lambda: messages("/shop"))
     assert shop in for_team and "blog" not in for_team and "not scaling" not in for_team
 
     reapd.stop()
@@ -326,7 +332,8 @@ def test_an_outage_that_several_workloads_share_is_one_message_and_one_when_it_i
         each.pods()[0].delete(grace=0)
         each.healthy()
     reapd.start()
-    clock.run_until(lambda: len(messages()) > 1 and len(messages("/shop")) > 1)
+    skip_to_alert(clock, reapd, "incident-over")
+    wait_until(lambda: len(messages()) > 1 and len(messages("/shop")) > 1)
     [_, end], [_, end_for_team] = messages(), messages("/shop")
     assert "incident is over" in end and end.endswith(f"It affected blog/deploy/app, {shop}")
     assert end_for_team.endswith(f"It affected {shop}") and not messages("/mail")
@@ -345,7 +352,8 @@ def test_a_mass_failure_of_nodes_is_one_message_for_a_team_too(cluster, reapd, r
     reapd.start(ini.crash_loop(), *channels)
     wait_until(lambda: len(reapd.ctl.history(result="withheld")) == 3)
 
-    clock.run_until(lambda: receiver.accepted("/chat") and receiver.accepted("/shop"))
+    skip_to_alert(clock, reapd, "incident")
+    wait_until(lambda: receiver.accepted("/chat") and receiver.accepted("/shop"))
     [for_all], [for_team] = ([each["text"] for each in receiver.accepted(path)] for path in ("/chat", "/shop"))
     assert "many nodes are not Ready" in for_all and "deploy" not in for_all
     assert "shop/deploy/app-0, shop/deploy/app-1. reapd holds back (guard mass-failure)" in for_team

@@ -1,6 +1,8 @@
 """Force-deleting pods that outstay their deadline."""
 
 import contextlib
+import re
+import time
 
 from support import ini, parse_time, wait_until
 from support.admission import DeletionGate
@@ -130,12 +132,15 @@ def test_pods_over_the_rate_limit_roll_over_into_the_next_window(cluster, reapd,
     for number in range(4):
         cluster.stuck_pod(f"shop/api-{number}")
 
-    reapd.start(ini.stuck_pods(MaxActions="2/3s"))
+    started = int(time.time())
+    reapd.start(ini.stuck_pods(MaxActions="2/6s"))
 
     wait_until(lambda: len(cluster.writes()) == 4)
     times = sorted(write.received for write in cluster.writes())
-    assert times[2] - times[0] > 1.5
     assert list(reapctl.guards().values()) == ["rate-limit", "rate-limit"]
+    # Not from the first write, which a slow host sends late in its window.
+    opens = re.search(r"next window opens at (\S+Z)", reapctl.history(result="withheld")[0]["message"])[1]
+    assert started + 6 <= parse_time(opens) <= times[2]
 
 
 def test_max_concurrent_actions_bounds_the_requests_under_way(cluster, reapd):
