@@ -40,7 +40,7 @@ def test_each_rule_asks_first_and_an_approval_works_once_for_that_very_object(cl
     first, late, of_pod, of_node = (asked(reapctl, each) for each in (web, healed, pod, node))
     wait_until(lambda: f"reapctl approve {first} " in str(receiver.accepted("/hook")))
     reapd.restart()
-    assert f"reapctl approve {first} " in reapctl.run("status").stdout
+    wait_until(lambda: f"reapctl approve {first} " in reapctl.run("status").stdout)
     assert str(first) in reapctl.run("__complete", "approve", "").stdout
     assert cluster.written() == []
 
@@ -172,7 +172,8 @@ def test_what_waits_is_done_when_the_window_opens(cluster, reapd, reapctl):
     reapd.reload()
 
     wait_until(lambda: not pod.exists())
-    assert parse_time(reapctl.history(pod, result="done")[0]["time"]) >= parse_time(opens)
+    done = wait_until(lambda: reapctl.history(pod, result="done"))
+    assert parse_time(done[0]["time"]) >= parse_time(opens)
 
 
 def test_a_planned_pause_holds_only_in_its_time_and_outlives_other_pauses(cluster, reapd, reapctl):

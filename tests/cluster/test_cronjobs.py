@@ -79,6 +79,7 @@ def test_a_forbid_cronjob_does_not_stay_blocked_by_its_old_job(cluster, reapd, r
 
     report.backdate("2h").patch({"spec": {"schedule": "* * * * *"}})
     wait_until(lambda: not old.exists() and job_names(cluster))
+    wait_until(lambda: reapctl.history(action="delete-job", result="done"))
     assert [each["result"] for each in reapctl.history(action="delete-job")] == ["done"]
 
 
@@ -89,7 +90,7 @@ def test_an_old_job_that_works_or_opts_out_is_not_deleted(cluster, reapd, reapct
         for name in ("working", "marked", "stuck")
     )
     for each in (working, marked, stuck):
-        each.crash_loop()
+        each.crash_loop().latest_job.backdate("1h")  # a Job from the second of the restore does not count as old
     reapd.once(ini.crash_loop())
     failing = kubelet.waiting("CrashLoopBackOff", 12, kubelet.exited())
     working.report({"proxy": failing, "app": kubelet.running("1h")}, "1h")

@@ -31,8 +31,8 @@ def assert_no_password(reapd, *texts):
 
 
 @contextlib.contextmanager
-def command_lines_with(word):
-    """Collects from /proc, as any user of the host could."""
+def command_lines_with(word, scanned):
+    """Collects from /proc, as any user of the host could, and makes the file `scanned` after each round."""
     seen, done = set(), threading.Event()
 
     def watch():
@@ -41,6 +41,7 @@ def command_lines_with(word):
                 with contextlib.suppress(OSError):
                     if word in (line := path.read_bytes().decode(errors="replace").replace("\0", " ")):
                         seen.add(line)
+            scanned.touch()
 
     with ThreadPoolExecutor() as pool:
         pool.submit(watch)
@@ -51,9 +52,11 @@ def command_lines_with(word):
 
 
 def test_no_secret_of_a_bmc_is_on_a_command_line(cluster, reapd, reapctl, tmp_path):
-    # ipmitool overwrites its arguments once it has read them. This one keeps them in /proc for a while first.
+    # ipmitool overwrites its arguments once it has read them. This one keeps them in /proc for a whole round first.
     ipmitool, password, script = tmp_path / "ipmitool", tmp_path / "password", tmp_path / "script"
-    ipmitool.write_text(f'#!/bin/sh\nprintf %s "$IPMI_KGKEY" >{tmp_path}/key\nsleep 0.3\nexec ipmitool "$@"\n')
+    scanned = tmp_path / "scanned"
+    linger = f"for _ in 1 2; do rm -f {scanned}; until [ -e {scanned} ]; do sleep 0.05; done; done"
+    ipmitool.write_text(f'#!/bin/sh\nprintf %s "$IPMI_KGKEY" >{tmp_path}/key\n{linger}\nexec ipmitool "$@"\n')
     script.write_text(f"#!/bin/sh\ncat {password}\n")
     ipmitool.chmod(0o755)
     script.chmod(0o755)
@@ -68,7 +71,7 @@ def test_no_secret_of_a_bmc_is_on_a_command_line(cluster, reapd, reapctl, tmp_pa
             ("fence_ilo5", "hexadecimal_kg=4b6579ff00", {"PasswordFile": password}),
         ):
             reapd.configure(fencing(), ini.section("Fence metal-*", Agent=agent, Options=f"{options} {more}", **keys))
-            with command_lines_with(str(ipmitool)) as seen:
+            with command_lines_with(str(ipmitool), scanned) as seen:
                 [finding] = findings(reapctl, None)
             # This BMC has no key.
             assert finding == "ok: node metal-1 is on" or "kg" in more

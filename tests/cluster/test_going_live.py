@@ -34,6 +34,7 @@ def test_a_dry_run_of_reload_lists_what_the_reload_then_does(cluster, reapd, rea
     done = reapctl.json("reload")
     assert (done["changed"], done["changes"]) == (True, answer["changes"])
     wait_until(lambda: web.is_down() and not pod.exists())
+    wait_until(lambda: len(cluster.writes()) >= 2)  # the audit log trails the writes
     assert (cluster.written(), patient.exists()) == (["delete pods shop/api", "patch deployments shop/web"], True)
     assert reapctl.json("reload")["changed"] is False
     assert "Nothing changed" in reapctl.run("reload").stdout

@@ -78,6 +78,7 @@ def test_the_audit_log_shows_what_reapd_writes_and_nothing_else(cluster):
         client.getresponse().read()
     client.close()
 
+    wait_until(lambda: len(cluster.requests()) >= 2)  # the server logs a request after its reply
     assert [request.verb for request in cluster.requests()] == ["get", "delete"]
     assert cluster.written() == ["delete pods shop/api"]
     assert cluster.writes()[0].body["gracePeriodSeconds"] == 0

@@ -9,11 +9,20 @@ from support import ago, ini, wait_until
 from support.paths import KUBECTL
 
 STAYS = {"RestoreOnChange": "no"}
+REVISION = "deployment.kubernetes.io/revision"
 
 
 def kubectl(cluster, *arguments, manifest=None):
     command = [KUBECTL, "--kubeconfig", cluster.admin_kubeconfig, "-n", "shop", *arguments]
     subprocess.run(command, input=json.dumps(manifest), text=True, check=True, capture_output=True)
+
+
+def undo(cluster, workload):
+    """The controller notes the new revision in a write of its own, with which that of reapd must not conflict."""
+    before = workload.annotations()[REVISION]
+    kubectl(cluster, "rollout", "undo", workload.ref)
+    wait_until(lambda: workload.annotations()[REVISION] != before)
+    workload.settle()
 
 
 def manifest(workload):
@@ -35,6 +44,7 @@ def held(reapctl):
 def web(cluster, reapd):
     """Scaled down from 3 replicas, in its second revision."""
     workload = cluster.deployment("shop/web", replicas=0)
+    workload.settle()  # or the controller may never see the first revision
     workload.set_image("registry.example/web:bad").scale(3).crash_loop()
     reapd.once(ini.crash_loop(**STAYS))
     assert workload.is_down()
@@ -43,14 +53,14 @@ def web(cluster, reapd):
 
 def test_a_hold_keeps_its_annotations_through_undo_apply_and_replace(cluster, reapd, reapctl, web):
     marks, holds = web.marks(), held(reapctl)
-    kubectl(cluster, "rollout", "undo", web.ref)
+    undo(cluster, web)
     assert web.marks() == {}
-    web.settle()
     reapd.once()
     assert web.marks() == marks
 
     reapd.start()
     for command in (["replace"], ["apply"], ["apply", "--server-side"], ["replace"]):
+        web.settle()  # kubectl replace fails if the status changes between its read and its write
         kubectl(cluster, *command, "-f-", manifest=manifest(web))
         wait_until(lambda: web.marks() == marks)
 
@@ -66,9 +76,8 @@ def test_an_undo_that_brings_back_the_annotations_of_an_earlier_hold_is_put_righ
     reapd.once(ini.crash_loop(MinFailing=0, **STAYS))
     marks = web.finish_terminating().marks()
 
-    kubectl(cluster, "rollout", "undo", web.ref)
+    undo(cluster, web)
     assert (marks["previous-replicas"], web.marks()["previous-replicas"]) == ("2", "3")
-    web.settle()
     reapd.once()
 
     assert web.marks() == marks
@@ -77,19 +86,18 @@ def test_an_undo_that_brings_back_the_annotations_of_an_earlier_hold_is_put_righ
 def test_a_host_without_the_record_keeps_the_hold_too(cluster, make_reapd, web):
     marks, other = web.marks(), make_reapd(cluster.kubeconfig)
     other.once(ini.crash_loop(**STAYS))
-    kubectl(cluster, "rollout", "undo", web.ref)
-    web.settle()
+    undo(cluster, web)
     other.once()
     assert web.marks() == marks
 
+    web.settle()
     kubectl(cluster, "replace", "-f-", manifest=manifest(web))
     other.ctl.run("restore", web)
     assert web.replicas() == 3
 
 
 def test_annotations_wait_for_a_live_rule_and_for_the_end_of_a_pause(cluster, reapd, reapctl, web):
-    kubectl(cluster, "rollout", "undo", web.ref)
-    web.settle()
+    undo(cluster, web)
     reapd.once(ini.crash_loop(DryRun="yes"), ini.stuck_pods())
     reapd.once(ini.crash_loop(**STAYS), ini.cluster(DryRun="yes"))
     reapctl.run("pause", web)
@@ -111,7 +119,7 @@ def test_history_tells_who_ended_a_hold_and_the_annotations_go(cluster, reapd, r
     kubectl(cluster, "scale", web.ref, "--replicas=2")
 
     wait_until(lambda: web.marks() == {})
-    [released] = reapctl.history(web, action="released")
+    [released] = wait_until(lambda: reapctl.history(web, action="released"))
     assert (changed["actor"], released["actor"], web.replicas()) == ("kubectl-set", "kubectl", 2)
     assert reapctl.json("show", stop)["ended"] == released
     assert f"scaled to 2 replicas by kubectl, in record {released['id']}" in reapctl.run("show", stop).stdout
@@ -161,8 +169,8 @@ def test_holds_follow_the_cluster_back_to_a_snapshot(cluster, reapd, reapctl, we
 
     wait_until(lambda: held(reapctl) == before)
     assert "went back" in reapctl.history(api, action="released")[0]["message"]
-    api.finish_terminating().crash_loop()  # the controllers may have replaced its pods meanwhile
-    reapctl.wait_verdict(api, "due")
+    # The controllers see the snapshot one kind at a time, and may yet replace its pods. The new ones fail too.
+    wait_until(lambda: reapctl.verdict(api.finish_terminating().crash_loop()) == "due")
     reapctl.run("restore", "--all", "--yes")
     assert [each.replicas() for each in (web, api, cart)] == [3, 2, 2]
 

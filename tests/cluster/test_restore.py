@@ -214,7 +214,7 @@ def test_a_fix_deployed_at_zero_is_announced_with_the_restore_command(reapd, rea
     assert "registry.example/web:fixed" in record["message"]
     [entry] = wait_until(lambda: reapd.journal(REAPD_ACTION="changed"))
     assert "reapctl restore" in entry["message"]
-    assert reapctl.verdict(web) == "held"
+    reapctl.wait_verdict(web, "held")  # it is due until the retry of the new template has begun
 
 
 def test_restore_on_change_waits_for_a_change_of_the_pod_template(cluster, reapd, reapctl, web):

@@ -32,11 +32,16 @@ def wait_retry(workload, number, replicas=1):
 
 
 def fail_retry(workload):
+    """The next retry can follow the stop within a second, so only the audit log is sure to show it."""
+
+    def stops():
+        patches = [each.body for each in workload.cluster.writes() if each.verb == "patch" and each.code == 200]
+        return [each for each in patches if each["metadata"]["annotations"].get("reapd/retry-failed")]
+
     for pod in workload.pods():
         pod.workload = None
         pod.crash_loop(restarts=1, since=0)
-    wait_until(lambda: "reapd/retry-failed" in workload.marks())
-    assert workload.is_down()
+    assert wait_until(stops)[0]["spec"] == {"replicas": 0}
     return workload.finish_terminating()
 
 
@@ -49,7 +54,9 @@ def pass_retry(workload, replicas=3):
 @pytest.fixture
 def web(cluster, reapd):
     """Scaled down from 3 replicas, in its second revision."""
-    workload = cluster.deployment("shop/web", replicas=0).set_image("registry.example/web:bad")
+    workload = cluster.deployment("shop/web", replicas=0)
+    workload.settle()  # or the controller may never see the first revision
+    workload.set_image("registry.example/web:bad")
     return stopped(reapd, workload.scale(3).crash_loop(exit_code=7, message="password=hunter2"))
 
 
@@ -193,6 +200,7 @@ def test_a_statefulset_gets_all_its_members(cluster, reapd, reapctl):
     fail_retry(wait_retry(db, 1, replicas=3))
     pass_retry(wait_retry(db, 2, replicas=3))
     reapctl.wait_verdict(db, "waiting")
+    wait_until(lambda: not reapctl.history("--held"))
     assert actions(reapctl, db) == ["scale-down", "retry", "retry-failed", "retry", "restore"]
     assert reapctl.status()["held"] == reapctl.status()["adopted"] == []
 
@@ -200,7 +208,8 @@ def test_a_statefulset_gets_all_its_members(cluster, reapd, reapctl):
 @pytest.mark.parametrize(("replicas", "manager"), [(2, "kube-controller-manager"), (0, "kubectl")])
 def test_anyone_elses_count_ends_a_retry(reapd, reapctl, web, replicas, manager):
     reapd.start(ini.crash_loop(**QUICK))
-    wait_retry(web, 1).scale(replicas, manager)
+    wait_retry(web, 1).pods()  # or the pod of the retry may appear after the count is 0
+    web.scale(replicas, manager)
     wait_until(lambda: not reapctl.history("--held"))
     web.healthy(since=0)
     time.sleep(2.5)

@@ -61,7 +61,7 @@ def test_an_opt_out_with_a_time_ends_by_itself(cluster, reapd, reapctl):
     reapd.start()
     wait_until(lambda: cluster.down() == {"past"})
     assert [each["name"] for each in reapctl.json("status", "--ignored", "-n", "shop")["ignored"]] == ["today", "web"]
-    assert cluster.written() == ["patch deployments shop/past"]
+    assert wait_until(cluster.written) == ["patch deployments shop/past"]
 
     cluster.forget_requests()
     end = ago(-5)
