@@ -65,6 +65,8 @@ class Site:
         self.reapd.wait_fresh()
         for pod in pods or [self.stuck_pod()]:
             wait_until(lambda pod=pod: not pod.exists())
+            # The server logs a write only after it has made it.
+            wait_until(lambda pod=pod: f"delete pods {pod.namespace}/{pod.name}" in self.cluster.written())
 
 
 @pytest.fixture
@@ -105,6 +107,11 @@ def late_events(exchange):
 
 def pod_watch(proxy):
     return wait_until(lambda: proxy.open_watches("pods"))[-1]
+
+
+def watched_kinds(proxy):
+    """A watch that reapd has given up stays open in the proxy until its next event, so a kind may have two."""
+    return {each.resource for each in proxy.open_watches()}
 
 
 def end_with(watch, data):
@@ -254,10 +261,14 @@ def test_an_error_inside_a_watch_resumes_it_or_lists_again(cluster, proxy, site)
         (b"<html>Bad gateway</html>", 1),
     ]:
         before, watch = len(proxy.seen(lists())), pod_watch(proxy)
+        asked = len(proxy.seen(about("pods")))
         end_with(watch, data)
-        site.clock.run_until(lambda watch=watch: proxy.open_watches("pods") not in ([], [watch]), step=2)
+        # Only the backoff is skipped: a list that timed out would be made twice.
+        site.clock.run_until(lambda asked=asked: len(proxy.seen(about("pods"))) > asked, step=2)
+        wait_until(lambda watch=watch: proxy.open_watches("pods") not in ([], [watch]))
         pod = site.stuck_pod()
         wait_until(lambda pod=pod: not pod.exists())
+        wait_until(lambda: site.status()["counts"]["pods"] == 1)  # or its last event could mix with the next data
         assert len(proxy.seen(lists())) - before == new_lists, data
 
 
@@ -325,6 +336,14 @@ def test_a_watch_with_bookmarks_is_long_and_is_checked_and_renewed_when_they_sto
         return version
 
     kinds, hidden = ["pods", "nodes", "jobs"], {}
+    # Any of them may get the longest watch, and a check that finds no object leaves nothing to catch up with.
+    cluster.job("a/job", spec={"suspend": True})
+    # Short watches end together only if they begin in the same 30 s. A first run tells when the next 30 s begin.
+    site.reapd.start()
+    site.clock.skip(lasts("pods") - 60)
+    site.reapd.stop()
+    proxy.exchanges.clear()
+
     proxy.on(watches(), scripted, times=None)
     site.reapd.start(ini.stuck_pods(), ini.daemon(LogLevel="debug"))
     bookmark(*kinds)
@@ -570,7 +589,7 @@ def test_failover_between_servers(cluster, proxy, site, make_proxy, closed_port,
         before = len(failing.exchanges)
         failing.cut()
         wait_until(lambda failing=failing, before=before: len(failing.exchanges) > before)
-        site.clock.run_until(lambda working=working: len(working.open_watches()) == WATCHED_KINDS, step=4)
+        site.clock.run_until(lambda working=working: len(watched_kinds(working)) == WATCHED_KINDS, step=4)
         site.recovers()
         assert site.status()["server"] == working.url
 

@@ -74,6 +74,16 @@ def test_a_host_with_a_standby_checks_again_before_the_agent_and_the_taint(clust
 
 
 def test_an_ordered_fence_taints_only_a_node_that_falls_silent(cluster, reapd, reapctl, agent):
+    def looks():
+        return [str(each) for each in cluster.requests()].count("get leases kube-node-lease/alive")
+
+    def let_pass(seconds):
+        """Each step waits for the next look at the node, since a read that timed out would fail its taint."""
+        for _ in range(seconds // 5):
+            before = looks()
+            clock.skip(5)
+            wait_until(lambda before=before: looks() > before or "taint failed" in steps(reapctl, alive))
+
     alive, vanishing = cluster.node("alive"), cluster.node("vanishing")
     cluster.api.delete(f"{NODE_LEASES}/alive")
     ahead = cluster.node("clock-ahead").not_ready().heartbeat(since=-3600)
@@ -90,8 +100,10 @@ def test_an_ordered_fence_taints_only_a_node_that_falls_silent(cluster, reapd, r
             vanishing.delete()
         for node in (alive, ahead):
             wait_steps(reapctl, node, "fence done", "taint unknown")
-        clock.run_until(lambda: tainted(ahead))
-        clock.run_until(lambda: "taint failed" in steps(reapctl, alive), step=15)
+        let_pass(40)
+        wait_until(lambda: tainted(ahead))
+        let_pass(140)
+        wait_until(lambda: "taint failed" in steps(reapctl, alive))
         assert "there is no such node" in command.result().stderr
 
     assert "still Ready after 3m" in last_message(reapctl, alive)

@@ -217,20 +217,25 @@ def test_a_shared_read_is_fresh_and_spares_what_has_recovered(cluster, proxy, re
     def in_shop(exchange):
         return exchange.is_list and exchange.path.endswith("/shop/pods")
 
+    def is_shared(exchange):
+        """Until eight are due, each reads its own pods."""
+        return in_shop(exchange) and "labelSelector" not in exchange.query
+
+    def writes_since_shared_read(exchange):
+        return writes()(exchange) and proxy.seen(is_shared)
+
     def recover_another(exchange):
         pods[min(set(pods) - cluster.down() - {"db0", exchange.name})].healthy(since=0)
         exchange.sleep(8)
 
     proxy.on(in_shop, preceded_by(lambda _: pods["db0"].healthy(since=0)))
-    # Together, these two outlast the first read.
-    proxy.on(writes(), delay(7), skip=3)
-    proxy.on(writes(), preceded_by(recover_another), skip=3)
+    # Together, these two outlast the first shared read.
+    proxy.on(writes_since_shared_read, delay(7), skip=3)
+    proxy.on(writes_since_shared_read, preceded_by(recover_another), skip=3)
     reapd.once(UNLIMITED, ini.daemon(CaptureLogs="no"), ini.cluster(MaxConcurrentActions=1))
 
     assert len(cluster.down()) == 22 and "db0" not in cluster.down()
-    # Until eight are due, each reads its own pods.
-    shared = [each for each in proxy.seen(in_shop) if "labelSelector" not in each.query]
-    assert 2 <= len(shared) <= 4 and len(proxy.seen(in_shop)) < 24 - 8
+    assert 2 <= len(proxy.seen(is_shared)) <= 4 and len(proxy.seen(in_shop)) < 24 - 8
 
 
 def test_in_a_mass_failure_a_further_node_does_not_have_the_others_judged_again(cluster, reapd, reapctl):

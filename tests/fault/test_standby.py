@@ -83,13 +83,16 @@ def test_only_the_holder_acts_and_a_clean_stop_hands_over_at_once(cluster, first
     assert (leads(second), second.ctl.status()["holder"]) == (False, held["holderIdentity"])
     assert held["holderIdentity"] in second.ctl.run("status").stdout
 
-    web = cluster.deployment("shop/web", replicas=3).crash_loop()
+    web = cluster.deployment("shop/web", replicas=3)
+    web.settle()  # a late status would conflict with the scale-down, which would then be sent twice
+    web.crash_loop()
     pod = cluster.stuck_pod("shop/api")
     wait_until(lambda: web.is_down() and not pod.exists() and len(actions(cluster)) >= 2)
     assert sorted(actions(cluster)) == [("first", "api"), ("first", "web")]
     wait_until(lambda: f"To restore it, on {socket.gethostname()}: reapctl restore" in first.log())
 
     wait_until(lambda: [hold["name"] for hold in second.ctl.status()["adopted"]] == ["web"])
+    web.finish_terminating()  # with its old pods it would be due again at once
     second.ctl.run("restore", web)
     assert web.replicas() == 3
     wait_until(lambda: not first.ctl.history("--held"))
@@ -220,7 +223,7 @@ def test_a_host_that_cannot_act_gives_the_lease_up_and_leaves_it(cluster, proxy,
         wait_until(lambda: leads(first))
         first.reload(ini.stuck_pods())
         wait_until(lambda: lease(cluster)["holderIdentity"] == "")
-        assert leads(first)
+        wait_until(lambda: leads(first))  # once it has read the Lease, which it does beside giving it up
         first.stop()
 
 
@@ -288,7 +291,8 @@ def test_hosts_tell_a_pause_of_everything_from_a_colleagues_and_keep_the_longer(
 
     assert "stays paused in prod, by ada until resumed" in second.ctl.run("resume").stdout
     wait_until(lambda: [(each["actor"], each["until"]) for each in first.ctl.status()["pauses"]] == [("ada", None)])
-    assert ["another host" in each["message"] for each in first.ctl.history(action="resume")] == [True]
+    resumed = wait_until(lambda: first.ctl.history(action="resume"))  # status shows it before it is saved
+    assert ["another host" in each["message"] for each in resumed] == [True]
 
     # The stopped host has missed the end of the longer pause.
     first.ctl.run("resume", "--cluster", "prod")
