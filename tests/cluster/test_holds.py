@@ -9,7 +9,6 @@ from support import ago, ini, wait_until
 from support.paths import KUBECTL
 
 STAYS = {"RestoreOnChange": "no"}
-REVISION = "deployment.kubernetes.io/revision"
 
 
 def kubectl(cluster, *arguments, manifest=None):
@@ -18,10 +17,7 @@ def kubectl(cluster, *arguments, manifest=None):
 
 
 def undo(cluster, workload):
-    """The controller notes the new revision in a write of its own, with which that of reapd must not conflict."""
-    before = workload.annotations()[REVISION]
     kubectl(cluster, "rollout", "undo", workload.ref)
-    wait_until(lambda: workload.annotations()[REVISION] != before)
     workload.settle()
 
 
@@ -44,7 +40,6 @@ def held(reapctl):
 def web(cluster, reapd):
     """Scaled down from 3 replicas, in its second revision."""
     workload = cluster.deployment("shop/web", replicas=0)
-    workload.settle()  # or the controller may never see the first revision
     workload.set_image("registry.example/web:bad").scale(3).crash_loop()
     reapd.once(ini.crash_loop(**STAYS))
     assert workload.is_down()

@@ -123,8 +123,6 @@ def test_restore_takes_back_a_confirm_off_but_only_the_one_that_it_names(cluster
     assert not tainted(node)
     assert "no longer counts as off" in reapctl.run("restore", statement, status=1).stderr
 
-    # Or the garbage collector would delete the Lease just as the successor renews it.
-    cluster.api.delete(f"{NODE_LEASES}/{node.name}")
     node.delete()
     successor = cluster.node("metal-7").not_ready().heartbeat("1h")
     assert "reports Ready=False itself" in reapctl.run("confirm-off", "metal-7", "--yes", status=1).stderr

@@ -2,7 +2,6 @@
 
 from support import ini, wait_until
 from support.fencing import NO_MASS_FAILURE, fencing, tainted
-from support.objects import NODE_LEASES
 
 
 def listed(reapctl, key, field):
@@ -34,8 +33,6 @@ def test_nodes_are_listed_while_they_are_off_or_removed(cluster, reapd, make_rea
     fenced = cluster.node("fenced", labels={"bmc": "yes"}).unreachable()
     cluster.node("removed").unreachable()
     cluster.node("returned").unreachable()
-    # Or the garbage collector could delete it just as the node that returns renews it.
-    cluster.api.delete(f"{NODE_LEASES}/returned")
     rules = fencing(NodeLabelSelector="bmc"), ini.nodes("plain", NodeLabelSelector="!bmc", MaxActions=0)
     reapd.start(NO_MASS_FAILURE, *rules, agent.section())
     wait_until(lambda: tainted(fenced) and cluster.node_names() == {"fenced"})

@@ -1,6 +1,7 @@
 """Small keep-alive clients for the API server and for the etcd behind it."""
 
 import base64
+import contextlib
 import http.client
 import json
 import select
@@ -13,6 +14,16 @@ class ApiError(Exception):
     def __init__(self, request, code, body):
         super().__init__(f"{request}: {code} {body[:600].decode(errors='replace')}")
         self.code = code
+
+
+@contextlib.contextmanager
+def unless_gone():
+    """For an object that a controller, or reapd, may delete at any moment."""
+    try:
+        yield
+    except ApiError as error:
+        if error.code != 404:
+            raise
 
 
 class Connection:
@@ -58,12 +69,9 @@ class Api(Connection):
 
     def find(self, path):
         """The object, or None if there is none."""
-        try:
+        with unless_gone():
             return self.get(path)
-        except ApiError as error:
-            if error.code != 404:
-                raise
-            return None
+        return None
 
     def list(self, path, **query):
         return self.get(path, **query)["items"]

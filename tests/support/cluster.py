@@ -8,8 +8,9 @@ import time
 import uuid
 
 from support import accounts, audit
+from support.api import unless_gone
 from support.control_plane import SYSTEM_NAMESPACES
-from support.objects import Node, Object, Pod
+from support.objects import NODE_LEASES, Node, Object, Pod
 from support.workloads import CronJob, Deployment, Job, StatefulSet
 
 RARELY = "0 0 29 2 *"
@@ -182,6 +183,9 @@ class Cluster:
         }
         metadata = {"name": name, "labels": labels, "annotations": annotations}
         body = {"metadata": metadata, "spec": spec or {}, "status": status}
+        # The garbage collector may be about to delete the Lease of an earlier node of this name.
+        with unless_gone():
+            self.api.delete(f"{NODE_LEASES}/{name}")
         return self.create("/api/v1/nodes", body, Node, "kubelet").ready(since=age)
 
     def nodes(self, count, prefix="metal", **options):

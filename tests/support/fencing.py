@@ -1,7 +1,5 @@
 """What the tests of fencing share."""
 
-import contextlib
-
 from support import ini, wait_until
 
 OUT_OF_SERVICE = "node.kubernetes.io/out-of-service=nodeshutdown:NoExecute"
@@ -21,6 +19,7 @@ def steps(reapctl, node):
 
 
 def wait_steps(reapctl, node, *expected):
-    with contextlib.suppress(AssertionError):
+    try:
         wait_until(lambda: steps(reapctl, node) == list(expected))
-    assert steps(reapctl, node) == list(expected)
+    except AssertionError:
+        assert steps(reapctl, node) == list(expected)

@@ -8,7 +8,7 @@ for a change under a running daemon, use `since=0` and a short threshold.
 import json
 
 from support import kubelet
-from support.api import ApiError
+from support.api import ApiError, unless_gone
 from support.log_server import HANG
 from support.timing import ago, seconds, wait_until
 
@@ -226,12 +226,13 @@ class Node(Object):
     def heartbeat(self, since=0, lasts=40):
         """Renews the node's Lease, which then lasts so many seconds. Nothing renews it in the background."""
         spec = {"holderIdentity": self.name, "leaseDurationSeconds": lasts, "renewTime": ago(since, micro=True)}
-        if self.api.find(f"{NODE_LEASES}/{self.name}"):
-            self.api.patch(f"{NODE_LEASES}/{self.name}", {"spec": spec}, "kubelet")
-        else:
-            owner = {"apiVersion": "v1", "kind": "Node", "name": self.name, "uid": self.uid}
-            lease = {"metadata": {"name": self.name, "ownerReferences": [owner]}, "spec": spec}
-            self.api.post(NODE_LEASES, lease, "kubelet")
+        owner = {"apiVersion": "v1", "kind": "Node", "name": self.name, "uid": self.uid}
+        # With its owner, or the garbage collector would take it for the Lease of an earlier node of this name.
+        lease = {"metadata": {"name": self.name, "ownerReferences": [owner]}, "spec": spec}
+        with unless_gone():
+            self.api.patch(f"{NODE_LEASES}/{self.name}", lease, "kubelet")
+            return self
+        self.api.post(NODE_LEASES, lease, "kubelet")
         return self
 
     def _report(self, ready, since, silence=0):
@@ -259,11 +260,12 @@ class Node(Object):
         """Ready=Unknown, 50 s after the last heartbeat. Its pods turn unready, but their containers freeze."""
         self._report("Unknown", since, silence=seconds(since) + 50)
         for pod in self.pods():
-            conditions = pod.get()["status"].get("conditions", [])
-            for condition in conditions:
-                if condition["type"] == "Ready" and condition["status"] == "True":
-                    condition.update(status="False", lastTransitionTime=ago(since))
-                    self.api.patch(f"{pod.path}/status", {"status": {"conditions": conditions}})
+            with unless_gone():
+                conditions = pod.get()["status"].get("conditions", [])
+                for condition in conditions:
+                    if condition["type"] == "Ready" and condition["status"] == "True":
+                        condition.update(status="False", lastTransitionTime=ago(since))
+                        self.api.patch(f"{pod.path}/status", {"status": {"conditions": conditions}})
         self.cluster.settle()
         return self
 

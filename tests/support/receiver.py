@@ -25,13 +25,13 @@ class Handler(BaseHTTPRequestHandler):
         request = Received(time.monotonic(), self.path, self.headers, json.loads(body) if body else None)
         self.server.requests.append(request)
         status, text, *headers = self.server.answer(request)
+        request.status = status
         with contextlib.suppress(ConnectionError):
             self.send_response(status)
             for name, value in [("Content-Length", len(text.encode())), *headers]:
                 self.send_header(name, value)
             self.end_headers()
             self.wfile.write(text.encode())
-        request.status = status
 
     do_POST = do_GET
 

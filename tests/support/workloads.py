@@ -5,11 +5,13 @@ import json
 import subprocess
 from collections import Counter
 
+from support.api import unless_gone
 from support.objects import Object, Pod
 from support.paths import KUBECTL
 from support.timing import wait_until
 
 ANNOTATION_PREFIX = "crashloop-operator.lauger.de/"
+REVISION = "deployment.kubernetes.io/revision"
 
 
 def _is_live(pod):
@@ -92,7 +94,8 @@ class Workload(Object):
         wait_until(lambda: sum(map(_is_live, self._own_pods())) <= self.replicas())
         for pod in self._own_pods():
             if "deletionTimestamp" in pod["metadata"]:
-                Pod(self.cluster, self._pods_path, pod).delete(grace=0)
+                with unless_gone():  # a pod without a node goes by itself
+                    Pod(self.cluster, self._pods_path, pod).delete(grace=0)
         self.settle()
         return self
 
@@ -100,6 +103,7 @@ class Workload(Object):
         return self.patch({"spec": {"replicas": replicas}}, manager)
 
     def set_image(self, image, manager="kubectl-set"):
+        self.settle()  # or the controller may never see the template before this one
         containers = self._template()["spec"]["containers"]
         containers[0]["image"] = image
         self.patch(self._template_patch({"spec": {"containers": containers}}), manager)
@@ -147,9 +151,27 @@ class Deployment(Workload):
             wait_until(none_to_spare, timeout=60, what=f"the surplus pods of {self} to be deleted")
         return super().pods(count, image)
 
+    def settle(self):
+        """After a rollback the controller notes the new revision in a write of its own."""
+        super().settle()
+
+        def revision(each):
+            return int(each["metadata"].get("annotations", {}).get(REVISION, 0))
+
+        def is_noted():
+            sets = self.api.list(self._sets_path, labelSelector=self._selector)
+            body = self.api.find(self.path)
+            return not body or all(revision(each) <= revision(body) for each in sets)
+
+        wait_until(is_noted, timeout=60, what=f"the controller to note the revision of {self}")
+
+    @property
+    def _sets_path(self):
+        return f"/apis/apps/v1/namespaces/{self.namespace}/replicasets"
+
     def replica_sets(self):
-        path = f"/apis/apps/v1/namespaces/{self.namespace}/replicasets"
-        return [Object(self.cluster, path, body) for body in self.api.list(path, labelSelector=self._selector)]
+        found = self.api.list(self._sets_path, labelSelector=self._selector)
+        return [Object(self.cluster, self._sets_path, body) for body in found]
 
 
 class StatefulSet(Workload):
