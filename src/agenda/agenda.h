@@ -29,7 +29,7 @@ typedef struct Case {
     bool told_unreadable; /* an Event has said that an annotation cannot be read */
     unsigned annotations; /* how often they were set right of late */
     Usec annotated_at;
-    Atom annotated; /* the version on which that was last done */
+    Atom annotated; /* the version that reapd last wrote them over */
     Atom outdated;  /* a resourceVersion that the server has refused: nothing is done while the view shows it */
 } Case;
 

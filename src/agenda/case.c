@@ -277,6 +277,11 @@ void case_note_ended(void *userdata, const Action *ended, Ending ending) {
         /* A deletion shows as a change before the object goes. */
         if (action != ACTION_FORCE_DELETE && action != ACTION_DELETE_NODE)
             pause = VIEW_LAG;
+        /* A release leaves the generation as it is, so only the version tells that the view has yet to show it. */
+        if (kind_is_workload(record->kind)) {
+            atom_set(&item->annotated, record->detail.intent.version);
+            item->annotated_at = cluster_now(agenda->cluster);
+        }
     } else if (ending == ENDING_FAILED)
         pause = MIN(SECOND << (2 * MIN(item->failures, 8)), LONGEST_RETRY);
     else

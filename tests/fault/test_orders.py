@@ -6,7 +6,7 @@ import pytest
 
 from support import ini
 from support.fencing import steps, tainted
-from support.proxy import Hold, drop, gets, lose_reply, preceded_by, refuse, writes
+from support.proxy import Hold, drop, fall_silent, gets, lose_reply, preceded_by, refuse, watches, writes
 from support.scene import SETTINGS, Scene
 from support.shims import preload
 
@@ -35,6 +35,18 @@ def test_each_order_lands_once_whether_its_write_or_the_answer_is_lost(cluster, 
     dead = cluster.find_node("dead").label({"rack": None})
     lands_once("restore", dead)
     assert (scene.db.get()["spec"]["replicas"], tainted(scene.silent), dead.labels()["rack"]) == (3, False, "4")
+
+
+def test_a_release_is_one_write_although_the_view_still_shows_the_hold(cluster, proxy, reapd, reapctl):
+    scene = Scene(cluster)
+    reapd.once(*SETTINGS)
+    proxy.on(watches("statefulsets"), fall_silent, times=None)
+    reapd.start()
+    proxy.exchanges.clear()
+
+    reapctl.run("release", scene.db)
+    reapctl.run("restore", scene.report)  # by its end, the daemon has judged the StatefulSet again
+    assert len(proxy.seen(writes("statefulsets"))) == 1
 
 
 def test_an_order_whose_write_was_lost_is_not_carried_over_to_a_changed_object(cluster, proxy, reapd, reapctl):

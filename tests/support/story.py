@@ -228,7 +228,8 @@ class Story:
     def _check_writes(self):
         for write in self.cluster.writes():
             withdrawn = write.body is None and write.code >= 400  # after its head had left, with libcurl before 7.80
-            assert withdrawn or steady(write.body) == self._bodies.get(str(write)), f"a wrong write: {write}"
+            body, usual = steady(write.body), self._bodies.get(str(write))
+            assert withdrawn or body == usual, f"a wrong write: {write}\n{body}\nin place of\n{usual}"
         assert not self._effects() - Counter(self.step.effects.values()), "a write landed twice"
 
     def disturb(self, *shims, timeout=120, **variables):
