@@ -55,16 +55,19 @@ def _unmatched(left, right, words):
     return [f"{words}: {each}" for each in (Counter(left) - Counter(right)).elements()]
 
 
-def _repeated_fences(history):
-    """Their IDs. After a taint has failed, the fence is due again, and finds the machine off."""
-    untainted, repeated = set(), set()
+def _repeated_switches(history):
+    """Their IDs. If the write after a switch of power fails, the switch is due again, and finds nothing to do."""
+    unfinished, repeated = set(), set()
     for record in sorted(history, key=lambda record: record["id"]):
         step, node = (record["action"], record["result"]), record["name"]
-        if step == ("taint", "failed"):
-            untainted.add(node)
-        elif step == ("fence", "done") and node in untainted and "it was off already" in record["message"]:
-            untainted.remove(node)
+        power = {("fence", "done"): "off", ("power-on", "done"): "on"}.get(step)
+        if (power, node) in unfinished and f"it was {power} already" in record["message"]:
+            unfinished.remove((power, node))
             repeated.add(record["id"])
+        if step == ("taint", "failed"):
+            unfinished.add(("off", node))
+        elif power == "on" and "has yet to note that in the cluster" in record["message"]:
+            unfinished.add(("on", node))
     return repeated
 
 
@@ -96,7 +99,7 @@ def unsettled(history):
 
 
 def _done(history):
-    repeated, later = _repeated_fences(history), _unknown_switches(history)
+    repeated, later = _repeated_switches(history), _unknown_switches(history)
 
     def worked(record):
         """An unknown switch has, if the story went on without another try."""
@@ -191,7 +194,7 @@ def power_matches_history(history, agent_calls, rebooted):
     needed = [_switch_of(record) for record in done if "it was on already" not in record["message"]]
     return (
         f"{len(switched)} switches and commands, {len(recorded)} records, "
-        f"{len(_repeated_fences(history))} fences repeated",
+        f"{len(_repeated_switches(history))} switches repeated",
         _unmatched(switched, recorded, "a switch without a record")
         + _unmatched(needed, switched, "a record without a switch"),
     )
