@@ -206,9 +206,15 @@ class Story:
 
     def _lasting_records(self):
         """What is done or still open, with all that an undo needs."""
-        columns = ("action", "name", "result", "uid", "held", "previous_replicas")
+
+        def summary(record):
+            # A power-on is for the machine, and goes ahead even if its Node cannot be read.
+            uid = None if record["action"] == "power-on" else record["uid"]
+            columns = ("action", "name", "result", "held", "previous_replicas")
+            return steady([*(record[column] for column in columns), uid, json.loads(record["detail"]).get("node")])
+
         return sorted(
-            steady([*(record[column] for column in columns), json.loads(record["detail"]).get("node")])
+            summary(record)
             for record in self._stored()
             if record["result"] in ("done", "unknown")
             and record["action"] not in OBSERVATIONS
