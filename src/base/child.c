@@ -156,7 +156,7 @@ static char **build_environment(const ChildRequest *request) {
         CLEANUP_FREE char *name = xstrndup(*item, strcspn(*item, "="));
         /* Python takes every NAME_proxy, in any case. */
         bool is_proxy = fnmatch("*_proxy", name, FNM_CASEFOLD) == 0;
-        if (fnmatch(SERVICE_VARIABLES, name, FNM_EXTMATCH) != 0 && !named_in(*item, added) &&
+        if (!pattern_matches(SERVICE_VARIABLES, name) && !named_in(*item, added) &&
             !(request->without_proxy && is_proxy))
             strv_add(&list, *item);
     }

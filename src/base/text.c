@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <strings.h>
 
@@ -83,6 +84,14 @@ bool word_in(const char *word, const char *words) {
         if ((at == words || at[-1] == ' ') && (at[length] == ' ' || !at[length]) && !strchr(word, ' '))
             return true;
     return false;
+}
+
+bool pattern_matches(const char *pattern, const char *text) {
+    errno = 0;
+    int r = fnmatch(pattern, text, FNM_EXTMATCH);
+    /* Without memory for the inside of a group, glibc reports no error but no match. */
+    end_if_out_of_memory(r != 0 && errno == ENOMEM);
+    return r == 0;
 }
 
 char *text_trim(char *text) {

@@ -64,7 +64,8 @@ int parse_integer(const char *text, int64_t *ret);
 
 /* Whether WORD is one of the blank-separated WORDS. */
 bool word_in(const char *word, const char *words);
-bool means_no(const char *value); /* false, no, off or 0, in any case */
+bool pattern_matches(const char *pattern, const char *text); /* an extended one of fnmatch(3) */
+bool means_no(const char *value);                            /* false, no, off or 0, in any case */
 
 /* Cuts white space off the end in place, and returns the first character that is none. */
 char *text_trim(char *text);

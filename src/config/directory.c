@@ -1,7 +1,6 @@
 /* directory.c: which files in the drop-in and cluster directories count. */
 #include <dirent.h>
 #include <errno.h>
-#include <fnmatch.h>
 #include <sys/stat.h>
 
 #include "base/text.h"
@@ -24,15 +23,9 @@ static const char *const ignored[] = {
     "@(*.crt|*.key|*.pem|*.token|*.md|*.example|README*)",
 };
 
-static bool matches(const char *pattern, const char *name) {
-    int r = fnmatch(pattern, name, FNM_EXTMATCH);
-    end_if_out_of_memory(r < 0);
-    return r == 0;
-}
-
 static bool is_ignored(const char *name) {
     ARRAY_FOREACH(pattern, ignored, ELEMENTSOF(ignored))
-        if (matches(*pattern, name))
+        if (pattern_matches(*pattern, name))
             return true;
     return false;
 }
@@ -48,7 +41,7 @@ int list_files(const char *path, const char *pattern, char ***ret, char **error)
     for (const struct dirent *entry; directory && (errno = 0, entry = readdir(directory));) {
         CLEANUP_FREE char *file = xasprintf("%s%s%s", path, endswith(path, "/") ? "" : "/", entry->d_name);
         struct stat status;
-        if (matches(pattern, entry->d_name) && !is_ignored(entry->d_name) &&
+        if (pattern_matches(pattern, entry->d_name) && !is_ignored(entry->d_name) &&
             (stat(file, &status) < 0 || S_ISREG(status.st_mode)))
             strv_add(&files, file);
     }
@@ -80,7 +73,7 @@ int draft_add_clusters(Draft *draft, const char *directory, char **error) {
             draft_warn(draft, shown, "it is passed over, since a cluster's name has no blanks; to use it, rename it");
             continue;
         }
-        if (matches("*" KUBECONFIG_ENDING, name))
+        if (pattern_matches("*" KUBECONFIG_ENDING, name))
             *strrchr(name, '.') = '\0';
         const char *other = json_get_string(file_of, name);
         if (form_cluster_name(name, &cause) < 0)

@@ -73,3 +73,10 @@ char *fence_address(const FenceConfig *device, const char *node) {
     }
     return buffer_take(&address);
 }
+
+bool device_matches(const FenceConfig *device, const char *agent, const char *option) {
+    bool matches = pattern_matches(agent, device->agent);
+    STRV_FOREACH(each, device->options)
+        matches |= pattern_matches(option, *each);
+    return matches;
+}

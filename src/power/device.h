@@ -15,3 +15,5 @@ const FenceConfig *fence_shared_device(const Config *config, const char *cluster
 char *fence_address(const FenceConfig *device, const char *node);
 
 char *fence_expand(const char *option, const char *node); /* puts NODE in the place of each %n */
+/* Whether its agent matches AGENT, or one of its options, as KEY=VALUE, matches OPTION. */
+bool device_matches(const FenceConfig *device, const char *agent, const char *option);

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "power/patterns.h"
+#include "power/device.h"
 
 #define IPMI_AGENTS "?(*/)fence_@(ipmilan|ipmilanplus|ilo3|ilo4|ilo5|imm|idrac)"
 #define PATH_OPTION "ipmitool[-_]path"

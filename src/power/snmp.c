@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "power/patterns.h"
+#include "power/device.h"
 
 #define SNMP_AGENTS "?(*/)fence_@(*_snmp|cisco_mds|emerson|ibmblade|ifmib|intelmodular|ipdu|lindypdu)"
 #define PATH_OPTION "snmp@(get|set|walk)[-_]path"

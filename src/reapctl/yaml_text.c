@@ -1,15 +1,15 @@
 #include "reapctl/yaml_text.h"
 
-#include <fnmatch.h>
 #include <yaml.h>
 
 #include "base/text.h"
 
 /* Text that a reader could take for a number, a boolean or null. libyaml knows no types. */
-#define NEEDS_QUOTES "@(|[![:alpha:]]*|y|n|yes|no|on|off|true|false|null)"
+#define NEEDS_QUOTES                                                                                                   \
+    "@(|[![:alpha:]]*|[YyNn]|[Yy]es|YES|[Nn]o|NO|[Oo]n|ON|[Oo]ff|OFF|[Tt]rue|TRUE|[Ff]alse|FALSE|[Nn]ull|NULL)"
 
 static int add_scalar(yaml_document_t *document, const char *text, bool is_string) {
-    bool quoted = is_string && fnmatch(NEEDS_QUOTES, text, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+    bool quoted = is_string && pattern_matches(NEEDS_QUOTES, text);
     return yaml_document_add_scalar(document, NULL, (yaml_char_t *)text, -1,
                                     quoted ? YAML_DOUBLE_QUOTED_SCALAR_STYLE : YAML_ANY_SCALAR_STYLE);
 }
