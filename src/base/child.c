@@ -115,9 +115,12 @@ static void finish(Child *child, int status) {
         status = -1;
     }
     CLEANUP_FREE char *error = MOVE(child->error);
-    ChildResult result = {
-        .status = status, .error = error, .not_found = child->not_found, .output = output, .diagnostics = diagnostics
-    };
+    ChildResult result = { .status = status,
+                           .error = error,
+                           .started = child->pid > 0,
+                           .not_found = child->not_found,
+                           .output = output,
+                           .diagnostics = diagnostics };
     ChildRequest request = child->request;
     child_cancel(child);
     request.done(request.userdata, &result);

@@ -7,7 +7,7 @@
 typedef struct ChildResult {
     int status;        /* the exit status, or -1 */
     const char *error; /* why there is none: not found, timed out, killed by a signal */
-    bool not_found;
+    bool started, not_found;
     const char *output, *diagnostics; /* standard output and standard error, each bounded */
 } ChildResult;
 

@@ -44,7 +44,7 @@ static void on_command_done(void *userdata, const ChildResult *result) {
     CLEANUP_FREE char *end =
         result->error ? xasprintf("did not finish (%s)", result->error) : xasprintf("exited with %d", result->status);
     CLEANUP_FREE char *why = xasprintf("RebootCommand %s%s%s", end, *said ? ": " : "", said);
-    action->uncertain = result->status == CONNECTION_LOST || (result->error && !result->not_found);
+    action->uncertain = result->status == CONNECTION_LOST || (result->error && result->started);
     text_set(&action->record->detail.advice, power_device(action) ? "Unless it reboots, reapd cycles its power"
                                                                   : "Unless it reboots, reapd quarantines it");
     action_fail(action, why);

@@ -226,6 +226,16 @@ def test_guards(cluster, reapd, reapctl, agent):
     assert len(wait_until(lambda: reapctl.history(action="cordon", result="done"))) == 1
 
 
+def test_a_reboot_command_that_cannot_be_started_has_failed_for_sure(cluster, reapd, reapctl, agent, tmp_path):
+    command = tmp_path / "no-program"
+    command.write_bytes(b"\0")
+    command.chmod(0o755)
+    node = sick(cluster, "metal-1")
+    reapd.start(*anywhere(agent, RebootCommand=f"{command} %n"))
+    [record] = wait_until(lambda: reapctl.history(node, action="reboot", result="failed"))
+    assert "Exec format error" in record["message"]
+
+
 def test_approval_and_a_window_hold_only_the_beginning(cluster, reapd, reapctl, agent):
     nodes = sick(cluster, "metal-sick"), machine(cluster, "metal-silent").unreachable()
     pod = app(cluster, "web", nodes[0])

@@ -85,7 +85,8 @@ class RepairStory(Story):
             for pod in node.pods():
                 if "deletionTimestamp" in pod.get()["metadata"]:
                     pod.delete(grace=0)
-            started = repair.get("step") == "booting" or self._reboot_command.arguments(node)
+            killed_at_its_start = f"may have started to reboot node {node.name}: RebootCommand" in self.transcript[0]
+            started = repair.get("step") == "booting" or self._reboot_command.arguments(node) or killed_at_its_start
             restored = node is self._hung and self.step.order and not repair and not self._agent.is_off(node)
             if restored or (started and repair.get("boot_id") == node.get()["status"]["nodeInfo"]["bootID"]):
                 boot(node)
@@ -136,6 +137,8 @@ class RepairStory(Story):
         return all(in_service) and repair_of(self._worn).get("step") == "quarantined"
 
     def recover(self):
+        if self.step.order and "cannot read its power" in self.transcript[0]:
+            self._run(self._command(), status=0)  # as an operator would
         for _ in range(MOST_PASSES):
             self._run([REAPD, "--once"], status=0)
             self._check_nodes()
