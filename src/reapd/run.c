@@ -1,8 +1,10 @@
 #include "reapd/run.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <systemd/sd-daemon.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "control/server.h"
@@ -12,6 +14,8 @@
 #define SUMMARY_PERIOD (2 * SECOND)
 /* A write that is still in flight after this stays unknown, and the next start settles it. */
 #define STOP_TIMEOUT (5 * SECOND)
+#define LOCK_PATIENCE (10 * SECOND)
+#define LOCK_POLL (100 * MSEC)
 
 typedef struct Process {
     Fleet *fleet;
@@ -120,6 +124,19 @@ static int run_once(Process *process) {
     return good ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
+/* While no daemon runs, reapctl takes the lock to carry out an order. That must not fail a start of the service. */
+static int open_store(const char *directory, Usec patience, Store **ret, char **error) {
+    for (Usec waited = 0;; waited += LOCK_POLL) {
+        int r = store_open(directory, STORE_WRITE, ret, error);
+        if (r != -EBUSY || waited >= patience)
+            return r;
+        if (waited == 0)
+            log_info("%s. Waiting for up to %s", *error, format_duration(patience).text);
+        free(MOVE(*error));
+        usleep(LOCK_POLL);
+    }
+}
+
 int run(Config *config, FleetOptions options) {
     CLEANUP_FREE char *error = NULL;
     Store *store = NULL;
@@ -127,7 +144,7 @@ int run(Config *config, FleetOptions options) {
 
     allow_many_descriptors();
     catch_signals(&process);
-    int r = store_open(config->daemon.state_directory, STORE_WRITE, &store, &error);
+    int r = open_store(config->daemon.state_directory, options.mode == &mode_once ? 0 : LOCK_PATIENCE, &store, &error);
     if (r >= 0)
         r = fleet_new(MOVE(config), store, options, &process.fleet, &error);
     if (r >= 0)

@@ -1,8 +1,11 @@
 """reapd as a service: starting, stopping, reloading, its exit status, its log and reapctl status."""
 
+import fcntl
+import os
 import shutil
 import signal
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -43,9 +46,24 @@ def test_the_daemon_starts_again_after_an_interrupt_or_a_kill(reapd, reapctl):
     reapd.start()
 
 
+def test_a_start_waits_for_an_order_that_has_the_state_directory(reapd):
+    reapd.once()
+    lock = os.open(reapd.state, os.O_RDONLY)
+    fcntl.flock(lock, fcntl.LOCK_EX)
+    with ThreadPoolExecutor() as pool:
+        start = pool.submit(reapd.start)
+        try:
+            wait_until(lambda: start.done() or "Waiting for up to" in reapd.log())
+            assert not start.done()
+        finally:
+            os.close(lock)
+        start.result()
+
+
 def test_a_second_daemon_on_the_same_state_is_refused(reapd):
     reapd.start()
     assert str(reapd.state) in reapd.once(status=1).stderr
+    assert str(reapd.state) in reapd.run(status=1).stderr.splitlines()[-1]
     reapd.wait_fresh()
 
 
