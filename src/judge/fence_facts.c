@@ -70,8 +70,7 @@ bool untaint_finishes_order(const Cluster *cluster, const Facts *facts) {
 void gather_for_fence(const Cluster *cluster, const View *source, Facts *facts) {
     const char *name = facts->object->name;
     const Node *node = facts->node;
-    bool troubled = node_is_unhealthy(node) || cluster_sickness(cluster, node, &facts->node_memory).condition;
-    if (!node->repair.step && !(troubled && cluster_fences(cluster)))
+    if (!node->repair.step && !(node_is_troubled(cluster, node) && cluster_fences(cluster)))
         return;
 
     const FenceConfig *device = fence_device(cluster->settings, cluster->name, name);
