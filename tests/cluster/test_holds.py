@@ -16,11 +16,6 @@ def kubectl(cluster, *arguments, manifest=None):
     subprocess.run(command, input=json.dumps(manifest), text=True, check=True, capture_output=True)
 
 
-def undo(cluster, workload):
-    kubectl(cluster, "rollout", "undo", workload.ref)
-    workload.settle()
-
-
 def manifest(workload):
     """As a team keeps it: without reapd's annotations."""
     body = workload.get()
@@ -48,7 +43,7 @@ def web(cluster, reapd):
 
 def test_a_hold_keeps_its_annotations_through_undo_apply_and_replace(cluster, reapd, reapctl, web):
     marks, holds = web.marks(), held(reapctl)
-    undo(cluster, web)
+    web.kubectl("rollout", "undo", web.ref).settle()
     assert web.marks() == {}
     reapd.once()
     assert web.marks() == marks
@@ -71,7 +66,7 @@ def test_an_undo_that_brings_back_the_annotations_of_an_earlier_hold_is_put_righ
     reapd.once(ini.crash_loop(MinFailing=0, **STAYS))
     marks = web.finish_terminating().marks()
 
-    undo(cluster, web)
+    web.kubectl("rollout", "undo", web.ref).settle()
     assert (marks["previous-replicas"], web.marks()["previous-replicas"]) == ("2", "3")
     reapd.once()
 
@@ -81,7 +76,7 @@ def test_an_undo_that_brings_back_the_annotations_of_an_earlier_hold_is_put_righ
 def test_a_host_without_the_record_keeps_the_hold_too(cluster, make_reapd, web):
     marks, other = web.marks(), make_reapd(cluster.kubeconfig)
     other.once(ini.crash_loop(**STAYS))
-    undo(cluster, web)
+    web.kubectl("rollout", "undo", web.ref).settle()
     other.once()
     assert web.marks() == marks
 
@@ -92,7 +87,7 @@ def test_a_host_without_the_record_keeps_the_hold_too(cluster, make_reapd, web):
 
 
 def test_annotations_wait_for_a_live_rule_and_for_the_end_of_a_pause(cluster, reapd, reapctl, web):
-    undo(cluster, web)
+    web.kubectl("rollout", "undo", web.ref).settle()
     reapd.once(ini.crash_loop(DryRun="yes"), ini.stuck_pods())
     reapd.once(ini.crash_loop(**STAYS), ini.cluster(DryRun="yes"))
     reapctl.run("pause", web)

@@ -54,8 +54,7 @@ def pass_retry(workload, replicas=3):
 @pytest.fixture
 def web(cluster, reapd):
     """Scaled down from 3 replicas, in its second revision."""
-    workload = cluster.deployment("shop/web", replicas=0)
-    workload.set_image("registry.example/web:bad")
+    workload = cluster.deployment("shop/web", replicas=0).set_image("registry.example/web:bad")
     return stopped(reapd, workload.scale(3).crash_loop(exit_code=7, message="password=hunter2"))
 
 
