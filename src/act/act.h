@@ -124,6 +124,7 @@ struct Action {
     bool uncertain;    /* a write left, and what became of it is not known */
     char *error;       /* the last answer to a write */
     bool continued;    /* by another action, which has its lock and its order */
+    bool continues;    /* another action, so its record is never taken back */
 
     bool has_turn;
     bool blocked, blocks_order;      /* it waits for actions_wake; an order waits for its lock */

@@ -147,7 +147,7 @@ void action_settle_later(Action *action, const char *why) {
 }
 
 void action_give_up(Action *action, Ending ending, const char *why) {
-    bool owed = action->step->completes;
+    bool owed = action->continues || action->step->completes;
     if (action->uncertain || (owed && action->actions->stopping))
         action_settle_later(action, why);
     else if (action->sends > (ending == ENDING_CALLED_OFF ? action->too_late : 0) || owed)

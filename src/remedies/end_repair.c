@@ -110,13 +110,6 @@ static char *plan_undo(Action *action, UNUSED const View *fresh, const Object *o
     return NULL;
 }
 
-static void go_on_to_power_on(Action *action) {
-    Action *next = action_continue(action, &step_power_on);
-    next->record->message = xstrdup("undoes its fence");
-    note_intent(next, NULL);
-    action_save_then_read(next);
-}
-
 const Step step_undo_repair = { "undo-repair", BIT(ACTION_RESTORE), KIND_NODE, .plan = plan_undo, .landed = has_ended };
 const Step step_undo_repair_while_off = {
     "undo-repair-while-off", BIT(ACTION_RESTORE), KIND_NODE,

@@ -7,10 +7,20 @@ typedef enum Latest {
     LATEST_OTHER,
 } Latest;
 
-static int sort_record(UNUSED void *userdata, const Record *record) {
-    /* It may tell of another host's fence. */
-    if (record->action == ACTION_POWER_ON)
+/* A node that had registered again is running. */
+static bool needs_power_on(const Record *restore) {
+    return was_fenced(restore) && !restore->detail.intent.version;
+}
+
+static int sort_record(void *userdata, const Record *record) {
+    bool *powered_on_since = userdata;
+    if (record->action == ACTION_POWER_ON) {
+        *powered_on_since |= record->result == RESULT_DONE;
+        /* It may tell of another host's fence. */
         return streq(record->reason, REASON_REPAIR_LOST) ? LATEST_FENCE : 0;
+    }
+    if (record->action == ACTION_RESTORE)
+        return record->result == RESULT_DONE && needs_power_on(record) && !*powered_on_since ? LATEST_FENCE : 0;
     if (record_may_have_cut_power(record))
         return LATEST_FENCE;
     return record->result == RESULT_DONE ? LATEST_OTHER : 0;
@@ -24,9 +34,9 @@ static int find_latest(const Action *action, int64_t id) {
         .kind = KIND_NODE,
         .name = action->record->name,
         .actions = actions_that(CUTS_POWER) | BIT(ACTION_CONFIRM_OFF) | BIT(ACTION_UNTAINT) | BIT(ACTION_UNCORDON) |
-                   BIT(ACTION_DELETE_NODE) | BIT(ACTION_POWER_ON),
+                   BIT(ACTION_DELETE_NODE) | BIT(ACTION_POWER_ON) | BIT(ACTION_RESTORE),
     };
-    return store_each_record(cluster_of(action)->store, &filter, sort_record, NULL);
+    return store_each_record(cluster_of(action)->store, &filter, sort_record, &(bool){ false });
 }
 
 static bool intercept(Action *action, UNUSED const View *fresh, UNUSED const Object *object) {
@@ -76,10 +86,20 @@ bool was_fenced(const Record *record) {
     return streq(json_get_string(json_get_object(record->detail.node, "annotations"), OFF_KEY), FENCED);
 }
 
+/* It is recorded with the end of the restore, so that the next process finds it. */
+void go_on_to_power_on(Action *restore) {
+    Action *next = action_continue(restore, &step_power_on);
+    Record *record = next->record;
+    record->message = xstrdup("undoes its fence");
+    record->detail.advice =
+        xasprintf("To power it on: reapctl restore node/%s --cluster %s", record->name, record->cluster);
+    note_intent(next, NULL);
+    action_save_then_read(next);
+}
+
 void power_on_if_fenced(Action *restore) {
-    /* A node that had registered again is running. */
-    if (was_fenced(restore->record) && !restore->record->detail.intent.version && power_device(restore))
-        action_read_in_turn(action_continue(restore, &step_power_on));
+    if (needs_power_on(restore->record) && power_device(restore))
+        go_on_to_power_on(restore);
 }
 
 static char *plan(Action *action, UNUSED const View *fresh, const Object *object) {
@@ -88,8 +108,9 @@ static char *plan(Action *action, UNUSED const View *fresh, const Object *object
         return power_lacks_device(action);
 
     text_set(&record->message, remedy_of(action)->without_server ? "its cluster cannot be read" : "undoes its fence");
-    if (object && labels_get(as_node(object)->annotations, OFF_KEY))
-        text_set(&record->detail.advice, "Wait for the node to be Ready. reapd then removes the out-of-service taint");
+    bool tainted = object && labels_get(as_node(object)->annotations, OFF_KEY);
+    text_set(&record->detail.advice,
+             tainted ? "Wait for the node to be Ready. reapd then removes the out-of-service taint" : NULL);
     note_intent(action, object);
     return NULL;
 }

@@ -23,7 +23,7 @@ Action *action_continue(Action *action, const Step *step) {
     next->ordered = action->ordered;
     next->order = (Order){ .done = MOVE(action->order.done), .userdata = action->order.userdata };
     action_lock(next);
-    action->continued = true;
+    action->continued = next->continues = true;
     return next;
 }
 

@@ -101,6 +101,7 @@ void write_untaint(Action *action, const Node *node);
 bool restore_is_power_on(Action *action, const View *fresh, const Object *object);
 bool power_on_without_server(Action *action); /* after a read has failed: true if it goes on as a power-on */
 bool was_fenced(const Record *record);        /* by the node that it saved */
+void go_on_to_power_on(Action *restore);
 void power_on_if_fenced(Action *restore);
 
 /* repair.c */
