@@ -199,7 +199,7 @@ int fleet_reload(Fleet *fleet, const char *actor, char **error) {
     int r = replace_config(fleet, actor, &fleet->reload_error);
     if (r < 0)
         report_alert(fleet->reporter, ALERT_RELOAD_REFUSED, NULL,
-                     "%s. Reload refused; reapd keeps running with its previous settings", fleet->reload_error);
+                     "the reload was refused, and reapd keeps its previous settings: %s", fleet->reload_error);
     else
         log_info("reloaded %s", fleet->config->path);
 
