@@ -23,7 +23,7 @@
 static void schedule(Channel *channel) {
     Usec at = channel->not_before;
     Usec quiet = channel->gathered >= BURST ? QUIET_TIME_IN_BURST : QUIET_TIME;
-    if (channel->first_woken)
+    if (channel->first_woken && !channel->left_over)
         at = MAX(at, MIN(channel->last_woken + quiet, channel->first_woken + LONGEST_GATHERING));
     Usec now = clock_boot();
     if (!channel->post)
@@ -79,6 +79,7 @@ static void deliver(void *userdata) {
     Channel *channel = userdata;
     channel->first_woken = 0;
     channel->gathered = 0;
+    channel->left_over = false;
     bool saved = json_length(channel->unsaved) == 0;
     CLEANUP_JSON json_object *notices = saved ? json_new_array() : json_object_get(channel->unsaved);
     if (saved && store_read_notices(channel->store, channel->name, channel->settled, BATCH_LIMIT, notices) < 0) {
@@ -89,6 +90,7 @@ static void deliver(void *userdata) {
         return;
 
     CLEANUP_JSON json_object *body = notices_to_body(channel->notify->type, notices, &channel->n_posted);
+    channel->left_over = channel->n_posted < json_length(notices) || channel->n_posted == BATCH_LIMIT;
     channel->posted_to = json_get_integer(json_object_array_get_idx(notices, channel->n_posted - 1), "id", 0);
     channel->post = post_start(channel->notify, body, posted, channel);
 }

@@ -18,6 +18,7 @@ typedef struct Channel {
     Timer timer;
     Usec first_woken, last_woken, not_before; /* on the boot clock; first_woken is 0 unless gathering */
     unsigned gathered, failures;
+    bool left_over; /* not all fitted into the last message, and the rest has been gathered long enough */
 
     Post *post;
     size_t n_posted;

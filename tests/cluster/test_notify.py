@@ -111,6 +111,24 @@ def test_200_force_deletes_make_one_digest(cluster, reapd, receiver):
     assert len(digest) < 4000
 
 
+def test_what_did_not_fit_into_a_message_does_not_wait_for_the_news_to_stop(make_reapd, receiver):
+    def raise_alert(word):
+        reapd.reload(slack(receiver), ini.section("CrashLoop", **{word: 1}))
+
+    def told_in_spite_of_news():
+        raise_alert("Later")
+        return "Last" in "".join(messages(receiver))
+
+    reapd = make_reapd()
+    reapd.start(slack(receiver))
+    for word in ["Long" * 100] * 50 + ["Last"]:
+        raise_alert(word)
+    # The first may have left before the last alert.
+    before = len(receiver.requests)
+    wait_until(lambda: len(receiver.requests) > before + 1 or "Last" in "".join(messages(receiver)))
+    wait_until(told_in_spite_of_news)
+
+
 def test_delivery_waits_out_a_429_and_survives_a_crash(cluster, reapd, receiver, tmp_path):
     url_file = tmp_path / "url"
     url_file.write_bytes(b"\xef\xbb\xbf" + (receiver.url + SECRET).encode() + b"\r\n")

@@ -15,7 +15,6 @@ from support import ini, wait_until
 from support.cluster import Cluster
 from support.control_plane import ControlPlane
 from support.programs import Reapd
-from support.prometheus import Scrape
 from support.receiver import Receiver
 
 # In seconds.
@@ -61,13 +60,12 @@ class Soak:
 
     def look(self):
         """As an operator and a monitor would. A change makes reapd judge a bystander again."""
-        self.samples.append(checks.Sample.of(self.reapd.process.pid))
+        self.samples.append(checks.Sample.of(self.reapd))
         bystander = self.dice.choice(self.bystanders)
         if bystander.exists():
             bystander.label({"example.com/looked": str(len(self.samples))})
         self.reapd.ctl.run("explain", bystander, status=None)
         self.reapd.ctl.run("status", status=None)
-        Scrape(self.reapd)
 
     def turn(self):
         time.sleep(TURN)
@@ -128,6 +126,7 @@ class Soak:
             "bystanders": checks.bystanders_are_untouched(self.bystanders, writes, calls, rebooted),
             "memory": checks.memory_stays_flat(self.samples, minutes),
             "descriptors": checks.descriptors_stay_flat(self.samples),
+            "notices": checks.notices_keep_up(self.samples),
         }
 
 

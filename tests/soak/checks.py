@@ -10,11 +10,13 @@ from statistics import median
 
 from soak.stage import COMMANDED, REPAIRED
 from support import parse_time
+from support.prometheus import Scrape
 
 MEMORY_ALLOWANCE_KIB = 256
 # In a shorter soak the database is still growing into SQLite's page cache.
 MEMORY_MINUTES = 20
 DESCRIPTOR_ALLOWANCE = 2
+NOTICE_ALLOWANCE = 20
 # The server logs a request after it has carried it out, so one that is killed can leave a write out.
 UNLOGGED_SECONDS = 2
 
@@ -44,11 +46,13 @@ NOT_ACTIONS = {"failing", "recovered", "changed", "released", "configure"}
 class Sample:
     memory: int  # KiB; mapped files come and go with the page cache, so they are left out
     descriptors: int
+    notices: int  # that wait for delivery
 
     @classmethod
-    def of(cls, pid):
+    def of(cls, reapd):
+        pid, notices = reapd.process.pid, Scrape(reapd).value("reapd_notices_queued", notify="default")
         sizes = re.findall(r"(?:RssAnon|VmSwap):\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
-        return cls(sum(map(int, sizes)), len(os.listdir(f"/proc/{pid}/fd")))
+        return cls(sum(map(int, sizes)), len(os.listdir(f"/proc/{pid}/fd")), int(notices))
 
 
 def _unmatched(left, right, words):
@@ -248,3 +252,8 @@ def memory_stays_flat(samples, minutes):
 def descriptors_stay_flat(samples):
     """The fewest that were open, since connections come and go."""
     return _stays_flat([sample.descriptors for sample in samples], min, DESCRIPTOR_ALLOWANCE, "descriptors")
+
+
+def notices_keep_up(samples):
+    """The fewest that waited, since they are gathered into messages."""
+    return _stays_flat([sample.notices for sample in samples], min, NOTICE_ALLOWANCE, "notices")
