@@ -23,8 +23,12 @@ struct ConfigMap {
     json_object *agreed;
 };
 
+static const char *entry_text(const ConfigMap *map, const char *key) {
+    return json_get_string(json_get_object(map->object.json, "data"), key);
+}
+
 static int read_entry(const ConfigMap *map, const char *key, json_type type, json_object **ret, char **error) {
-    const char *text = json_get_string(json_get_object(map->object.json, "data"), key);
+    const char *text = entry_text(map, key);
     CLEANUP_JSON json_object *json = NULL;
     if (isempty(text))
         json = type == json_type_array ? json_new_array() : json_new_object();
@@ -83,14 +87,14 @@ static json_object *reconcile_pauses(ConfigMap *map, json_object *theirs) {
     return merged;
 }
 
-static json_object *reconcile_quotas(ConfigMap *map, json_object *theirs) {
+static char *reconcile_quotas(ConfigMap *map, json_object *theirs) {
     bool holds = clock_boot() < map->holds_until;
     /* Counts are merged only at a takeover, since a merge would undo refunds. */
     quotas_merge(map->cluster->quotas, theirs, !holds || !map->takes_over);
     if (!holds)
         return NULL;
-    CLEANUP_JSON json_object *ours = quotas_to_json(map->cluster->quotas);
-    return json_object_equal(ours, theirs) ? NULL : MOVE(ours);
+    CLEANUP_FREE char *ours = quotas_to_text(map->cluster->quotas);
+    return streq(ours, or_else(entry_text(map, "quotas"), "{}")) ? NULL : MOVE(ours);
 }
 
 static void on_read(SharedObject *object, int result) {
@@ -105,7 +109,7 @@ static void on_read(SharedObject *object, int result) {
     }
 
     CLEANUP_JSON json_object *pauses = reconcile_pauses(map, their_pauses);
-    CLEANUP_JSON json_object *quotas = reconcile_quotas(map, their_quotas);
+    CLEANUP_FREE char *quotas = reconcile_quotas(map, their_quotas);
     if (!pauses && !quotas) {
         map->done(map->userdata, NULL);
         return;
@@ -115,7 +119,7 @@ static void on_read(SharedObject *object, int result) {
     if (pauses)
         json_set_string(draft_member(draft, "data"), "pauses", json_text(pauses));
     if (quotas)
-        json_set_string(draft_member(draft, "data"), "quotas", json_text(quotas));
+        json_set_string(draft_member(draft, "data"), "quotas", quotas);
     shared_object_write(object, draft, on_written);
 }
 

@@ -29,5 +29,5 @@ json_object *quotas_value(const Quotas *quotas, const char *key); /* lent, and n
 bool quotas_value_is_gone(const Quotas *quotas, const char *key); /* for so long that its key can be deleted */
 
 /* For sharing with a standby. A merge keeps the later window, and the higher count of the same one. */
-json_object *quotas_to_json(const Quotas *quotas);
+char *quotas_to_text(const Quotas *quotas); /* JSON, and the same text for the same entries */
 void quotas_merge(Quotas *quotas, json_object *json, bool only_values);

@@ -172,6 +172,41 @@ static int close_store(void **state) {
     return 0;
 }
 
+static json_object *as_shared(const Quotas *quotas) {
+    CLEANUP_FREE char *text = quotas_to_text(quotas);
+    json_object *json = NULL;
+    assert_int_equal(json_parse(text, strlen(text), &json, NULL), 0);
+    return json;
+}
+
+static void a_new_process_shares_the_same_text_and_so_writes_nothing(void **state) {
+    Quotas *quotas = NULL;
+    assert_int_equal(quotas_new(*state, "prod", &quotas), 0);
+    CLEANUP_FREE char *none = quotas_to_text(quotas);
+    assert_string_equal(none, "{}");
+    for (int i = 200; i > 0; i--) {
+        CLEANUP_FREE char *key = xasprintf("a \"rule\" %d", i);
+        json_object *value = json_new_object();
+        json_set_integer(value, "number", i);
+        quotas_set_value(quotas, key, value, at(i));
+        if (i % 4 == 1)
+            quotas_set_value(quotas, key, NULL, 0);
+        else if (i % 4 == 2)
+            quotas_spend(quotas, key, HOUR, at(i));
+        else if (i % 4 == 3)
+            quotas_delete(quotas, key);
+    }
+    CLEANUP_FREE char *before = quotas_to_text(quotas);
+    quotas_free(quotas);
+
+    assert_int_equal(quotas_new(*state, "prod", &quotas), 0);
+    CLEANUP_FREE char *after = quotas_to_text(quotas);
+    CLEANUP_JSON json_object *json = as_shared(quotas);
+    assert_string_equal(after, before);
+    assert_int_equal(json_object_object_length(json), 150);
+    quotas_free(quotas);
+}
+
 static void a_value_that_was_taken_away_goes_and_is_not_merged_back(void **state) {
     Quotas *ours = NULL, *theirs = NULL;
     assert_int_equal(quotas_new(*state, "prod", &ours), 0);
@@ -179,12 +214,12 @@ static void a_value_that_was_taken_away_goes_and_is_not_merged_back(void **state
     json_object *value = json_new_object();
     json_set_bool(value, "off", true);
     quotas_set_value(ours, "a", value, at(10));
-    CLEANUP_JSON json_object *with_value = quotas_to_json(ours);
+    CLEANUP_JSON json_object *with_value = as_shared(ours);
     quotas_merge(theirs, with_value, true);
     assert_non_null(quotas_value(theirs, "a"));
 
     quotas_set_value(ours, "a", NULL, 0);
-    CLEANUP_JSON json_object *emptied = quotas_to_json(ours);
+    CLEANUP_JSON json_object *emptied = as_shared(ours);
     quotas_merge(theirs, emptied, true);
     assert_null(quotas_value(theirs, "a"));
     assert_false(quotas_value_is_gone(ours, "a"));
@@ -282,6 +317,8 @@ int main(void) {
         cmocka_unit_test(a_node_stops_counting_as_off_once_its_kubelet_has_spoken),
         cmocka_unit_test_setup_teardown(a_window_of_quota_opens_with_its_first_action_and_outlives_the_process,
                                         open_store, close_store),
+        cmocka_unit_test_setup_teardown(a_new_process_shares_the_same_text_and_so_writes_nothing, open_store,
+                                        close_store),
         cmocka_unit_test_setup_teardown(a_value_that_was_taken_away_goes_and_is_not_merged_back, open_store,
                                         close_store),
         cmocka_unit_test_setup_teardown(quota_keys_about_a_node_go_once_they_no_longer_count, open_store, close_store),
