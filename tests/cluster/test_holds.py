@@ -1,19 +1,11 @@
 """A hold and its annotations follow what people and snapshots do to the workload."""
 
-import json
-import subprocess
 
 import pytest
 
 from support import ago, ini, wait_until
-from support.paths import KUBECTL
 
 STAYS = {"RestoreOnChange": "no"}
-
-
-def kubectl(cluster, *arguments, manifest=None):
-    command = [KUBECTL, "--kubeconfig", cluster.admin_kubeconfig, "-n", "shop", *arguments]
-    subprocess.run(command, input=json.dumps(manifest), text=True, check=True, capture_output=True)
 
 
 def manifest(workload):
@@ -51,7 +43,7 @@ def test_a_hold_keeps_its_annotations_through_undo_apply_and_replace(cluster, re
     reapd.start()
     for command in (["replace"], ["apply"], ["apply", "--server-side"], ["replace"]):
         web.settle()  # kubectl replace fails if the status changes between its read and its write
-        kubectl(cluster, *command, "-f-", manifest=manifest(web))
+        web.kubectl(*command, "-f-", manifest=manifest(web))
         wait_until(lambda: web.marks() == marks)
 
     assert (held(reapctl), reapctl.verdict(web)) == (holds, "held")
@@ -81,7 +73,7 @@ def test_a_host_without_the_record_keeps_the_hold_too(cluster, make_reapd, web):
     assert web.marks() == marks
 
     web.settle()
-    kubectl(cluster, "replace", "-f-", manifest=manifest(web))
+    web.kubectl("replace", "-f-", manifest=manifest(web))
     other.ctl.run("restore", web)
     assert web.replicas() == 3
 
@@ -104,9 +96,9 @@ def test_history_tells_who_ended_a_hold_and_the_annotations_go(cluster, reapd, r
     assert reapctl.json("show", stop)["ended"] is None
     reapd.start()
     wait_until(lambda: ago(1) > web.marks()["scaled-down-at"])
-    kubectl(cluster, "set", "image", web.ref, "app=registry.example/web:fixed")
+    web.kubectl("set", "image", web.ref, "app=registry.example/web:fixed")
     [changed] = wait_until(lambda: reapctl.history(web, action="changed"))
-    kubectl(cluster, "scale", web.ref, "--replicas=2")
+    web.kubectl("scale", web.ref, "--replicas=2")
 
     wait_until(lambda: web.marks() == {})
     [released] = wait_until(lambda: reapctl.history(web, action="released"))
