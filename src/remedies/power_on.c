@@ -4,6 +4,7 @@
 
 typedef enum Latest {
     LATEST_FENCE = 1,
+    LATEST_RESTORE_WHILE_OFF, /* of a removed node, whose power-on has failed */
     LATEST_OTHER,
 } Latest;
 
@@ -20,7 +21,8 @@ static int sort_record(void *userdata, const Record *record) {
         return streq(record->reason, REASON_REPAIR_LOST) ? LATEST_FENCE : 0;
     }
     if (record->action == ACTION_RESTORE)
-        return record->result == RESULT_DONE && needs_power_on(record) && !*powered_on_since ? LATEST_FENCE : 0;
+        return record->result == RESULT_DONE && needs_power_on(record) && !*powered_on_since ? LATEST_RESTORE_WHILE_OFF
+                                                                                             : 0;
     if (record_may_have_cut_power(record))
         return LATEST_FENCE;
     return record->result == RESULT_DONE ? LATEST_OTHER : 0;
@@ -40,7 +42,16 @@ static int find_latest(const Action *action, int64_t id) {
 }
 
 static bool intercept(Action *action, UNUSED const View *fresh, UNUSED const Object *object) {
-    return power_device(action) && power_await(action);
+    const Record *record = action->record;
+    if (!power_device(action))
+        return false;
+    if (power_await(action))
+        return true;
+    /* It stands only if the order has lapsed. */
+    if (action->uncertain)
+        text_setf(&action->record->detail.advice, "To power it on: reapctl restore node/%s --cluster %s", record->name,
+                  record->cluster);
+    return false;
 }
 
 bool restore_is_power_on(Action *action, const View *fresh, const Object *object) {
@@ -59,7 +70,9 @@ bool restore_is_power_on(Action *action, const View *fresh, const Object *object
     /* The annotation tells of another host's fence. A node that was removed since is made again first. */
     action->order.record = 0;
     bool marked = object && node_is_fenced(as_node(object)) && as_node(object)->ready != READY_TRUE;
-    if (!(marked || (names_fence && object) || latest == LATEST_FENCE))
+    /* A Node that reapd has made has no boot ID until its machine has run. */
+    bool still_off = latest == LATEST_RESTORE_WHILE_OFF && object && !as_node(object)->boot_id && power_device(action);
+    if (!(marked || still_off || (names_fence && object) || latest == LATEST_FENCE))
         return false;
 
     action->record->action = ACTION_POWER_ON;
@@ -89,10 +102,7 @@ bool was_fenced(const Record *record) {
 /* It is recorded with the end of the restore, so that the next process finds it. */
 void go_on_to_power_on(Action *restore) {
     Action *next = action_continue(restore, &step_power_on);
-    Record *record = next->record;
-    record->message = xstrdup("undoes its fence");
-    record->detail.advice =
-        xasprintf("To power it on: reapctl restore node/%s --cluster %s", record->name, record->cluster);
+    next->record->message = xstrdup("undoes its fence");
     note_intent(next, NULL);
     action_save_then_read(next);
 }

@@ -6,7 +6,7 @@ import pytest
 
 from support import ini, wait_until
 from support.fencing import NO_MASS_FAILURE, fencing, steps, tainted
-from support.repair import anywhere, machine
+from support.repair import anywhere, boot, machine
 from support.shims import preload
 
 
@@ -70,10 +70,49 @@ def test_a_second_restore_makes_up_for_a_power_on_that_failed(node, reapctl, age
     assert not agent.is_off(node)
 
 
-def test_a_restore_that_is_complete_switches_nothing_again(cluster, reapd, reapctl, agent):
+def test_a_machine_that_was_started_meanwhile_needs_no_further_order(node, reapd, reapctl, agent):
+    interrupt_restore(node, reapd, agent, "stop")
+    agent.file(node, "off").unlink()
+    reapd.start()
+    wait_until(lambda: steps(reapctl, node)[-1] == "power-on done")
+    assert "To power it on" not in reapctl.run("show", reapctl.history(node)[0]["id"]).stdout
+
+
+def test_the_power_on_outlasts_a_reload_that_connects_anew(node, cluster, reapd, reapctl, agent):
+    with ThreadPoolExecutor() as pool:
+        with agent.stalled("status", node) as reached:
+            command = pool.submit(reapctl.run, "restore", node)
+            reached()
+            wait_until(lambda: "restore done" in steps(reapctl, node))
+            reapd.reload(ini.stuck_pods(), agent.section(), ini.cluster(Kubeconfig=cluster.admin_kubeconfig))
+        command.result()
+    assert not agent.is_off(node)
+
+
+@pytest.fixture
+def left_off(cluster, reapd, reapctl, agent):
+    """A removed node whose restore has made it again, and has failed to power it on."""
     node = fenced_and_removed(cluster, reapd, agent)
     reapd.configure(agent.section())
-    reapctl.run("restore", node)
-    agent.file(node, "off").touch()
-    assert "it is there, and has all" in reapctl.run("restore", node, status=1).stderr
-    assert agent.is_off(node)
+    agent.at(node, "on", "exit 1")
+    reapctl.run("restore", node, status=1)
+    agent.at(node, "on", ":")
+    return node
+
+
+@pytest.mark.parametrize("since", ["powered on", "booted", "unlisted"])
+def test_a_later_restore_owes_no_power_on(left_off, since, reapd, reapctl, agent):
+    if since == "powered on":
+        reapctl.run("restore", left_off)
+        agent.file(left_off, "off").touch()
+    elif since == "booted":
+        boot(left_off).unreachable()
+    else:
+        reapd.configure(agent.section("other"))
+    assert "it is there, and has all" in reapctl.run("restore", left_off, status=1).stderr
+    assert agent.is_off(left_off)
+
+
+def test_a_node_that_is_gone_once_more_is_made_before_its_machine_starts(left_off, cluster, reapctl, agent):
+    reapctl.run("restore", left_off.delete())
+    assert (left_off.name in cluster.node_names(), agent.is_off(left_off)) == (True, False)
