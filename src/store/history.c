@@ -13,7 +13,7 @@
 
 /* Most walks end at one of their first records. */
 #define FIRST_BATCH 4
-#define LARGEST_BATCH 256
+#define LARGEST_BATCH 32 /* a node's record takes about 5 KiB, and the daemon keeps what its heap has once needed */
 
 #define ID_EPOCH (INT64_C(1767225600) * SECOND) /* the start of 2026 */
 
