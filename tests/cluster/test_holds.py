@@ -1,6 +1,5 @@
 """A hold and its annotations follow what people and snapshots do to the workload."""
 
-
 import pytest
 
 from support import ago, ini, wait_until
